@@ -1,0 +1,100 @@
+#include "sim/launch.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "sim/options.h"
+
+/* PyTorch finds NVIDIA's libraries through RPATH, which only a preloaded library comes before. The driver and NVML
+ * are found through LD_LIBRARY_PATH when a job asks for them, like the real ones. */
+#define PRELOAD SIM_NEWEST_RUNTIME ":libcudart.so.12:libcudart.so.11.0:" SIM_LIBRARIES
+
+static int create_file(const char *folder, const char *name) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= PATH_MAX) return -1;
+    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static bool create_empty_file(const char *folder, const char *name) {
+    int file = create_file(folder, name);
+    return file >= 0 && close(file) == 0;
+}
+
+static bool create_state(const char *folder, const struct sim_settings *settings) {
+    int file = create_file(folder, SIM_STATE_FILE);
+    if (file < 0) return false;
+    /* A full disk should fail here, not as SIGBUS inside the job. */
+    errno = posix_fallocate(file, 0, sizeof(struct sim_state));
+    struct sim_state *state =
+        errno ? MAP_FAILED : mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    if (state == MAP_FAILED) return false;
+
+    state->settings = *settings;
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&state->lock, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+    munmap(state, sizeof *state);
+    return create_empty_file(folder, SIM_PROCESS_LOCKS) && create_empty_file(folder, SIM_EXPORT_LOCKS);
+}
+
+static bool search_first(const char *folder) {
+    const char *old = getenv("LD_LIBRARY_PATH");
+    char *path;
+    if (asprintf(&path, "%s%s%s", folder, old && *old ? ":" : "", old ? old : "") < 0) return false;
+    bool set = setenv("LD_LIBRARY_PATH", path, 1) == 0;
+    free(path);
+    return set;
+}
+
+/* The loader stops at an empty file, so this hides a real NVML as well as ours. */
+static bool hide_nvml(const char *folder) { return create_empty_file(folder, SIM_NVML) && search_first(folder); }
+
+bool sim_start(const struct sim_config *config, const char *library_dir, struct sim_run *run, char *error_text,
+               size_t error_size) {
+    struct sim_error error = {error_text, error_size};
+    struct sim_settings settings;
+    char libraries[PATH_MAX], path[PATH_MAX + 32];
+    *run = (struct sim_run){0};
+
+    snprintf(path, sizeof path, "%s/%s", library_dir, SIM_DRIVER);
+    if (access(path, R_OK) != 0 || !realpath(library_dir, libraries))
+        return sim_refuse(error, "cannot find the simulated GPU: %s: %s", path, strerror(errno));
+    if (strpbrk(libraries, ":;"))
+        return sim_refuse(error, "cannot load the simulated GPU from %s: the path holds ':' or ';'", libraries);
+    if (!sim_parse_settings(config, libraries, &settings, error)) return false;
+
+    const char *temporary = getenv("TMPDIR");
+    if (!temporary || *temporary != '/') temporary = "/tmp";
+    snprintf(path, sizeof path, "%s/vramtrace-sim-XXXXXX", temporary);
+    if (mkdtemp(path)) run->folder = strdup(path);
+    run->preload = strdup(PRELOAD);
+    if (run->folder && run->preload && create_state(path, &settings) && setenv(SIM_FOLDER_VARIABLE, path, 1) == 0 &&
+        search_first(libraries) && (settings.nvml != NVML_ABSENT || hide_nvml(path)))
+        return true;
+    sim_refuse(error, "cannot keep the simulated GPU's state in %s: %s", temporary, strerror(errno));
+    sim_finish(run);
+    return false;
+}
+
+void sim_finish(struct sim_run *run) {
+    DIR *folder = run->folder ? opendir(run->folder) : NULL;
+    if (folder) {
+        for (struct dirent *entry; (entry = readdir(folder));) unlinkat(dirfd(folder), entry->d_name, 0);
+        closedir(folder);
+        rmdir(run->folder);
+    }
+    free(run->folder);
+    free(run->preload);
+    *run = (struct sim_run){0};
+}

@@ -1,0 +1,26 @@
+#include "sim/libraries/library.h"
+
+int handle_create(struct handle **handle) {
+    TRY(client_use_context());
+    *handle = NEW(struct handle);
+    return OK;
+}
+
+static int load_code(void **library) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static void *loaded;
+    pthread_mutex_lock(&lock);
+    int status = loaded ? OK : cu->cuLibraryLoadData(&loaded, SIM_LIBRARIES, NULL, NULL, 0, NULL, NULL, 0);
+    *library = loaded;
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+int library_launch(const char *name, void *stream, bool spares_values) {
+    void *library, *kernel;
+    TRY(client_use_context());
+    TRY(load_code(&library));
+    TRY(cu->cuLibraryGetKernel(&kernel, library, name));
+    if (spares_values) cu->private->spare_values(kernel);
+    return cu->cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL);
+}

@@ -1,0 +1,55 @@
+/* The calls that kept their name and changed their arguments between CUDA 11, 12 and 13. Built once for each. */
+#include <string.h>
+
+#include "sim/common/attributes.h"
+#include "sim/runtime/properties.h"
+#include "sim/runtime/runtime.h"
+
+const int runtime_version = RUNTIME_MAJOR == 11 ? 11080 : RUNTIME_MAJOR == 12 ? 12090 : 13000;
+
+static int get_properties(const struct driver *cu, void *out, size_t size, int device) {
+    struct device_properties properties = {0};
+    int value;
+    if (!out) return INVALID_VALUE;
+    TRY(cu->cuDeviceGetName(properties.name, sizeof properties.name, device));
+    TRY(cu->cuDeviceGetUuid(properties.uuid, device));
+    TRY(cu->cuDeviceTotalMem(&properties.totalGlobalMem, device));
+#define FETCH(field, attribute)                                           \
+    TRY(cu->cuDeviceGetAttribute(&value, ATTRIBUTE_##attribute, device)); \
+    properties.field = value;
+    DEVICE_PROPERTIES(FETCH)
+    memcpy(out, &properties, size);
+    return OK;
+}
+
+/* clang-format off */
+DEVICE_CALL(cudaGetDeviceProperties, (void *out, int device),
+            get_properties(cu, out, RUNTIME_MAJOR < 13 ? SHORT_PROPERTIES_SIZE : sizeof(struct device_properties),
+                           device))
+
+#if RUNTIME_MAJOR == 12
+DEVICE_CALL(cudaGetDeviceProperties_v2, (void *out, int device),
+            get_properties(cu, out, sizeof(struct device_properties), device))
+#endif
+
+#if RUNTIME_MAJOR == 11
+CONTEXT_CALL(cudaGraphInstantiate, (void **executable, void *graph),
+             cu->cuGraphInstantiateWithFlags(executable, graph, 0))
+#else
+CONTEXT_CALL(cudaGraphInstantiate, (void **executable, void *graph, unsigned long long flags),
+             cu->cuGraphInstantiateWithFlags(executable, graph, flags))
+#endif
+
+#if RUNTIME_MAJOR < 13
+STREAM_CALL(cudaStreamGetCaptureInfo, (void *stream, int *state, uint64_t *id),
+            cu->cuStreamGetCaptureInfo(stream, state, id, NULL, NULL, NULL, NULL))
+CONTEXT_CALL(cudaGraphAddNode, (void **node, void *graph, void *after, size_t count, void *parameters),
+             cu->cuGraphAddNode(node, graph, after, NULL, count, parameters))
+#else
+STREAM_CALL(cudaStreamGetCaptureInfo,
+            (void *stream, int *state, uint64_t *id, void **graph, void **nodes, void **edges, size_t *count),
+            cu->cuStreamGetCaptureInfo(stream, state, id, graph, nodes, edges, count))
+CONTEXT_CALL(cudaGraphAddNode, (void **node, void *graph, void *after, void *edges, size_t count, void *parameters),
+             cu->cuGraphAddNode(node, graph, after, edges, count, parameters))
+#endif
+/* clang-format on */

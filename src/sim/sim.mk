@@ -1,0 +1,49 @@
+# The simulated GPU. Defines SIM_LIBS, SIM_LAUNCH_SOURCES and SIM_LINK for the Makefile that includes it.
+
+SIM_DIR := $(BUILD)/lib/vramtrace/sim
+SIM_OBJ := $(BUILD)/obj/sim
+
+SIM_RUNTIMES := $(addprefix $(SIM_DIR)/libcudart.so.,11.0 12 13)
+SIM_LIBS := $(SIM_RUNTIMES) $(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 libvramtrace-sim.so)
+SIM_LAUNCH_SOURCES := src/sim/launch.c src/sim/options.c
+SIM_LINK := -L$(SIM_DIR) -l:libcudart.so.13 -l:libcuda.so.1
+
+sim_objects = $(patsubst src/sim/%.c,$(SIM_OBJ)/%.o,$(wildcard $(patsubst %,src/sim/%.c,$(1))))
+
+SIM_COMMON := $(call sim_objects,common/state common/calls)
+SIM_RUNTIME := $(filter-out %/versioned.o,$(call sim_objects,runtime/* common/client common/errors))
+
+# These libraries load into programs that were not built with a sanitizer, so they never use one.
+SIM_COMPILE = $(CC) $(CPPFLAGS) $(filter-out -fsanitize%,$(CFLAGS)) -fPIC -fvisibility=hidden -pthread -c $< -o $@
+
+# -Bsymbolic-functions: the resolver must return the driver's own functions, not those of a preloaded tool.
+SIM_SHARE = $(CC) $(filter-out -fsanitize%,$(LDFLAGS)) -shared -pthread -Wl,-soname,$(@F) -Wl,-Bsymbolic-functions \
+	-Wl,-z,defs $^ -ldl -o $@
+
+$(SIM_OBJ)/%.o: src/sim/%.c
+	@mkdir -p $(@D)
+	$(SIM_COMPILE)
+
+SIM_VERSIONED := $(patsubst %,$(SIM_OBJ)/runtime/versioned-%.o,11.0 12 13)
+$(SIM_VERSIONED): $(SIM_OBJ)/runtime/versioned-%.o: src/sim/runtime/versioned.c
+	@mkdir -p $(@D)
+	$(SIM_COMPILE) -DRUNTIME_MAJOR=$(basename $*)
+
+# --default-symver makes the soname the version of every symbol, as in the real runtimes.
+$(SIM_RUNTIMES): $(SIM_DIR)/libcudart.so.%: $(SIM_OBJ)/runtime/versioned-%.o $(SIM_RUNTIME) $(SIM_COMMON)
+	@mkdir -p $(@D)
+	$(SIM_SHARE) -Wl,--default-symver
+
+$(SIM_DIR)/libcuda.so.1: $(call sim_objects,driver/* common/ledger common/errors) $(SIM_COMMON)
+	@mkdir -p $(@D)
+	$(SIM_SHARE)
+
+$(SIM_DIR)/libnvidia-ml.so.1: $(call sim_objects,nvml/* common/ledger) $(SIM_COMMON)
+	@mkdir -p $(@D)
+	$(SIM_SHARE)
+
+$(SIM_DIR)/libvramtrace-sim.so: $(call sim_objects,libraries/* common/client) $(SIM_COMMON)
+	@mkdir -p $(@D)
+	$(SIM_SHARE)
+
+-include $(wildcard $(SIM_OBJ)/*/*.d)
