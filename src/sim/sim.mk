@@ -42,7 +42,7 @@ $(SIM_DIR)/libnvidia-ml.so.1: $(call sim_objects,nvml/* common/ledger) $(SIM_COM
 	@mkdir -p $(@D)
 	$(SIM_SHARE)
 
-$(SIM_DIR)/libvramtrace-sim.so: $(call sim_objects,libraries/* common/client) $(SIM_COMMON)
+$(SIM_DIR)/libvramtrace-sim.so: $(call sim_objects,libraries/* common/client common/errors) $(SIM_COMMON)
 	@mkdir -p $(@D)
 	$(SIM_SHARE)
 

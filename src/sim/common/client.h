@@ -83,8 +83,6 @@
     X(cuLibraryLoadData, 12000, 0, LIBRARY_PARAMETERS)                                                     \
     X(cuLibraryLoadFromFile, 12000, 0, LIBRARY_PARAMETERS)                                                 \
     X(cuLibraryUnload, 12000, 0, void *)                                                                   \
-    X(cuMemAddressFree, 10020, 0, char *, size_t)                                                          \
-    X(cuMemAddressReserve, 10020, 0, char **, size_t, size_t, char *, unsigned long long)                  \
     X(cuMemAlloc, 3020, 0, char **, size_t)                                                                \
     X(cuMemAllocAsync, 11020, 1, char **, size_t, void *)                                                  \
     X(cuMemAllocFromPoolAsync, 11020, 1, char **, size_t, void *, void *)                                  \
