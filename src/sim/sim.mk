@@ -4,7 +4,9 @@ SIM_DIR := $(BUILD)/lib/vramtrace/sim
 SIM_OBJ := $(BUILD)/obj/sim
 
 SIM_RUNTIMES := $(addprefix $(SIM_DIR)/libcudart.so.,11.0 12 13)
-SIM_LIBS := $(SIM_RUNTIMES) $(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 libvramtrace-sim.so)
+SIM_PRELOADS := $(addprefix $(SIM_DIR)/libcudart-sim.so.,11.0 12 13)
+SIM_LIBS := $(SIM_RUNTIMES) $(SIM_PRELOADS) \
+	$(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 libvramtrace-sim.so)
 SIM_LAUNCH_SOURCES := src/sim/launch.c src/sim/options.c
 SIM_LINK := -L$(SIM_DIR) -l:libcudart.so.13 -l:libcuda.so.1
 
@@ -33,6 +35,9 @@ $(SIM_VERSIONED): $(SIM_OBJ)/runtime/versioned-%.o: src/sim/runtime/versioned.c
 $(SIM_RUNTIMES): $(SIM_DIR)/libcudart.so.%: $(SIM_OBJ)/runtime/versioned-%.o $(SIM_RUNTIME) $(SIM_COMMON)
 	@mkdir -p $(@D)
 	$(SIM_SHARE) -Wl,--default-symver
+
+$(SIM_PRELOADS): $(SIM_DIR)/libcudart-sim.so.%: $(SIM_DIR)/libcudart.so.%
+	ln -sf $(<F) $@
 
 $(SIM_DIR)/libcuda.so.1: $(call sim_objects,driver/* common/ledger common/errors) $(SIM_COMMON)
 	@mkdir -p $(@D)
