@@ -11,7 +11,7 @@
 struct private_table {
     /* The state of the thread's context. `device` is also set for a primary context that has been reset. */
     int (*current_device)(int *device);
-    /* Makes the thread's next driver call fail, since that is where a real runtime's errors come from. */
+    /* Makes the thread's next driver call that acts fail, since that is where a real runtime's errors come from. */
     void (*fail_next_call)(int code);
     /* Makes `code` the answer to all later calls, if it is a sticky one. */
     void (*stick)(int code);

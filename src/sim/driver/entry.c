@@ -13,13 +13,21 @@ void stick(int code) {
     if (!sticky_error && error_is_sticky(code)) sticky_error = code;
 }
 
+/* A tool that wraps the call that is meant to fail may ask its own questions first. */
+static bool is_question(const char *name) {
+    return strstr(name, "Get") || strstr(name, "Capturing") || strstr(name, "CaptureMode") || strstr(name, "TotalMem");
+}
+
 static int check(const char *name, enum needs needs) {
     if (needs >= NEEDS_INIT && !initialized) return NOT_INITIALIZED;
     if (needs >= NEEDS_HEALTH) TRY(sticky_error);
     if (needs >= NEEDS_CONTEXT) TRY(context_status());
     if (!name) return OK; /* a private call */
-    int injected = next_failure ? next_failure : sim_injected(name);
-    next_failure = OK;
+    int injected = sim_injected(name);
+    if (next_failure && !is_question(name)) {
+        injected = next_failure;
+        next_failure = OK;
+    }
     stick(injected);
     return injected;
 }

@@ -103,7 +103,72 @@ CALL(cudnnGetRNNTempSpaceSizes, void *handle, const struct network *network, int
     return OK;
 }
 
+/* The interface before cuDNN 8, which PyTorch used up to 2.1. The input's size comes with each call, not with the
+ * descriptor, and a batch is one tensor for each step. */
+
+CALL(cudnnSetRNNDescriptor_v6, void *handle, struct network *network, int hidden, int layers, UNUSED void *dropout,
+     int skips_input, int bidirectional, int cell, UNUSED int algorithm, int data_type) {
+    ENTER(handle && network && hidden > 0 && layers > 0);
+    if (skips_input) return DNN_NOT_SUPPORTED;
+    *network = (struct network){cell, data_type, bidirectional ? 2 : 1, layers, 0, hidden, hidden};
+    return OK;
+}
+
+CALL(cudnnSetRNNProjectionLayers, void *handle, struct network *network, int projected) {
+    ENTER(handle && network && projected > 0);
+    network->outputs = projected;
+    return OK;
+}
+
+static const struct network *with_input(struct network *network, const struct tensor *input) {
+    if (!network || !input) return NULL;
+    network->inputs = input->dimensions[1];
+    network->data_type = input->data_type;
+    return network;
+}
+
+CALL(cudnnGetRNNParamsSize, void *handle, struct network *network, const struct tensor *input, size_t *bytes) {
+    INJECT();
+    return cudnnGetRNNWeightSpaceSize(handle, with_input(network, input), bytes);
+}
+
+#define PARAMETER_QUERY                                                                                          \
+    void *handle, struct network *network, int layer, const struct tensor *input, UNUSED void *all, char *space, \
+        int matrix, struct tensor *part, char **at
+
+CALL(cudnnGetRNNLinLayerMatrixParams, PARAMETER_QUERY) {
+    INJECT();
+    return cudnnGetRNNWeightParams(handle, with_input(network, input), layer, 0, space, matrix, part, at, NULL, NULL);
+}
+
+CALL(cudnnGetRNNLinLayerBiasParams, PARAMETER_QUERY) {
+    INJECT();
+    return cudnnGetRNNWeightParams(handle, with_input(network, input), layer, 0, space, matrix, NULL, NULL, part, at);
+}
+
+static int space_for_steps(void *handle, struct network *network, int steps, const struct tensor *const *inputs,
+                           size_t *workspace, size_t *reserve) {
+    if (steps < 1 || !inputs || !*inputs) return DNN_BAD_PARAM;
+    struct sequences sequences = {(size_t)steps * (size_t)inputs[0]->dimensions[0]};
+    return cudnnGetRNNTempSpaceSizes(handle, with_input(network, *inputs), true, &sequences, workspace, reserve);
+}
+
+#define SPACE_QUERY void *handle, struct network *network, int steps, const struct tensor *const *inputs, size_t *bytes
+
+CALL(cudnnGetRNNWorkspaceSize, SPACE_QUERY) {
+    INJECT();
+    return space_for_steps(handle, network, steps, inputs, bytes, NULL);
+}
+
+CALL(cudnnGetRNNTrainingReserveSize, SPACE_QUERY) {
+    INJECT();
+    return space_for_steps(handle, network, steps, inputs, NULL, bytes);
+}
+
 /* clang-format off */
+IGNORED_CALL(cudnnSetRNNMatrixMathType)
+ROUTINE(cudnnRNNForwardTraining) ROUTINE(cudnnRNNForwardInference)
+ROUTINE(cudnnRNNBackwardData) ROUTINE(cudnnRNNBackwardWeights)
 DESCRIPTOR(RNN, struct network) DESCRIPTOR(RNNData, struct sequences)
 ROUTINE(cudnnRNNForward) ROUTINE(cudnnRNNBackwardData_v8) ROUTINE(cudnnRNNBackwardWeights_v8)
     /* clang-format on */

@@ -15,7 +15,7 @@ static struct {
     int (*range)(char **, size_t *, char *);
     int (*reserve)(char **, size_t, size_t, char *, unsigned long long);
     int (*unreserve)(char *, size_t);
-} virtual;
+} calls;
 
 static void *look_up(const char *name, int version) {
     void *function = NULL;
@@ -25,15 +25,15 @@ static void *look_up(const char *name, int version) {
 
 /* The runtime never asks for these, so NCCL looks them up itself. */
 static void look_up_all(void) {
-    virtual.create = look_up("cuMemCreate", 10020);
-    virtual.release = look_up("cuMemRelease", 10020);
-    virtual.retain = look_up("cuMemRetainAllocationHandle", 11000);
-    virtual.map = look_up("cuMemMap", 10020);
-    virtual.unmap = look_up("cuMemUnmap", 10020);
-    virtual.set_access = look_up("cuMemSetAccess", 10020);
-    virtual.range = look_up("cuMemGetAddressRange", 3020);
-    virtual.reserve = look_up("cuMemAddressReserve", 10020);
-    virtual.unreserve = look_up("cuMemAddressFree", 10020);
+    calls.create = look_up("cuMemCreate", 10020);
+    calls.release = look_up("cuMemRelease", 10020);
+    calls.retain = look_up("cuMemRetainAllocationHandle", 11000);
+    calls.map = look_up("cuMemMap", 10020);
+    calls.unmap = look_up("cuMemUnmap", 10020);
+    calls.set_access = look_up("cuMemSetAccess", 10020);
+    calls.range = look_up("cuMemGetAddressRange", 3020);
+    calls.reserve = look_up("cuMemAddressReserve", 10020);
+    calls.unreserve = look_up("cuMemAddressFree", 10020);
 }
 
 static bool uses_virtual_memory(void) {
@@ -41,15 +41,15 @@ static bool uses_virtual_memory(void) {
     const char *wanted = getenv("NCCL_CUMEM_ENABLE");
     if ((wanted && strcmp(wanted, "0") == 0) || sim_settings()->driver_version < 12000) return false;
     pthread_once(&once, look_up_all);
-    return virtual.unreserve != NULL;
+    return calls.unreserve != NULL;
 }
 
 static int map(char **base, size_t bytes, void *handle, struct location location) {
-    TRY(virtual.reserve(base, bytes, PAGE, NULL, 0));
-    int status = virtual.map(*base, bytes, 0, handle, 0);
-    if (!status && (status = virtual.set_access(*base, bytes, &(struct access){location, 3}, 1)))
-        virtual.unmap(*base, bytes);
-    if (status) virtual.unreserve(*base, bytes);
+    TRY(calls.reserve(base, bytes, PAGE, NULL, 0));
+    int status = calls.map(*base, bytes, 0, handle, 0);
+    if (!status && (status = calls.set_access(*base, bytes, &(struct access){location, 3}, 1)))
+        calls.unmap(*base, bytes);
+    if (status) calls.unreserve(*base, bytes);
     return status;
 }
 
@@ -57,9 +57,9 @@ static int allocate_virtual(char **base, int device, size_t bytes) {
     struct allocation_properties properties = {
         .type = ALLOCATION_PINNED, .handle_types = HANDLE_DESCRIPTOR, .location = {LOCATION_DEVICE, device}};
     void *handle;
-    TRY(virtual.create(&handle, bytes, &properties, 0));
+    TRY(calls.create(&handle, bytes, &properties, 0));
     int status = map(base, bytes, handle, properties.location);
-    if (status) virtual.release(handle);
+    if (status) calls.release(handle);
     return status;
 }
 
@@ -67,12 +67,12 @@ static int allocate_virtual(char **base, int device, size_t bytes) {
 static void free_virtual(char *base) {
     void *handle;
     size_t bytes;
-    if (virtual.retain(&handle, base) != OK) return;
-    virtual.release(handle);
-    if (virtual.range(NULL, &bytes, base) != OK) return;
-    virtual.unmap(base, bytes);
-    virtual.release(handle);
-    virtual.unreserve(base, bytes);
+    if (calls.retain(&handle, base) != OK) return;
+    calls.release(handle);
+    if (calls.range(NULL, &bytes, base) != OK) return;
+    calls.unmap(base, bytes);
+    calls.release(handle);
+    calls.unreserve(base, bytes);
 }
 
 int nccl_allocate(char **base, int device, size_t bytes) {
