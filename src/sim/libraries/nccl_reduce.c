@@ -4,12 +4,12 @@
 #include "sim/libraries/nccl.h"
 
 /* Each type, with the type that its sums and products wrap in. */
-#define TYPES(X)                                                                                   \
-    X(NCCL_I8, int8_t, uint64_t)                                                                   \
-    X(NCCL_U8, uint8_t, uint64_t)                                                                  \
-    X(NCCL_I32, int32_t, uint64_t)                                                                 \
-    X(NCCL_U32, uint32_t, uint64_t) X(NCCL_I64, int64_t, uint64_t) X(NCCL_U64, uint64_t, uint64_t) \
-        X(NCCL_F32, float, float) X(NCCL_F64, double, double)
+/* clang-format off */
+#define TYPES(X) \
+    X(NCCL_I8, int8_t, uint64_t) X(NCCL_I32, int32_t, uint64_t) X(NCCL_I64, int64_t, uint64_t) \
+    X(NCCL_U8, uint8_t, uint64_t) X(NCCL_U32, uint32_t, uint64_t) X(NCCL_U64, uint64_t, uint64_t) \
+    X(NCCL_F32, float, float) X(NCCL_F64, double, double)
+/* clang-format on */
 
 size_t nccl_type_bytes(int type) {
 #define SIZE_CASE(name, number, wide) [name] = sizeof(number),
