@@ -1,0 +1,28 @@
+/* What /proc and the clock say. Safe inside the job: no allocation, no stdio streams. */
+#ifndef VRAMTRACE_BASE_SYSTEM_H
+#define VRAMTRACE_BASE_SYSTEM_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+uint64_t wall_clock_ms(void);
+void sleep_ms(unsigned milliseconds);
+
+/* Reads the start of a file as a string, which is empty on failure. Returns its length. */
+size_t read_small_file(const char *path, char *text, size_t capacity);
+
+/* The process's arguments, joined by spaces. */
+void process_command(pid_t pid, char *text, size_t capacity);
+
+/* Zero if there is no such process, or it has ended. */
+uint64_t process_start_ticks(pid_t pid);
+
+/* Equal for two processes when a pid means the same to both. */
+uint64_t pid_space(void);
+
+/* How many processes the kernel has killed for lack of RAM in the caller's cgroup. */
+uint64_t cgroup_oom_kills(void);
+
+#endif

@@ -1,0 +1,268 @@
+/* The trace file. docs/trace-format.md explains the framing; the records are defined here. */
+#ifndef VRAMTRACE_TRACE_FORMAT_H
+#define VRAMTRACE_TRACE_FORMAT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define TRACE_MAGIC "VRAMTRC\n"
+#define TRACE_VERSION 1
+#define TRACE_SUFFIX ".vramtrace"
+#define TRACE_CHUNK_MAGIC 0x4b4e4843u /* "CHNK" */
+
+enum {
+    TRACE_MAX_FIELDS = 12,
+    TRACE_MAX_TEXT = 4096,
+    TRACE_MAX_CHUNK = 16 << 20,
+    TRACE_MAX_DEVICES = 64,
+    TRACE_MAX_DEPTH = 256, /* frames of each language in a stack */
+};
+
+enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT, ENDING_QUICK_EXIT, ENDING_SIGNAL, ENDING_OOM_KILLER };
+
+/* Written after the fact, by the process itself or by a parent that saw it end. */
+struct trace_end {
+    uint32_t how;  /* enum trace_ending */
+    uint32_t code; /* exit status or signal */
+    uint64_t time;
+};
+
+/* Times are milliseconds since 1970. */
+struct trace_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t size;
+    uint64_t launch; /* shared by the processes that one command started */
+    uint64_t start_time;
+    uint64_t pid_space;   /* the boot and pid namespace in which pid means something */
+    uint64_t start_ticks; /* tells this process from a later one with its pid */
+    uint32_t pid;
+    uint32_t alerts;       /* raised by the recorder for each event that may deserve a report */
+    uint32_t watcher_done; /* set by the watcher once its last report is out */
+    uint32_t stopped;      /* the errno with which recording stopped early */
+    struct trace_end end;
+    struct trace_end launch_end; /* of the command that `vramtrace run` started */
+    uint64_t oom_kills;          /* the cgroup's count when the trace began */
+    char host[72];
+    char reserved[80];
+};
+
+enum trace_codec { CODEC_RAW, CODEC_ZSTD };
+
+struct trace_chunk {
+    uint32_t magic;
+    uint32_t codec;
+    uint32_t stored_size; /* after this header */
+    uint32_t raw_size;
+    uint64_t time; /* the clock and the thread as the chunk begins */
+    uint64_t thread;
+};
+
+_Static_assert(sizeof(struct trace_header) == 256 && sizeof(struct trace_chunk) == 32, "the layout is the format");
+
+enum record_type {
+    RECORD_NONE, /* the rest of the chunk is unwritten */
+    /* Definitions. The nth of each kind has id n; 0 means none. */
+    RECORD_STRING,
+    RECORD_PYTHON_FRAME,
+    RECORD_NATIVE_FRAME,
+    RECORD_STACK,
+    RECORD_MODULE,
+    LAST_DEFINITION = RECORD_MODULE,
+    /* Facts about the process. */
+    RECORD_PROPERTY,
+    RECORD_DEVICE,
+    /* These apply to the records that follow. */
+    RECORD_TIME,
+    RECORD_THREAD,
+    /* The CUDA layer. */
+    RECORD_ALLOC,
+    RECORD_FREE,
+    RECORD_RETAIN,
+    RECORD_MAP,
+    RECORD_UNMAP,
+    RECORD_UNDO,
+    RECORD_POOL,
+    RECORD_CONTEXT,
+    RECORD_CONTEXT_END,
+    RECORD_CARD_PROCESS,
+    RECORD_CARD,
+    RECORD_FAILURE,
+    RECORD_ERROR,
+    /* PyTorch's layer. */
+    RECORD_BLOCK,
+    RECORD_BLOCK_FREE,
+    RECORD_TOTALS,
+    RECORD_EVENT_WAIT,
+    RECORD_EVENT_DONE,
+    RECORD_NODE_RUN,
+    /* The job's own calls. */
+    RECORD_STEP,
+    RECORD_REPORT,
+    LAST_RECORD_TYPE = RECORD_REPORT,
+};
+
+/* Every record but a string is a row of integers, in the order of its struct. Fields that a record lacks are zero, so
+ * new ones go at the end. Names, paths and other text are string ids. */
+
+enum python_frame_flags {
+    FRAME_ENTRY = 1,     /* native code called the interpreter to run this frame */
+    FRAME_TRUNCATED = 2, /* stands for frames past TRACE_MAX_DEPTH */
+};
+
+struct python_frame_record {
+    uint64_t caller, file, function, line, flags;
+    uint64_t module_class; /* of self, in torch.nn.Module's call wrappers */
+    uint64_t instruction;  /* tells the operations of one line apart */
+};
+
+struct native_frame_record {
+    uint64_t caller, module;
+    uint64_t address; /* a return address, as the module's file numbers it */
+};
+
+struct stack_record {
+    uint64_t python, native; /* innermost frames */
+    uint64_t label;
+    uint64_t node;    /* in a backward pass: the running autograd node's mangled class name */
+    uint64_t forward; /* and the Python frame that created the node */
+};
+
+struct module_record {
+    uint64_t path, build_id;
+};
+
+struct property_record {
+    uint64_t key, value;
+};
+
+struct device_record {
+    uint64_t device, total, name, uuid;
+    uint64_t architecture; /* 86 for compute capability 8.6 */
+    uint64_t card;         /* NVML's index plus one */
+};
+
+struct time_record {
+    uint64_t elapsed;
+};
+
+struct thread_record {
+    uint64_t thread;
+};
+
+enum memory_kind {
+    MEMORY_LINEAR,
+    MEMORY_MANAGED,
+    MEMORY_POOLED,
+    MEMORY_PHYSICAL, /* cuMemCreate; the key is its handle */
+    MEMORY_ARRAY,    /* the key is its handle, and the size an estimate */
+    MEMORY_GRAPH,    /* all that backs a device's graph allocations; the key is the device plus one */
+    MEMORY_PINNED,
+    MEMORY_REGISTERED,
+    MEMORY_BORROWED, /* another process's or API's */
+    MEMORY_KINDS,
+};
+
+/* Addresses and handles can be equal numbers, so each has its own space of keys. */
+enum key_space { KEY_ADDRESS, KEY_HANDLE, KEY_ARRAY, KEY_GRAPH, KEY_REGISTERED, KEY_SPACES };
+
+enum memory_flags {
+    MEMORY_BY_TORCH = 1, /* PyTorch's allocator made the call */
+    MEMORY_ON_HOST = 2,
+    MEMORY_FROM_BLOCKS = 4, /* a failure of PyTorch's allocator itself, after its retries */
+};
+
+struct alloc_record {
+    uint64_t space, key, size, kind, device, stack, flags, context, pool;
+};
+
+/* Frees and unmaps are written before the call, since another thread may get the address at once. */
+struct free_record {
+    uint64_t space, key;
+};
+
+struct retain_record {
+    uint64_t handle;
+};
+
+/* A size of zero maps the handle into the sparse array whose handle is in address. */
+struct map_record {
+    uint64_t address, size, handle;
+};
+
+struct unmap_record {
+    uint64_t address, size;
+};
+
+/* This thread's last free or unmap failed, with this code. */
+struct undo_record {
+    uint64_t code;
+};
+
+struct pool_record {
+    uint64_t pool, device, reserved;
+};
+
+struct context_record {
+    uint64_t context, device;
+    uint64_t cost; /* by how much the card's free memory fell meanwhile; zero if unknown */
+};
+
+struct context_end_record {
+    uint64_t context;
+};
+
+/* One for each process that NVML lists, just before the card record. */
+struct card_process_record {
+    uint64_t pid, bytes, command;
+};
+
+struct card_record {
+    uint64_t device, free;
+};
+
+struct failure_record {
+    uint64_t device; /* plus one; zero if unknown */
+    uint64_t size, call, stack, flags;
+    uint64_t stream, requested; /* PyTorch only, as in a block */
+};
+
+struct error_record {
+    uint64_t device; /* plus one; zero if unknown */
+    uint64_t call, code, stack;
+    uint64_t count; /* routine errors are written only on their 1st, 2nd, 4th... occurrence */
+    uint64_t routine;
+    uint64_t nested; /* inside a library call, which may yet succeed */
+};
+
+enum block_flags {
+    BLOCK_IN_GRAPH = 1, /* made by an operation that created an autograd node */
+};
+
+struct block_record {
+    uint64_t address, size, stack;
+    uint64_t slack;    /* size less the requested size, plus one; zero if unknown */
+    uint64_t instance; /* a short hash of the innermost torch.nn.Module object */
+    uint64_t flags, device;
+    uint64_t stream; /* plus one; only in the first block of new memory, which keeps its stream for life */
+};
+
+struct block_free_record {
+    uint64_t address, size, device;
+};
+
+/* PyTorch's own counters after the block record before it. Written when reserved changes. */
+struct totals_record {
+    uint64_t device, allocated, reserved;
+};
+
+/* EVENT_WAIT: the next block that this thread frees stays unusable until the event's EVENT_DONE. */
+struct event_record {
+    uint64_t event;
+};
+
+struct node_run_record {
+    uint64_t forward;
+};
+
+#endif

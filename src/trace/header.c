@@ -1,0 +1,43 @@
+#include "trace/header.h"
+
+#include "base/system.h"
+#include "trace/location.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+bool trace_header_read(const char *path, struct trace_header *header) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) return false;
+    bool whole = read(fd, header, sizeof *header) == sizeof *header;
+    close(fd);
+    return whole && memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) == 0;
+}
+
+bool trace_header_write(const char *path, size_t offset, const void *value, size_t size) {
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0) return false;
+    bool whole = pwrite(fd, value, size, (off_t)offset) == (ssize_t)size;
+    close(fd);
+    return whole;
+}
+
+bool trace_process_is_alive(const struct trace_header *header) {
+    return header->start_ticks && header->pid_space == pid_space() &&
+           process_start_ticks((pid_t)header->pid) == header->start_ticks;
+}
+
+void trace_note_signal(const char *folder, pid_t child, int signal) {
+    char path[PATH_MAX];
+    unsigned count = 0;
+    while (trace_path(path, folder, child, count) && access(path, F_OK) == 0) count++;
+
+    struct trace_header header;
+    if (!count || !trace_path(path, folder, child, count - 1) || !trace_header_read(path, &header)) return;
+    if (header.end.how != ENDING_UNKNOWN || header.pid_space != pid_space()) return;
+    bool out_of_ram = signal == SIGKILL && cgroup_oom_kills() > header.oom_kills;
+    struct trace_end end = {out_of_ram ? ENDING_OOM_KILLER : ENDING_SIGNAL, (uint32_t)signal, wall_clock_ms()};
+    TRACE_HEADER_SET(path, end, end);
+}

@@ -1,0 +1,34 @@
+/* Appends records to a trace so that every finished append survives the death of the process. Not thread-safe. */
+#ifndef VRAMTRACE_TRACE_WRITER_H
+#define VRAMTRACE_TRACE_WRITER_H
+
+#include "trace/format.h"
+#include "trace/location.h"
+
+enum write_mode { WRITE_AUTO, WRITE_MAPPED, WRITE_PLAIN };
+
+struct trace_writer {
+    uint8_t *mapping; /* the current chunk, or NULL with plain writes */
+    size_t used, capacity;
+    uint64_t time, thread;
+    int error; /* once set, nothing more is written */
+    bool mapped;
+    int fd;
+    dev_t file_system;
+    ino_t inode;
+    off_t offset; /* of the current chunk */
+    char path[PATH_MAX];
+};
+
+/* Creates the process's next trace in the folder. On failure the writer's error says why. */
+bool trace_writer_open(struct trace_writer *, const char *folder, const struct trace_header *, enum write_mode);
+
+/* Precedes the next record with the changes of clock and thread, if any. */
+void trace_write_context(struct trace_writer *, uint64_t time, uint64_t thread);
+void trace_write_fields(struct trace_writer *, enum record_type, const void *fields, size_t size);
+void trace_write_string(struct trace_writer *, const char *text, size_t length);
+
+/* Lets go of the file and leaves it as it is. */
+void trace_writer_close(struct trace_writer *);
+
+#endif
