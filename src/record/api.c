@@ -1,0 +1,57 @@
+/* The calls of include/vramtrace.h. */
+#define VRAMTRACE_BUILDING_RECORDER
+#include "vramtrace.h"
+
+#include "record/card.h"
+#include "record/cuda_pools.h"
+#include "record/driver.h"
+#include "record/recorder.h"
+#include "record/watcher.h"
+
+#include <errno.h>
+
+enum { MAX_LABEL_DEPTH = 8 };
+
+/* Deeper labels keep the eighth one's name. */
+static _Thread_local struct {
+    unsigned depth;
+    uint32_t outer[MAX_LABEL_DEPTH];
+} labels;
+
+static bool record_mark(enum record_type type) {
+    if (!start_recording() || !trace_lock()) return false;
+    trace_append(type, NULL, 0);
+    trace_unlock();
+    return true;
+}
+
+void vramtrace_step(void) {
+    int saved_errno = errno;
+    record_mark(RECORD_STEP);
+    errno = saved_errno;
+}
+
+void vramtrace_label_begin(const char *label) {
+    if (labels.depth++ >= MAX_LABEL_DEPTH) return;
+    int saved_errno = errno;
+    labels.outer[labels.depth - 1] = this_thread.label;
+    if (start_recording() && trace_lock()) {
+        this_thread.label = trace_string(label);
+        trace_unlock();
+    }
+    errno = saved_errno;
+}
+
+void vramtrace_label_end(void) {
+    if (labels.depth && --labels.depth < MAX_LABEL_DEPTH) this_thread.label = labels.outer[labels.depth];
+}
+
+void vramtrace_report(void) {
+    int saved_errno = errno;
+    if (is_recording()) {
+        record_pools();
+        record_card(current_device());
+        if (record_mark(RECORD_REPORT)) alert_report_request();
+    }
+    errno = saved_errno;
+}

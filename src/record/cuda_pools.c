@@ -1,0 +1,145 @@
+/* Stream-ordered pools and graph memory. Both grow and shrink with no call of their own, so their size is polled. */
+#include "record/cuda_pools.h"
+
+#include "record/cuda_memory.h"
+#include "record/driver.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum { MAX_POOLS = 256 };
+
+struct pool {
+    uintptr_t handle;
+    int device;
+    enum memory_kind kind; /* of its allocations */
+    uint64_t reserved;
+};
+
+/* The lock keeps a pool from being destroyed while it is polled. It is taken before the trace's. */
+static struct {
+    pthread_mutex_t lock;
+    atomic_uint count;
+    struct pool pools[MAX_POOLS];
+    _Atomic uint64_t graph_bytes[TRACE_MAX_DEVICES];
+} state = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static struct pool *find_pool(uintptr_t handle) {
+    for (unsigned i = 0; i < state.count; i++)
+        if (state.pools[i].handle == handle) return &state.pools[i];
+    return NULL;
+}
+
+static struct pool remember_pool(struct pool pool) {
+    pthread_mutex_lock(&state.lock);
+    const struct pool *known = find_pool(pool.handle);
+    if (known)
+        pool = *known;
+    else if (state.count < MAX_POOLS)
+        state.pools[state.count++] = pool;
+    pthread_mutex_unlock(&state.lock);
+    return pool;
+}
+
+void record_pools(void) {
+    if (!state.count || !is_recording()) return;
+    const struct driver *queries = driver();
+    pthread_mutex_lock(&state.lock);
+    for (struct pool *pool = state.pools; pool < state.pools + state.count; pool++) {
+        uint64_t reserved;
+        if (pool->kind != MEMORY_POOLED || !queries->cuMemPoolGetAttribute ||
+            queries->cuMemPoolGetAttribute(pool->handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved) !=
+                CUDA_SUCCESS)
+            continue;
+        if (reserved != pool->reserved) RECORD(RECORD_POOL, pool, pool->handle, pool->device, reserved);
+        pool->reserved = reserved;
+    }
+    pthread_mutex_unlock(&state.lock);
+}
+
+static bool is_capturing(const struct call *call, uintptr_t stream) {
+    if (!stream && !uses_per_thread_stream(call->hook)) return false; /* the legacy stream cannot capture */
+    int status;
+    return ASK_DRIVER(cuStreamIsCapturing, stream ? stream : CU_STREAM_PER_THREAD, &status) &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static void record_pooled(struct call *call, uintptr_t handle, uintptr_t stream) {
+    if (call->recorded || (call->status != CUDA_SUCCESS && call->status != CUDA_ERROR_OUT_OF_MEMORY)) return;
+    if (call->status == CUDA_SUCCESS && is_capturing(call, stream)) return; /* it only added a node to a graph */
+    struct pool pool = {.handle = handle, .device = current_device(), .kind = MEMORY_POOLED};
+    if (handle && pool.device != NO_DEVICE) pool = remember_pool(pool);
+    record_alloc(call, pool.device,
+                 (struct alloc_record){.key = result_of(call),
+                                       .size = ARGUMENT(size_t, 1),
+                                       .kind = pool.kind,
+                                       .flags = pool.kind == MEMORY_PINNED ? MEMORY_ON_HOST : 0,
+                                       .pool = handle});
+    record_pools();
+}
+
+void on_alloc_async(struct call *call) {
+    forward(call);
+    uintptr_t pool = 0;
+    (void)ASK_DRIVER(cuDeviceGetMemPool, &pool, current_device());
+    record_pooled(call, pool, call->word[2]);
+}
+
+void on_alloc_from_pool(struct call *call) {
+    forward(call);
+    record_pooled(call, call->word[2], call->word[3]);
+}
+
+void on_pool_create(struct call *call) {
+    if (!forward(call)) return;
+    const CUmemPoolProps *properties = ARGUMENT(const CUmemPoolProps *, 1);
+    bool on_device = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    enum memory_kind kind = on_device ? MEMORY_POOLED : MEMORY_PINNED;
+    if (properties->allocType == CU_MEM_ALLOCATION_TYPE_MANAGED) kind = MEMORY_MANAGED;
+    remember_pool((struct pool){result_of(call), on_device ? properties->location.id : NO_DEVICE, kind, 0});
+}
+
+void on_pool_destroy(struct call *call) {
+    struct pool gone = {0};
+    pthread_mutex_lock(&state.lock);
+    struct pool *pool = find_pool(call->word[0]);
+    if (pool) {
+        gone = *pool;
+        *pool = state.pools[--state.count];
+    }
+    pthread_mutex_unlock(&state.lock);
+
+    if (!forward(call) && gone.handle)
+        remember_pool(gone);
+    else if (gone.reserved)
+        RECORD(RECORD_POOL, pool, gone.handle, gone.device, 0);
+}
+
+void on_pools_may_shrink(struct call *call) {
+    if (forward(call) && !call->outer) record_pools();
+}
+
+/* It is one allocation a device, charged to the launch that last resized it. */
+static void record_graph_memory(struct call *call, int device) {
+    uint64_t bytes;
+    if (device < 0 || device >= TRACE_MAX_DEVICES ||
+        !ASK_DRIVER(cuDeviceGetGraphMemAttribute, device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &bytes) ||
+        atomic_exchange(&state.graph_bytes[device], bytes) == bytes)
+        return;
+    struct alloc_record alloc = {.space = KEY_GRAPH, .key = device + 1, .size = bytes, .kind = MEMORY_GRAPH};
+    RECORD(RECORD_FREE, free, alloc.space, alloc.key);
+    if (bytes) record_alloc(call, device, alloc);
+}
+
+void on_graph_launch(struct call *call) {
+    if (forward(call) && !call->outer) record_graph_memory(call, current_device());
+}
+
+void on_graph_trim(struct call *call) {
+    if (forward(call)) record_graph_memory(call, ARGUMENT(int, 0));
+}
+
+void pools_forget(void) {
+    memset(&state, 0, sizeof state);
+    state.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}

@@ -1,0 +1,110 @@
+/* Takes a call from its route in entry.S to its handler, and on to the real function. */
+#include "record/dispatch.h"
+
+#include "base/system.h"
+#include "record/cuda_api.h"
+#include "record/failures.h"
+#include "record/loader.h"
+#include "record/routes.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <string.h>
+
+const struct hook hooks[] = {
+#define HOOK(library, symbol, since, handler, words) {#symbol, handler, library, since, words},
+#include "record/hook_list.h"
+#undef HOOK
+};
+const size_t hook_count = COUNT_OF(hooks);
+
+static const char *const versions[][VERSIONS_PER_HOOK] = {
+    {DRIVER_VERSIONS}, {RUNTIME_VERSIONS}, {CUBLAS_VERSIONS}, {CUBLASLT_VERSIONS}, {CUDNN_VERSIONS}, {NCCL_VERSIONS},
+};
+
+static struct route {
+    const struct hook *_Atomic hook;
+    void *_Atomic real;
+} routes[LOOKUP_ROUTES + COUNT_OF(hooks) * VERSIONS_PER_HOOK];
+
+extern char lookup_route_code[LOOKUP_ROUTES][ROUTE_CODE_SIZE] __attribute__((visibility("hidden")));
+_Thread_local unsigned entered_route;
+
+void *wrap(const struct hook *hook, void *real) {
+    static atomic_uint taken;
+    if (!real || is_our_code(real)) return real;
+    for (unsigned i = 0; i < taken && i < LOOKUP_ROUTES; i++)
+        if (routes[i].real == real && routes[i].hook == hook) return lookup_route_code[i];
+    unsigned fresh = taken++;
+    if (fresh >= LOOKUP_ROUTES) {
+        if (fresh == LOOKUP_ROUTES)
+            warn("too many copies of CUDA's functions: calls through new ones are not recorded");
+        return real;
+    }
+    routes[fresh].hook = hook;
+    routes[fresh].real = real;
+    return lookup_route_code[fresh];
+}
+
+static void resolve_export(unsigned number) {
+    unsigned export = number - LOOKUP_ROUTES;
+    const struct hook *hook = &hooks[export / VERSIONS_PER_HOOK];
+    const char *version = versions[hook->library][export % VERSIONS_PER_HOOK];
+    routes[number].hook = hook;
+    routes[number].real = find_next(hook->symbol, *version ? version : NULL);
+}
+
+int dispatch(uintptr_t first_word, ...) {
+    unsigned number = entered_route;
+    struct call call;
+    call.errno_for_job = errno;
+    if (!routes[number].real) resolve_export(number);
+    call.real = routes[number].real;
+    call.hook = routes[number].hook;
+    call.caller = __builtin_return_address(0);
+    call.outer = this_thread.call;
+    call.recorded = false;
+    call.status = CUDA_ERROR_NOT_INITIALIZED; /* for a job that found our export, and has no CUDA */
+
+    va_list words;
+    va_start(words, first_word);
+    call.word[0] = first_word;
+    for (unsigned i = 1; i < call.hook->words; i++) call.word[i] = va_arg(words, uintptr_t);
+    va_end(words);
+
+    if (call.real) {
+        this_thread.call = &call;
+        call.hook->handler(&call);
+        if (call.status != CUDA_SUCCESS) record_error(&call);
+        this_thread.call = call.outer;
+    }
+    errno = call.errno_for_job;
+    return call.status;
+}
+
+#define SIX(from) word[from], word[from + 1], word[from + 2], word[from + 3], word[from + 4], word[from + 5]
+
+bool forward(struct call *call) {
+    /* Words past the last argument are never read by the callee, so they need no value. */
+    int (*real)(uintptr_t, ...) = call->real;
+    const uintptr_t *word = call->word;
+    errno = call->errno_for_job;
+    call->status = call->hook->words <= 6 ? real(SIX(0)) : real(SIX(0), SIX(6), SIX(12), SIX(18));
+    call->errno_for_job = errno;
+    return call->status == CUDA_SUCCESS;
+}
+
+bool claim(struct call *call) {
+    if (call->recorded) return false;
+    for (; call; call = call->outer) call->recorded = true;
+    return true;
+}
+
+const struct call *as_called(const struct call *call) {
+    while (call->outer && call->outer->hook->library <= RUNTIME) call = call->outer;
+    return call;
+}
+
+bool uses_per_thread_stream(const struct hook *hook) { return strstr(hook->symbol, "_ptsz") != NULL; }
+
+void on_watched(struct call *call) { forward(call); }

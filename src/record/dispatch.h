@@ -1,0 +1,12 @@
+#ifndef VRAMTRACE_RECORD_DISPATCH_H
+#define VRAMTRACE_RECORD_DISPATCH_H
+
+#include "record/call.h"
+
+extern const struct hook hooks[];
+extern const size_t hook_count;
+
+/* An entry point that runs the hook around the given function. */
+void *wrap(const struct hook *, void *real);
+
+#endif

@@ -1,0 +1,110 @@
+/* The two things that C cannot say: entry points that keep every argument as it is, and a dlsym that jumps to the real
+ * one, which must see the job's return address. */
+#include "record/routes.h"
+
+#if defined(__x86_64__)
+
+.macro enter_route
+    endbr64
+    movq entered_route@gottpoff(%rip), %r11
+    movl $route, %fs:(%r11)
+    jmp dispatch
+.endm
+
+.macro enter_dlsym
+    endbr64
+    pushq %rdi
+    .cfi_adjust_cfa_offset 8
+    pushq %rsi
+    .cfi_adjust_cfa_offset 8
+    pushq %rsi
+    .cfi_adjust_cfa_offset 8
+    call choose_dlsym
+    popq %rsi
+    .cfi_adjust_cfa_offset -8
+    popq %rsi
+    .cfi_adjust_cfa_offset -8
+    popq %rdi
+    .cfi_adjust_cfa_offset -8
+    jmp *%rax
+.endm
+
+#elif defined(__aarch64__)
+
+.macro enter_route
+    mrs x16, tpidr_el0
+    adrp x17, :gottprel:entered_route
+    ldr x17, [x17, #:gottprel_lo12:entered_route]
+    mov w9, #route
+    str w9, [x16, x17]
+    b dispatch
+.endm
+
+.macro enter_dlsym
+    stp x29, x30, [sp, #-32]!
+    .cfi_adjust_cfa_offset 32
+    .cfi_rel_offset x30, 8
+    stp x0, x1, [sp, #16]
+    bl choose_dlsym
+    mov x16, x0
+    ldp x0, x1, [sp, #16]
+    ldp x29, x30, [sp], #32
+    .cfi_adjust_cfa_offset -32
+    .cfi_restore x30
+    br x16
+.endm
+
+#else
+#error "the recorder runs on x86-64 and aarch64"
+#endif
+
+.macro begin_function name
+    .globl \name
+    .type \name, %function
+\name:
+.endm
+
+.macro export_route symbol, version, number
+.ifnc "\version", "-"
+    .balign 16
+.ifc "\version", ""
+    begin_function \symbol
+.else
+    begin_function \symbol\()_route\number
+    .symver \symbol\()_route\number, \symbol@\version
+.endif
+    enter_route
+.endif
+    .set route, route + 1
+.endm
+
+.macro export_hook symbol, first, second, third
+    export_route \symbol, "\first", 1
+    export_route \symbol, "\second", 2
+    export_route \symbol, "\third", 3
+.endm
+
+    .text
+    .set route, 0
+    .balign ROUTE_CODE_SIZE
+    .hidden lookup_route_code
+    begin_function lookup_route_code
+    .cfi_startproc
+.rept LOOKUP_ROUTES
+    enter_route
+    .balign ROUTE_CODE_SIZE
+    .set route, route + 1
+.endr
+
+#define HOOK(library, symbol, since, handler, words) export_hook symbol, library##_VERSIONS;
+#include "record/hook_list.h"
+    .cfi_endproc
+
+    .balign 16
+    begin_function dlsym
+    .cfi_startproc
+    enter_dlsym
+    .cfi_endproc
+    .size dlsym, . - dlsym
+
+    .section .note.GNU-stack, "", %progbits

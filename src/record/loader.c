@@ -1,0 +1,87 @@
+#include "record/loader.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+
+#if defined(__x86_64__)
+#define FIRST_GLIBC "GLIBC_2.2.5"
+#else
+#define FIRST_GLIBC "GLIBC_2.17"
+#endif
+
+static dlsym_function *glibc_dlsym(void) {
+    static dlsym_function *_Atomic found;
+    if (!found) found = dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
+    return found;
+}
+
+void *real_dlsym(void *handle, const char *name) {
+    void *found = glibc_dlsym()(handle, name);
+    if (!found) dlerror();
+    return found;
+}
+
+dlsym_function *next_dlsym(void) {
+    static dlsym_function *_Atomic found;
+    if (!found) found = real_dlsym(RTLD_NEXT, "dlsym");
+    return found;
+}
+
+bool is_in_library(const void *address, const char *prefix) {
+    Dl_info info;
+    return dladdr(address, &info) && strncmp(basename(info.dli_fname), prefix, strlen(prefix)) == 0;
+}
+
+bool is_our_code(const void *address) {
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+    extern const char __etext[] __attribute__((visibility("hidden")));
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+}
+
+static void *look_up(void *handle, const char *name, const char *version) {
+    void *found = version ? dlvsym(handle, name, version) : real_dlsym(handle, name);
+    if (!found) dlerror();
+    return is_our_code(found) ? NULL : found;
+}
+
+struct nth_library {
+    unsigned skip;
+    char path[PATH_MAX];
+};
+
+static int copy_nth_path(struct dl_phdr_info *library, size_t size, void *data) {
+    (void)size;
+    struct nth_library *nth = data;
+    if (!library->dlpi_name[0] || nth->skip--) return 0;
+    snprintf(nth->path, sizeof nth->path, "%s", library->dlpi_name);
+    return 1;
+}
+
+/* RTLD_NEXT cannot see what a Python extension loaded. dlopen may not be called during the iteration. */
+static void *find_in_any_library(const char *name, const char *version) {
+    struct nth_library nth;
+    for (unsigned i = 0; nth.skip = i, dl_iterate_phdr(copy_nth_path, &nth); i++) {
+        void *handle = dlopen(nth.path, RTLD_LAZY | RTLD_NOLOAD);
+        void *found = handle ? look_up(handle, name, version) : NULL;
+        if (found) return found; /* the handle stays open, so that the function cannot be unloaded */
+        if (handle) dlclose(handle);
+    }
+    dlerror();
+    return NULL;
+}
+
+void *find_next(const char *name, const char *version) {
+    void *next = look_up(RTLD_NEXT, name, NULL);
+    if (!version) return next ? next : find_in_any_library(name, NULL);
+
+    /* A versioned call goes to the first definition that has this version or none, as another preload's has. */
+    char family[32];
+    snprintf(family, sizeof family, "%.*s", (int)strcspn(version, "."), version);
+    if (next && !is_in_library(next, family)) return next;
+    void *exact = look_up(RTLD_NEXT, name, version);
+    if (!exact) exact = find_in_any_library(name, version);
+    return exact ? exact : next;
+}

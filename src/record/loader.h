@@ -1,0 +1,31 @@
+/* Finds other libraries' functions without meeting our own. */
+#ifndef VRAMTRACE_RECORD_LOADER_H
+#define VRAMTRACE_RECORD_LOADER_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef void *dlsym_function(void *handle, const char *name);
+
+/* The dlsym that the job would have called without us. */
+dlsym_function *next_dlsym(void);
+
+/* For our own lookups, which no other preloaded library sees and which leave no dlerror behind. */
+void *real_dlsym(void *handle, const char *name);
+
+/* The definition that our export hides. version may be NULL. */
+void *find_next(const char *name, const char *version);
+
+static inline void *find_next_once(void *_Atomic *cache, const char *name) {
+    void *found = atomic_load_explicit(cache, memory_order_acquire);
+    if (!found) *cache = found = find_next(name, NULL);
+    return found;
+}
+
+/* Whether the file that holds the address has a name that starts with prefix. */
+bool is_in_library(const void *address, const char *prefix);
+bool is_our_code(const void *address);
+
+#endif

@@ -1,0 +1,216 @@
+#include "record/python_stack.h"
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "record/lazy.h"
+#include "record/loader.h"
+#include "record/python_layout.h"
+#include "record/recorder.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+enum { GENERATIONS = 1 << 14, POINTER_TAG_BITS = 3 };
+
+static const struct python_layout layouts[] = {
+#include "record/python_layouts.inc"
+};
+
+static struct lazy found;
+static struct python {
+    struct python_layout at;
+    const char *(*thread_state)(void); /* NULL without a Python that we know */
+    int (*line_of)(const void *code, int offset);
+    char *code_type;
+    const char *cell_type;
+    void (*free_code)(void *);
+} python;
+
+/* torch.nn.Module's call wrappers, whose self is the module. */
+static const char *const module_call_names[] = {"_wrapped_call_impl", "_call_impl", "__call__"};
+static const char *_Atomic module_call_code;
+
+/* Stacks are recognised by their code objects' addresses, which Python reuses. Each free changes the hash. */
+static _Atomic uint32_t generations[GENERATIONS];
+
+#define FIELD(type, object, offset) (*(type *)((object) + python.at.offset))
+#define POINTER(object, offset) FIELD(const char *const, object, offset)
+
+static _Atomic uint32_t *generation_of(const void *code) { return &generations[((uintptr_t)code >> 5) % GENERATIONS]; }
+
+static void free_code(void *code) {
+    atomic_fetch_add_explicit(generation_of(code), 1, memory_order_relaxed);
+    if (code == module_call_code) module_call_code = NULL;
+    python.free_code(code);
+}
+
+static const struct python_layout *find_layout(const char *version, const char *code_type) {
+    int minor, length = 0;
+    /* Pre-releases and free-threaded builds have layouts of their own. */
+    if (sscanf(version, "3.%d.%*d%n", &minor, &length) != 1 || !strchr(" +", version[length])) return NULL;
+    if (strstr(version, "free-threading") || !code_type) return NULL;
+    for (const struct python_layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++)
+        if (layout->minor == minor && *(const intptr_t *)(code_type + layout->type_basic_size) == layout->code_size)
+            return layout;
+    return NULL;
+}
+
+static void find_python(void) {
+    struct python result = {0};
+    const char *(*get_version)(void) = real_dlsym(RTLD_DEFAULT, "Py_GetVersion");
+    char version[256] = "";
+    if (get_version) snprintf(version, sizeof version, "%s", get_version());
+    char *code_type = real_dlsym(RTLD_DEFAULT, "PyCode_Type");
+    const struct python_layout *layout = find_layout(version, code_type);
+    if (layout)
+        result = (struct python){*layout,
+                                 real_dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState"),
+                                 real_dlsym(RTLD_DEFAULT, "PyCode_Addr2Line"),
+                                 code_type,
+                                 real_dlsym(RTLD_DEFAULT, "PyCell_Type"),
+                                 __atomic_load_n((void **)(code_type + layout->type_dealloc), __ATOMIC_RELAXED)};
+    if (!lazy_publish(&found, &python, &result, sizeof result) || !get_version) return;
+
+    if (layout) __atomic_store_n(&FIELD(void *, code_type, type_dealloc), free_code, __ATOMIC_RELEASE);
+    bool free_threaded = strstr(version, "free-threading");
+    version[strcspn(version, " ")] = '\0';
+    if (free_threaded) strcat(version, "t");
+    record_property("python", version);
+    if (layout) return;
+    record_property("no_python_stacks", version);
+    warn("no Python stacks: this build of Python %s is not one that vramtrace knows", version);
+}
+
+struct frame {
+    const char *code;
+    const char *module; /* self, if this is a module's call wrapper */
+    int offset;
+    bool is_entry;
+};
+
+static inline const char *innermost_frame(void) {
+    if (!lazy_is_ready(&found)) find_python();
+    const char *thread = python.thread_state ? python.thread_state() : NULL;
+    const char *frame = thread ? POINTER(thread, thread_frame) : NULL;
+    return frame && python.at.cframe_frame >= 0 ? POINTER(frame, cframe_frame) : frame;
+}
+
+static inline const char *untagged(const char *reference) {
+    return (const char *)((uintptr_t)reference & ~(uintptr_t)POINTER_TAG_BITS);
+}
+
+static inline bool is_shim(const char *frame) {
+    return python.at.frame_owner >= 0 && FIELD(const char, frame, frame_owner) >= python.at.first_shim_owner;
+}
+
+/* Reads the next frame that runs code, and moves the cursor past it. */
+static inline bool read_frame(const char **cursor, struct frame *result) {
+    const char *frame = *cursor;
+    while (frame && is_shim(frame)) frame = POINTER(frame, frame_previous);
+    if (!frame) return false;
+    *cursor = POINTER(frame, frame_previous);
+    result->code = untagged(POINTER(frame, frame_code));
+    result->offset = python.at.frame_index >= 0
+                         ? FIELD(const int, frame, frame_index) * python.at.index_unit
+                         : (int)(POINTER(frame, frame_instruction) - result->code - python.at.code_instructions);
+    result->module = NULL;
+    if (result->code == atomic_load_explicit(&module_call_code, memory_order_relaxed))
+        result->module = untagged(POINTER(frame, frame_locals));
+    result->is_entry = python.at.frame_is_entry >= 0 ? FIELD(const bool, frame, frame_is_entry)
+                                                     : python.at.frame_owner < 0 || !*cursor || is_shim(*cursor);
+    return true;
+}
+
+struct python_position python_position(void) {
+    struct python_position position = {0};
+    struct frame frame;
+    const char *cursor = innermost_frame();
+    for (int depth = 0; depth < TRACE_MAX_DEPTH && read_frame(&cursor, &frame); depth++) {
+        uint64_t generation = atomic_load_explicit(generation_of(frame.code), memory_order_relaxed);
+        uint64_t detail = (uint32_t)frame.offset << 1 | frame.is_entry | generation << 32;
+        position.hash = hash_mix(position.hash + detail * 0x9e3779b97f4a7c15, (uintptr_t)frame.code);
+        if (!frame.module) continue;
+        position.hash = hash_mix(position.hash, (uintptr_t)POINTER(frame.module, object_type));
+        if (!position.module) position.module = (uintptr_t)frame.module;
+    }
+    return position;
+}
+
+static char *put_utf8(char *at, uint32_t character) {
+    /* Python keeps a path's undecodable bytes as these surrogates. */
+    if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
+        *at++ = (char)character;
+        return at;
+    }
+    int following = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    *at++ = (char)(0xff80 >> following | character >> 6 * following);
+    while (following--) *at++ = (char)(0x80 | (character >> 6 * following & 0x3f));
+    return at;
+}
+
+/* Python's own encoder allocates, which needs the GIL. */
+static const char *read_text(const char *text, char buffer[TRACE_MAX_TEXT]) {
+    uint32_t state = FIELD(const uint32_t, text, text_state);
+    bool compact = state >> python.at.text_compact_bit & 1;
+    if (compact && state >> python.at.text_ascii_bit & 1) return text + python.at.text_ascii_data;
+    const void *data = compact ? text + python.at.text_compact_data : POINTER(text, text_compact_data);
+    unsigned width = state >> python.at.text_kind_shift & 7;
+    char *at = buffer;
+    for (intptr_t i = 0; data && i < FIELD(const intptr_t, text, text_length) && at < buffer + TRACE_MAX_TEXT - 5; i++)
+        at = put_utf8(at, width == 1   ? ((const uint8_t *)data)[i]
+                          : width == 2 ? ((const uint16_t *)data)[i]
+                                       : ((const uint32_t *)data)[i]);
+    *at = '\0';
+    return buffer;
+}
+
+/* The outermost wrapper is met first. Inner ones may hold self in a cell. */
+static void look_for_module_call(const struct frame *frames, int depth) {
+    char buffer[TRACE_MAX_TEXT];
+    while (depth-- && !module_call_code) {
+        const char *code = frames[depth].code;
+        if (!strstr(read_text(POINTER(code, code_file), buffer), "torch/nn/modules/module.py")) continue;
+        for (size_t i = 0; i < COUNT_OF(module_call_names); i++)
+            if (strcmp(read_text(POINTER(code, code_name), buffer), module_call_names[i]) == 0) module_call_code = code;
+    }
+}
+
+static int read_frames(struct frame frames[TRACE_MAX_DEPTH], bool *truncated) {
+    int depth = 0;
+    const char *cursor = innermost_frame();
+    while (depth < TRACE_MAX_DEPTH && read_frame(&cursor, &frames[depth]))
+        depth += frames[depth].code && POINTER(frames[depth].code, object_type) == python.code_type;
+    *truncated = read_frame(&cursor, &(struct frame){0});
+    return depth;
+}
+
+uint32_t python_stack_define(void) {
+    struct frame frames[TRACE_MAX_DEPTH];
+    bool truncated;
+    if (!module_call_code) look_for_module_call(frames, read_frames(frames, &truncated));
+    int depth = read_frames(frames, &truncated);
+    if (!trace_lock()) return 0;
+
+    char buffer[TRACE_MAX_TEXT];
+    uint32_t id = truncated ? DEFINE(RECORD_PYTHON_FRAME, python_frame, .flags = FRAME_TRUNCATED) : 0;
+    while (depth--) {
+        const struct frame *frame = &frames[depth];
+        int line = python.line_of(frame->code, frame->offset);
+        struct python_frame_record record = {.caller = id,
+                                             .line = line < 0 ? 0 : line,
+                                             .flags = frame->is_entry ? FRAME_ENTRY : 0,
+                                             .instruction = frame->offset < 0 ? 0 : frame->offset};
+        record.file = trace_string(read_text(POINTER(frame->code, code_file), buffer));
+        record.function = trace_string(read_text(POINTER(frame->code, code_name), buffer));
+        const char *type = frame->module ? POINTER(frame->module, object_type) : NULL;
+        if (type && type != python.cell_type) record.module_class = trace_string(POINTER(type, type_name));
+        id = trace_define(RECORD_PYTHON_FRAME, &record, sizeof record);
+    }
+    trace_unlock();
+    return id;
+}
+
+int python_minor_version(void) {
+    if (!lazy_is_ready(&found)) find_python();
+    return python.at.minor;
+}

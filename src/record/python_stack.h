@@ -1,0 +1,20 @@
+/* The calling thread's Python stack. Its frames cannot change under it, so the GIL is not needed. */
+#ifndef VRAMTRACE_RECORD_PYTHON_STACK_H
+#define VRAMTRACE_RECORD_PYTHON_STACK_H
+
+#include <stdint.h>
+
+struct python_position {
+    uint64_t hash;    /* of the whole stack; zero if there is none */
+    uintptr_t module; /* the innermost torch.nn.Module that is being called */
+};
+
+struct python_position python_position(void);
+
+/* Returns the id of the innermost frame. */
+uint32_t python_stack_define(void);
+
+/* Zero without a Python that we know. */
+int python_minor_version(void);
+
+#endif

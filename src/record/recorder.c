@@ -1,0 +1,213 @@
+#define HASH_NONFATAL_OOM 1
+
+#include "record/recorder.h"
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "record/settings.h"
+#include "record/watcher.h"
+#include "trace/header.h"
+#include "trace/writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Past this the table starts again, which bounds our memory and only repeats definitions. */
+enum { MAX_REMEMBERED_BYTES = 8 << 20 };
+
+struct definition {
+    UT_hash_handle hh;
+    uint32_t id;
+    char bytes[];
+};
+
+_Thread_local struct thread_state this_thread;
+_Atomic enum recorder_state recorder_state;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct trace_writer writer;
+static pid_t owner;
+static uint64_t clock_offset;
+static struct definition *definitions[LAST_DEFINITION + 1];
+static uint32_t last_id[LAST_DEFINITION + 1];
+static size_t remembered_bytes;
+
+void warn(const char *format, ...) {
+    char line[PATH_MAX + 512] = "vramtrace: ";
+    size_t length = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + length, sizeof line - length - 1, format, arguments);
+    va_end(arguments);
+    for (; line[length]; length++)
+        if ((unsigned char)line[length] < ' ') line[length] = '?';
+    line[length++] = '\n';
+
+    /* A closed pipe or a size limit on stderr must not end the job. */
+    sigset_t fatal, before;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &before);
+    if (write(STDERR_FILENO, line, length) < 0 && (errno == EPIPE || errno == EFBIG))
+        sigtimedwait(&fatal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static uint64_t coarse_clock_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void write_property(const char *key, const char *value) {
+    APPEND(RECORD_PROPERTY, property, trace_string(key), trace_string(value));
+}
+
+static void describe_process(void) {
+    static const char *const variables[] = {
+        "RANK",         "LOCAL_RANK",           "WORLD_SIZE",          "SLURM_PROCID",
+        "SLURM_NTASKS", "OMPI_COMM_WORLD_RANK", "CUDA_VISIBLE_DEVICES"};
+    char text[PATH_MAX];
+    process_command(getpid(), text, sizeof text);
+    write_property("command", text);
+    write_property("folder", settings()->start_folder);
+    snprintf(text, sizeof text, "%d", getppid());
+    write_property("parent", text);
+    write_property("stacks", stack_mode_names[settings()->stacks]);
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (getenv(variables[i])) write_property(variables[i], getenv(variables[i]));
+}
+
+static bool open_trace(void) {
+    struct trace_header header = {
+        .magic = TRACE_MAGIC,
+        .version = TRACE_VERSION,
+        .size = sizeof header,
+        .launch = settings()->launch.id,
+        .start_time = wall_clock_ms(),
+        .pid_space = pid_space(),
+        .start_ticks = process_start_ticks(getpid()),
+        .pid = (uint32_t)getpid(),
+        .oom_kills = cgroup_oom_kills(),
+    };
+    gethostname(header.host, sizeof header.host - 1);
+    clock_offset = header.start_time - coarse_clock_ms();
+
+    warn_of_bad_settings();
+    const char *folder = settings()->folder;
+    int made = make_folders(folder);
+    if (made < 0 || !trace_writer_open(&writer, folder, &header, settings()->writes)) {
+        warn("cannot write a trace in %s: %s. The job runs on, unrecorded.", folder,
+             strerror(made < 0 ? errno : writer.error));
+        return false;
+    }
+    owner = getpid();
+    describe_process();
+    if (made && settings()->folder_is_default) start_pruning();
+    return true;
+}
+
+bool start_recording(void) {
+    if (recorder_state == RECORDER_IDLE && !this_thread.locked) {
+        settings(); /* may call the loader */
+        this_thread.locked = true;
+        pthread_mutex_lock(&lock);
+        if (recorder_state == RECORDER_IDLE) recorder_state = open_trace() ? RECORDER_ON : RECORDER_OFF;
+        pthread_mutex_unlock(&lock);
+        this_thread.locked = false;
+    }
+    return is_recording();
+}
+
+bool trace_lock(void) {
+    if (!is_recording() || this_thread.locked) return false;
+    if (!this_thread.id) this_thread.id = (uint32_t)syscall(SYS_gettid);
+    uint64_t now = coarse_clock_ms() + clock_offset;
+    this_thread.locked = true; /* first, in case a signal handler comes back here */
+    pthread_mutex_lock(&lock);
+    if (now > writer.time || this_thread.id != writer.thread) trace_write_context(&writer, now, this_thread.id);
+    return true;
+}
+
+void trace_unlock(void) {
+    if (writer.error && recorder_state == RECORDER_ON) {
+        recorder_state = RECORDER_OFF;
+        TRACE_HEADER_SET(writer.path, stopped, writer.error);
+        warn("cannot add to %s: %s. The job runs on, unrecorded.", writer.path, strerror(writer.error));
+    }
+    pthread_mutex_unlock(&lock);
+    this_thread.locked = false;
+}
+
+void trace_append(enum record_type type, const void *fields, size_t size) {
+    trace_write_fields(&writer, type, fields, size);
+}
+
+static void forget_definitions(void) {
+    for (size_t type = 0; type < COUNT_OF(definitions); type++) {
+        struct definition *entry = definitions[type], *next;
+        HASH_CLEAR(hh, definitions[type]);
+        for (; entry; entry = next) {
+            next = entry->hh.next;
+            free(entry);
+        }
+    }
+    remembered_bytes = 0;
+}
+
+uint32_t trace_define(enum record_type type, const void *bytes, size_t size) {
+    struct definition *entry;
+    HASH_FIND(hh, definitions[type], bytes, size, entry);
+    if (entry) return entry->id;
+
+    if (type == RECORD_STRING)
+        trace_write_string(&writer, bytes, size);
+    else
+        trace_write_fields(&writer, type, bytes, size);
+    uint32_t id = ++last_id[type];
+
+    if ((remembered_bytes += sizeof *entry + size) > MAX_REMEMBERED_BYTES) forget_definitions();
+    entry = malloc(sizeof *entry + size);
+    if (!entry) return id;
+    entry->id = id;
+    memcpy(entry->bytes, bytes, size);
+    HASH_ADD(hh, definitions[type], bytes, size, entry);
+    if (!entry->hh.tbl) free(entry);
+    return id;
+}
+
+uint32_t trace_string(const char *text) {
+    return text && *text ? trace_define(RECORD_STRING, text, strnlen(text, TRACE_MAX_TEXT)) : 0;
+}
+
+void record_property(const char *key, const char *value) {
+    if (!trace_lock()) return;
+    write_property(key, value);
+    trace_unlock();
+}
+
+void record_environment(const char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (getenv(names[i])) record_property(names[i], getenv(names[i]));
+}
+
+const char *own_trace_path(void) { return owner && owner == getpid() ? writer.path : NULL; }
+
+void recorder_forget(void) {
+    /* Another thread may have been halfway through anything, so tables are abandoned, not freed. */
+    if (owner) trace_writer_close(&writer);
+    owner = 0;
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    memset(definitions, 0, sizeof definitions);
+    memset(last_id, 0, sizeof last_id);
+    remembered_bytes = 0;
+    this_thread = (struct thread_state){0};
+    recorder_state = RECORDER_IDLE;
+}

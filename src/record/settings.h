@@ -1,0 +1,24 @@
+/* What the environment asks of the recorder, read once as the process starts. */
+#ifndef VRAMTRACE_RECORD_SETTINGS_H
+#define VRAMTRACE_RECORD_SETTINGS_H
+
+#include "trace/options.h"
+#include "trace/writer.h"
+
+struct settings {
+    enum stack_mode stacks;
+    enum write_mode writes;
+    bool supervised;
+    bool folder_is_default;
+    struct launch launch;
+    char folder[PATH_MAX];
+    char start_folder[PATH_MAX];
+    char program[PATH_MAX]; /* the vramtrace program that belongs to this library */
+};
+
+const struct settings *settings(void);
+
+/* Held back until there is something to record, or every shell command of a job would repeat them. */
+void warn_of_bad_settings(void);
+
+#endif

@@ -1,0 +1,83 @@
+#include "record/torch.h"
+
+#include "base/system.h"
+#include "record/lazy.h"
+#include "record/python_stack.h"
+#include "record/recorder.h"
+
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static struct lazy found;
+static struct allocator {
+    uintptr_t start, size;
+    const char *path;
+} allocator;
+static atomic_bool has_failure_hook;
+
+static int match_allocator(struct dl_phdr_info *library, size_t size, void *data) {
+    (void)size;
+    if (strncmp(basename(library->dlpi_name), "libc10_cuda", strlen("libc10_cuda")) != 0) return 0;
+    struct allocator *result = data;
+    *result = (struct allocator){library->dlpi_addr, 0, library->dlpi_name};
+    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD) result->size = part->p_vaddr + part->p_memsz;
+    return 1;
+}
+
+/* The quoted value on the line that assigns to the name. */
+static bool read_assignment(const char *source, const char *name, char value[64]) {
+    size_t length = strlen(name);
+    for (const char *line = source; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (strncmp(line, name, length) == 0 && strchr(" :", line[length]))
+            return sscanf(line, "%*[^'\"\n]%*['\"]%63[^'\"\n]", value) == 1;
+    }
+    return false;
+}
+
+static void record_version(void) {
+    char path[PATH_MAX], source[2048], value[64];
+    int folder = (int)(basename(allocator.path) - allocator.path);
+    snprintf(path, sizeof path, "%.*s../version.py", folder, allocator.path);
+    if (!read_small_file(path, source, sizeof source)) { /* conda keeps the libraries in its own lib */
+        snprintf(path, sizeof path, "%.*spython3.%d/site-packages/torch/version.py", folder, allocator.path,
+                 python_minor_version());
+        read_small_file(path, source, sizeof source);
+    }
+    if (read_assignment(source, "cuda", value)) record_property("torch_cuda", value);
+    bool has_version = read_assignment(source, "__version__", value);
+    record_property("torch", has_version ? value : "unknown");
+    char *rest;
+    long major = has_version ? strtol(value, &rest, 10) : 0;
+    has_failure_hook = major >= 2 || (major == 1 && *rest && strtol(rest + 1, NULL, 10) >= 13);
+}
+
+void record_torch_settings(void) {
+    static const char *const variables[] = {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF",
+                                            "PYTORCH_NO_CUDA_MEMORY_CACHING"};
+    record_environment(variables, COUNT_OF(variables));
+}
+
+bool find_torch(void) {
+    if (lazy_is_ready(&found)) return true;
+    struct allocator result;
+    if (!dl_iterate_phdr(match_allocator, &result)) return false;
+    if (lazy_publish(&found, &allocator, &result, sizeof result)) {
+        record_version();
+        record_torch_settings();
+    }
+    return true;
+}
+
+bool is_torch_allocator(const void *address) {
+    return lazy_is_ready(&found) && (uintptr_t)address - allocator.start < allocator.size;
+}
+
+bool torch_reports_failures(void) {
+    const char *conf =
+        getenv("PYTORCH_CUDA_ALLOC_CONF") ? getenv("PYTORCH_CUDA_ALLOC_CONF") : getenv("PYTORCH_ALLOC_CONF");
+    return has_failure_hook && !getenv("PYTORCH_NO_CUDA_MEMORY_CACHING") && !(conf && strstr(conf, "cudaMallocAsync"));
+}

@@ -1,0 +1,19 @@
+/* The PyTorch in this process. */
+#ifndef VRAMTRACE_RECORD_TORCH_H
+#define VRAMTRACE_RECORD_TORCH_H
+
+#include <stdbool.h>
+
+/* Whether its CUDA allocator is loaded. The first time that it is, its version and settings are recorded. */
+bool find_torch(void);
+
+/* Whether the address is the allocator's code. False until find_torch() has succeeded. */
+bool is_torch_allocator(const void *address);
+
+/* Whether the allocator tells us when it gives up, so that its failed calls to CUDA need no alert. */
+bool torch_reports_failures(void);
+
+/* Scripts change os.environ, so this is repeated at a failure. */
+void record_torch_settings(void);
+
+#endif
