@@ -1,0 +1,73 @@
+#include "model/catalog.h"
+
+#include <string.h>
+
+void catalog_init(struct catalog *catalog) {
+    *catalog = (struct catalog){0};
+    PUSH(catalog->strings, format_text("%s", ""));
+    PUSH(catalog->python, (struct python_frame_record){0});
+    PUSH(catalog->native, (struct native_frame_record){0});
+    PUSH(catalog->stacks, (struct stack_record){0});
+    PUSH(catalog->modules, (struct module_record){0});
+}
+
+/* A definition may cite only earlier ones, so a damaged trace cannot hold a cycle. */
+#define KNOWN(id, table) ((id) = (id) < catalog->table.count ? (id) : 0)
+
+void catalog_add(struct catalog *catalog, const struct record *original) {
+    struct record record = *original;
+    switch (record.type) {
+    case RECORD_STRING:
+        PUSH(catalog->strings, format_text("%.*s", (int)record.string.length, record.string.text));
+        break;
+    case RECORD_PYTHON_FRAME:
+        KNOWN(record.python_frame.caller, python);
+        PUSH(catalog->python, record.python_frame);
+        break;
+    case RECORD_NATIVE_FRAME:
+        KNOWN(record.native_frame.caller, native);
+        KNOWN(record.native_frame.module, modules);
+        PUSH(catalog->native, record.native_frame);
+        break;
+    case RECORD_STACK:
+        KNOWN(record.stack.python, python);
+        KNOWN(record.stack.forward, python);
+        KNOWN(record.stack.native, native);
+        PUSH(catalog->stacks, record.stack);
+        break;
+    case RECORD_MODULE: PUSH(catalog->modules, record.module); break;
+    case RECORD_PROPERTY: PUSH(catalog->properties, record.property); break;
+    default: break;
+    }
+}
+
+void catalog_free(struct catalog *catalog) {
+    FOR_EACH (text, catalog->strings) free(*text);
+    free(catalog->strings.items);
+    free(catalog->python.items);
+    free(catalog->native.items);
+    free(catalog->stacks.items);
+    free(catalog->modules.items);
+    free(catalog->properties.items);
+}
+
+static const char *find_property(const struct catalog *catalog, const char *key, bool first) {
+    const char *value = NULL;
+    FOR_EACH (property, catalog->properties) {
+        if (strcmp(catalog_text(catalog, property->key), key) != 0) continue;
+        value = catalog_text(catalog, property->value);
+        if (first) break;
+    }
+    return value;
+}
+
+const char *first_property(const struct catalog *catalog, const char *key) { return find_property(catalog, key, true); }
+
+const char *last_property(const struct catalog *catalog, const char *key) { return find_property(catalog, key, false); }
+
+int torch_version(const struct catalog *catalog) {
+    const char *version = first_property(catalog, "torch");
+    char *dot;
+    unsigned long major = version ? strtoul(version, &dot, 10) : 0;
+    return version && *dot == '.' ? (int)(major % 100 * 100 + strtoul(dot + 1, NULL, 10) % 100) : 0;
+}

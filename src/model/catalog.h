@@ -1,0 +1,36 @@
+/* A trace's definitions and properties. Entry 0 of each table is the empty one, and every stored id is in range. */
+#ifndef VRAMTRACE_MODEL_CATALOG_H
+#define VRAMTRACE_MODEL_CATALOG_H
+
+#include "base/memory.h"
+#include "trace/reader.h"
+
+struct catalog {
+    ARRAY(char *) strings;
+    ARRAY(struct python_frame_record) python;
+    ARRAY(struct native_frame_record) native;
+    ARRAY(struct stack_record) stacks;
+    ARRAY(struct module_record) modules;
+    ARRAY(struct property_record) properties;
+};
+
+void catalog_init(struct catalog *);
+void catalog_add(struct catalog *, const struct record *);
+void catalog_free(struct catalog *);
+
+static inline const char *catalog_text(const struct catalog *catalog, uint64_t id) {
+    return catalog->strings.items[id < catalog->strings.count ? id : 0];
+}
+
+static inline uint32_t catalog_stack_id(const struct catalog *catalog, uint64_t id) {
+    return id < catalog->stacks.count ? (uint32_t)id : 0;
+}
+
+/* The value when it was first or last recorded, or NULL. */
+const char *first_property(const struct catalog *, const char *key);
+const char *last_property(const struct catalog *, const char *key);
+
+/* 211 for PyTorch 2.11; zero without PyTorch, or if its version is unknown. */
+int torch_version(const struct catalog *);
+
+#endif

@@ -1,0 +1,118 @@
+#include "model/discovery.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "trace/header.h"
+#include "trace/location.h"
+#include "trace/reader.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+enum { HOSTS_START_WITHIN_MS = 60000 };
+
+static void add_file(struct discovery *discovery, char *path) {
+    struct trace_reader reader;
+    if (!trace_reader_open(&reader, path)) {
+        PUSH(discovery->left_out, (struct left_out){path, format_text("%s", reader.problem)});
+        return;
+    }
+    uint64_t end_time = reader.header.end.time;
+    if (!end_time) end_time = trace_process_is_alive(&reader.header) ? wall_clock_ms() : trace_last_time(&reader);
+    PUSH(discovery->traces, (struct trace_file){path, reader.header, end_time, true});
+    trace_reader_close(&reader);
+}
+
+static uint64_t newest_start(const struct discovery *discovery) {
+    uint64_t newest = 0;
+    FOR_EACH (trace, discovery->traces) RAISE(newest, trace->header.start_time);
+    return newest;
+}
+
+static bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static int list_folder(struct discovery *discovery, const char *folder, int levels_below) { // NOLINT(misc-no-recursion)
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, versionsort);
+    discovery->path = format_text("%s", folder);
+    if (count < 0) return errno;
+    struct discovery newest = {0};
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char *path = format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
+        bool is_ours = *name == '.' || ends_with(name, REPORT_SUFFIX);
+        if (!is_ours && !is_folder(path)) {
+            add_file(discovery, path);
+            path = NULL;
+        } else if (!is_ours && levels_below) {
+            struct discovery inner = {0};
+            list_folder(&inner, path, levels_below - 1);
+            bool is_newer = newest_start(&inner) > newest_start(&newest);
+            discovery_free(is_newer ? &newest : &inner);
+            if (is_newer) newest = inner;
+        }
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    bool use_inner = !discovery->traces.count && newest.traces.count;
+    discovery_free(use_inner ? discovery : &newest);
+    if (use_inner) *discovery = newest;
+    return 0;
+}
+
+char *discover_traces(struct discovery *discovery, const char *path) {
+    *discovery = (struct discovery){0};
+    if (!is_folder(path)) {
+        discovery->path = format_text("%s", path);
+        add_file(discovery, format_text("%s", path));
+    } else {
+        int error = list_folder(discovery, path, 1);
+        if (error) return format_text("cannot read %s: %s", path, strerror(error));
+    }
+    if (discovery->traces.count) return NULL;
+    FOR_EACH (file, discovery->left_out)
+        if (strcmp(file->path, path) == 0 || is_trace_name(file->path))
+            return format_text("cannot read %s: %s", file->path, file->reason);
+    return format_text("no traces in %s: a process leaves one only if it uses CUDA", path);
+}
+
+static bool belong_together(const struct trace_file *a, const struct trace_file *b) {
+    uint64_t slack = strcmp(a->header.host, b->header.host) == 0 ? 0 : HOSTS_START_WITHIN_MS;
+    return a->header.launch == b->header.launch ||
+           (a->header.start_time < b->end_time + slack && b->header.start_time < a->end_time + slack);
+}
+
+void choose_run(struct discovery *discovery, uint64_t launch) {
+    uint64_t newest = newest_start(discovery);
+    FOR_EACH (trace, discovery->traces)
+        trace->is_chosen = launch ? trace->header.launch == launch : trace->header.start_time == newest;
+    ARRAY(const struct trace_file *) unexplored = {0};
+    FOR_EACH (trace, discovery->traces)
+        if (trace->is_chosen) PUSH(unexplored, trace);
+    while (unexplored.count) {
+        const struct trace_file *chosen = unexplored.items[--unexplored.count];
+        FOR_EACH (trace, discovery->traces) {
+            if (trace->is_chosen || !belong_together(chosen, trace)) continue;
+            trace->is_chosen = true;
+            PUSH(unexplored, trace);
+        }
+    }
+    free(unexplored.items);
+}
+
+void discovery_free(struct discovery *discovery) {
+    FOR_EACH (trace, discovery->traces) free(trace->path);
+    FOR_EACH (file, discovery->left_out) {
+        free(file->path);
+        free(file->reason);
+    }
+    free(discovery->traces.items);
+    free(discovery->left_out.items);
+    free(discovery->path);
+    *discovery = (struct discovery){0};
+}

@@ -1,0 +1,208 @@
+#include "model/driver_memory.h"
+
+enum { MAX_REMEMBERED_REMOVALS = 1 << 16 };
+
+static struct allocation *find(const struct driver_memory *memory, uint64_t space, uint64_t key) {
+    struct allocation_key id = {space, key};
+    struct allocation *found;
+    HASH_FIND(hh, memory->allocations, &id, sizeof id, found);
+    return found;
+}
+
+static void change_pool(struct driver_memory *memory, uint64_t handle, uint32_t device, const uint64_t *reserved,
+                        int64_t used_change) {
+    struct pool_state *pool = NULL;
+    FOR_EACH (known, memory->pools)
+        if (known->handle == handle) pool = known;
+    if (!pool) {
+        PUSH(memory->pools, (struct pool_state){.handle = handle, .device = device});
+        pool = &LAST(memory->pools);
+    }
+    memory->devices[pool->device].pool_idle -= excess(pool->reserved, pool->used);
+    pool->used += (uint64_t)used_change;
+    if (reserved) pool->reserved = *reserved;
+    memory->devices[pool->device].pool_idle += excess(pool->reserved, pool->used);
+    if (!pool->reserved && !pool->used) *pool = memory->pools.items[--memory->pools.count];
+}
+
+static void charge(struct driver_memory *memory, const struct allocation *allocation, bool added) {
+    int64_t change = (int64_t)(added ? allocation->size : -allocation->size);
+    memory->devices[allocation->device].held[allocation->account] += (uint64_t)change;
+    if (allocation->kind == MEMORY_POOLED) change_pool(memory, allocation->pool, allocation->device, NULL, change);
+    if (memory->on_change) memory->on_change(memory->listener, allocation, added);
+}
+
+static struct allocation *add(struct driver_memory *memory, const struct allocation *model) {
+    struct allocation *allocation = NEW(struct allocation);
+    *allocation = *model;
+    allocation->references = allocation->mappings = 0;
+    HASH_ADD(hh, memory->allocations, id, sizeof allocation->id, allocation);
+    charge(memory, allocation, true);
+    return allocation;
+}
+
+static void drop_if_unused(struct driver_memory *memory, struct allocation *allocation) {
+    if (allocation->references || allocation->mappings) return;
+    HASH_DEL(memory->allocations, allocation);
+    charge(memory, allocation, false);
+    free(allocation);
+}
+
+static size_t first_mapping_from(const struct driver_memory *memory, uint64_t address) {
+    size_t low = 0, high = memory->mappings.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (memory->mappings.items[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void map(struct driver_memory *memory, struct mapping mapping) {
+    if (!mapping.backing) return;
+    mapping.backing->mappings++;
+    size_t at = first_mapping_from(memory, mapping.address);
+    PUSH(memory->mappings, mapping);
+    struct mapping *slot = memory->mappings.items + at;
+    memmove(slot + 1, slot, (memory->mappings.count - 1 - at) * sizeof *slot);
+    *slot = mapping;
+}
+
+static void forget_removals(struct driver_memory *memory, uint64_t thread) {
+    size_t kept = 0;
+    FOR_EACH (removal, memory->removals)
+        if (removal->thread != thread && memory->removals.count < MAX_REMEMBERED_REMOVALS)
+            memory->removals.items[kept++] = *removal;
+    memory->removals.count = kept;
+}
+
+static void unmap(struct driver_memory *memory, uint64_t address, uint64_t size, uint64_t thread) {
+    size_t first = first_mapping_from(memory, address), end = first;
+    struct mapping *mappings = memory->mappings.items;
+    for (; end < memory->mappings.count && mappings[end].address - address < MAXIMUM(size, 1); end++) {
+        PUSH(memory->removals, (struct removal){thread, *mappings[end].backing, true, mappings[end]});
+        mappings[end].backing->mappings--;
+        drop_if_unused(memory, mappings[end].backing);
+    }
+    if (end == first) return;
+    memmove(mappings + first, mappings + end, (memory->mappings.count - end) * sizeof *mappings);
+    memory->mappings.count -= end - first;
+}
+
+static void release(struct driver_memory *memory, const struct free_record *record, uint64_t thread) {
+    if (record->space == KEY_ARRAY) unmap(memory, record->key, 0, thread);
+    struct allocation *allocation = find(memory, record->space, record->key);
+    if (!allocation || !allocation->references) return;
+    PUSH(memory->removals, (struct removal){.thread = thread, .allocation = *allocation});
+    allocation->references--;
+    drop_if_unused(memory, allocation);
+}
+
+static void undo(struct driver_memory *memory, uint64_t thread) {
+    FOR_EACH (removal, memory->removals) {
+        if (removal->thread != thread) continue;
+        struct allocation *allocation = find(memory, removal->allocation.id.space, removal->allocation.id.key);
+        removal->mapping.backing = allocation ? allocation : add(memory, &removal->allocation);
+        if (removal->was_mapping)
+            map(memory, removal->mapping);
+        else
+            removal->mapping.backing->references++;
+    }
+    forget_removals(memory, thread);
+}
+
+static enum account choose_account(const struct driver_memory *memory, const struct alloc_record *alloc) {
+    if (alloc->flags & MEMORY_ON_HOST) return ACCOUNT_HOST;
+    if (alloc->kind == MEMORY_BORROWED) return ACCOUNT_BORROWED;
+    if (alloc->kind == MEMORY_MANAGED) return ACCOUNT_MANAGED;
+    if (!(alloc->flags & MEMORY_BY_TORCH)) return ACCOUNT_OUTSIDE;
+    const char *no_caching = first_property(memory->catalog, "PYTORCH_NO_CUDA_MEMORY_CACHING");
+    bool uncached = alloc->kind == MEMORY_POOLED || (no_caching && strcmp(no_caching, "0") != 0);
+    return uncached ? ACCOUNT_UNCACHED : ACCOUNT_SEGMENTS;
+}
+
+static void allocate_from_record(struct driver_memory *memory, const struct alloc_record *alloc) {
+    if (alloc->device >= TRACE_MAX_DEVICES || alloc->kind >= MEMORY_KINDS) return;
+    struct allocation *allocation = find(memory, alloc->space, alloc->key);
+    /* Opening shared memory again gives the same key. Any other repeat means that we missed a free. */
+    if (allocation && alloc->kind != MEMORY_BORROWED && !allocation->mappings) {
+        allocation->references = 0;
+        drop_if_unused(memory, allocation);
+        allocation = NULL;
+    }
+    if (!allocation)
+        allocation = add(memory, &(struct allocation){.id = {alloc->space, alloc->key},
+                                                      .size = alloc->size,
+                                                      .context = alloc->context,
+                                                      .pool = alloc->pool,
+                                                      .stack = catalog_stack_id(memory->catalog, alloc->stack),
+                                                      .device = (uint32_t)alloc->device,
+                                                      .kind = (enum memory_kind)alloc->kind,
+                                                      .account = choose_account(memory, alloc)});
+    allocation->references++;
+}
+
+static void end_context(struct driver_memory *memory, uint64_t context) {
+    struct allocation *allocation, *next;
+    HASH_ITER (hh, memory->allocations, allocation, next) {
+        bool outlives_context =
+            allocation->pool || allocation->id.space == KEY_HANDLE || allocation->kind == MEMORY_GRAPH;
+        if (allocation->context != context || outlives_context) continue;
+        allocation->references = 0;
+        drop_if_unused(memory, allocation);
+    }
+}
+
+static void map_from_record(struct driver_memory *memory, const struct map_record *record) {
+    struct allocation *backing = find(memory, KEY_HANDLE, record->handle);
+    if (backing && backing->account == ACCOUNT_BORROWED && !backing->size) { /* an import does not say its size */
+        backing->size = record->size;
+        charge(memory, backing, true);
+    }
+    map(memory, (struct mapping){record->address, record->size, 0, backing});
+}
+
+void driver_memory_apply(struct driver_memory *memory, const struct record *record, uint64_t thread) {
+    struct allocation *allocation;
+    switch (record->type) {
+    case RECORD_ALLOC: allocate_from_record(memory, &record->alloc); break;
+    case RECORD_FREE:
+        forget_removals(memory, thread);
+        release(memory, &record->free, thread);
+        break;
+    case RECORD_RETAIN:
+        if ((allocation = find(memory, KEY_HANDLE, record->retain.handle))) allocation->references++;
+        break;
+    case RECORD_MAP: map_from_record(memory, &record->map); break;
+    case RECORD_UNMAP:
+        forget_removals(memory, thread);
+        unmap(memory, record->unmap.address, record->unmap.size, thread);
+        break;
+    case RECORD_UNDO: undo(memory, thread); break;
+    case RECORD_POOL:
+        if (record->pool.device < TRACE_MAX_DEVICES)
+            change_pool(memory, record->pool.pool, (uint32_t)record->pool.device, &record->pool.reserved, 0);
+        break;
+    case RECORD_CONTEXT_END: end_context(memory, record->context_end.context); break;
+    default: break;
+    }
+}
+
+void driver_memory_set_stream(struct driver_memory *memory, uint64_t address, uint64_t size, uint64_t stream) {
+    struct allocation *segment = find(memory, KEY_ADDRESS, address);
+    if (segment && !segment->stream) segment->stream = stream;
+    size_t at = first_mapping_from(memory, address + 1);
+    for (at -= at > 0; at < memory->mappings.count && memory->mappings.items[at].address < address + size; at++) {
+        struct mapping *page = &memory->mappings.items[at];
+        if (!page->stream && page->address + page->size > address) page->stream = stream;
+    }
+}
+
+void driver_memory_free(struct driver_memory *memory) {
+    HASH_FREE_ALL(memory->allocations);
+    free(memory->mappings.items);
+    free(memory->pools.items);
+    free(memory->removals.items);
+}

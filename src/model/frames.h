@@ -1,0 +1,26 @@
+/* A whole stack for people to read: native and Python frames in call order. */
+#ifndef VRAMTRACE_MODEL_FRAMES_H
+#define VRAMTRACE_MODEL_FRAMES_H
+
+#include "model/places.h"
+
+struct frame {
+    struct location at;
+    const char *library; /* NULL for Python */
+    uint64_t address;
+    bool is_framework;
+};
+
+struct frames {
+    ARRAY(struct frame) list; /* innermost first; the caller frees the items */
+};
+
+struct frames merged_frames(const struct places *, uint32_t stack);
+
+/* For a stack in a backward pass: where its node was created. */
+struct frames forward_frames(const struct places *, uint32_t stack);
+
+/* The site's line of source, trimmed, as a new string; NULL if the file is gone or is newer than the time. */
+char *source_text(const struct site *, uint64_t unchanged_since);
+
+#endif

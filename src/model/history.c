@@ -1,0 +1,58 @@
+#include "model/history.h"
+
+void change_site(const struct process *process, struct device *device, unsigned point, uint32_t stack, uint64_t size,
+                 bool added) {
+    const struct site *site = place_of(process, stack)->site;
+    if (!device->history_of_site) device->history_of_site = allocate(process->places.sites.count, sizeof(void *));
+    struct site_history *history = device->history_of_site[site->index];
+    if (!history) {
+        history = device->history_of_site[site->index] = NEW(struct site_history);
+        history->site = site;
+        history->at_steps = allocate(MAX_STEP_SAMPLES, sizeof *history->at_steps);
+        PUSH(device->histories, history);
+    }
+    uint64_t before = history->live;
+    history->live += added ? size : -size;
+    history->live_count += added ? 1 : -1;
+    history->allocations += added;
+    RAISE(history->peak, history->live);
+    if (size > history->largest || !history->stack) {
+        history->largest = size;
+        history->stack = stack;
+    }
+    timeline_change(&history->timeline, point, before, history->live);
+}
+
+static void halve_samples(struct device *device) {
+    device->steps.count /= 2;
+    for (size_t i = 0; i < device->steps.count; i++) {
+        struct step_sample *pair = &device->steps.items[2 * i];
+        device->steps.items[i] = (struct step_sample){pair->step, pair->floor, MAXIMUM(pair[0].peak, pair[1].peak)};
+        FOR_EACH (history, device->histories) (*history)->at_steps[i] = (*history)->at_steps[2 * i];
+    }
+}
+
+void sample_step(struct process *process, uint64_t step, uint64_t *stride, const uint64_t in_use[TRACE_MAX_DEVICES]) {
+    enum { FIRST_SAMPLED = 2 }; /* the first step has no beginning of its own */
+    if ((step - FIRST_SAMPLED) % *stride) return;
+    bool is_full = false;
+    FOR_EACH_DEVICE (device, process) {
+        is_full = device->steps.count == MAX_STEP_SAMPLES;
+        if (is_full) halve_samples(device);
+        FOR_EACH (history, device->histories) (*history)->at_steps[device->steps.count] = (*history)->live;
+        PUSH(device->steps, (struct step_sample){step, in_use[device->index], in_use[device->index]});
+    }
+    if (is_full) *stride *= 2;
+}
+
+static int highest_peak_first(const void *a, const void *b) {
+    const struct site_history *first = *(struct site_history *const *)a, *second = *(struct site_history *const *)b;
+    int order = COMPARE(second->peak, first->peak);
+    return order ? order : COMPARE(first->site->index, second->site->index);
+}
+
+void finish_histories(struct device *device) {
+    FOR_EACH (history, device->histories)
+        timeline_change(&(*history)->timeline, TIMELINE_POINTS - 1, (*history)->live, 0);
+    SORT(device->histories, highest_peak_first);
+}

@@ -1,0 +1,110 @@
+#include "model/ledger.h"
+
+#include "base/size.h"
+
+const char *const ledger_keys[] = {"tensors",      "cached", "outside_allocator", "context", "other_processes",
+                                   "unattributed", "free"};
+
+/* Kernels that load late and the driver's rounding enlarge a context. More than this is something else. */
+#define MAX_CONTEXT_GROWTH GIB
+/* Where NVML does not give our own size, a smaller remainder is taken for such growth, and a larger for a neighbour. */
+#define LIKELY_CONTEXT_GROWTH (512 * MIB)
+/* NVML's list never quite adds up to the card. More than this is a process that it does not show. */
+#define LISTING_TOLERANCE (256 * MIB)
+
+static uint64_t recorded_bytes(const struct device_memory *memory) {
+    return memory->held[ACCOUNT_SEGMENTS] + memory->held[ACCOUNT_UNCACHED] + memory->held[ACCOUNT_OUTSIDE] +
+           memory->pool_idle;
+}
+
+static uint64_t distance(uint64_t a, uint64_t b) { return excess(a, b) + excess(b, a); }
+
+/* In a container NVML may give the host's pids. Then we are the entry whose size is nearest to ours. */
+static const struct card_process_record *find_self(const struct card_sample *sample, uint64_t recorded) {
+    const struct card_process_record *nearest = NULL;
+    uint64_t expected = recorded + sample->context_cost;
+    for (const struct card_process_record *entry = sample->listed; entry < sample->listed + sample->listed_count;
+         entry++) {
+        if (entry->pid == sample->own_pid) return entry;
+        if (sample->has_context && entry->bytes && entry->bytes >= recorded &&
+            (!nearest || distance(entry->bytes, expected) < distance(nearest->bytes, expected)))
+            nearest = entry;
+    }
+    return nearest;
+}
+
+static uint64_t take(uint64_t *from, uint64_t wanted) {
+    uint64_t taken = MINIMUM(*from, wanted);
+    *from -= taken;
+    return taken;
+}
+
+static uint64_t list_neighbours(struct card_view *view, const struct card_sample *sample,
+                                const struct card_process_record *self, const struct catalog *catalog) {
+    bool pids_are_ours = self ? self->pid == sample->own_pid : !sample->has_context;
+    uint64_t bytes = 0;
+    view->neighbours.count = 0;
+    for (const struct card_process_record *entry = sample->listed; entry < sample->listed + sample->listed_count;
+         entry++) {
+        bool is_repeat = entry == self || entry->pid == sample->own_pid; /* a graphics process is in both lists */
+        FOR_EACH (known, view->neighbours) is_repeat |= known->pid == entry->pid;
+        if (is_repeat) continue;
+        const char *command = pids_are_ours ? catalog_text(catalog, entry->command) : "";
+        PUSH(view->neighbours, (struct neighbour){entry->pid, entry->bytes, command, NULL});
+        bytes += entry->bytes;
+    }
+    return bytes;
+}
+
+void view_card(struct card_view *view, const struct card_sample *sample, const struct device_memory *memory,
+               const struct catalog *catalog) {
+    uint64_t recorded = recorded_bytes(memory);
+    const struct card_process_record *self = find_self(sample, recorded);
+    uint64_t rest = excess(excess(sample->total, sample->free), recorded);
+    view->was_seen = true;
+    view->time = sample->time;
+    view->others = take(&rest, list_neighbours(view, sample, self, catalog));
+
+    bool knows_own_size = self && self->bytes;
+    uint64_t own = knows_own_size ? take(&rest, excess(self->bytes, recorded)) : rest;
+    view->context = sample->has_context ? take(&own, sample->context_cost) : 0;
+    view->managed = take(&own, memory->held[ACCOUNT_MANAGED]);
+    uint64_t unlisted;
+    if (knows_own_size) {
+        view->context += take(&own, MAX_CONTEXT_GROWTH);
+        unlisted = rest > LISTING_TOLERANCE ? rest : 0;
+        view->unattributed = own + rest - unlisted;
+    } else {
+        uint64_t allowance = sample->context_cost ? LIKELY_CONTEXT_GROWTH : MAX_CONTEXT_GROWTH;
+        if (sample->has_context && own <= allowance && !view->neighbours.count) view->context += take(&own, own);
+        unlisted = own;
+        view->unattributed = 0;
+    }
+    view->others += unlisted;
+    view->others_are_inferred = unlisted > 0;
+}
+
+struct card_view copy_card_view(const struct card_view *view) {
+    struct card_view copy = *view;
+    memset(&copy.neighbours, 0, sizeof copy.neighbours);
+    FOR_EACH (neighbour, view->neighbours) PUSH(copy.neighbours, *neighbour);
+    return copy;
+}
+
+void balance_ledger(uint64_t ledger[LEDGER_ROWS], uint64_t total) {
+    for (int row = 0; row < ROW_FREE; row++) ledger[row] = take(&total, ledger[row]);
+    ledger[ROW_FREE] = total;
+}
+
+void fill_ledger(uint64_t ledger[LEDGER_ROWS], uint64_t total, uint64_t block_bytes, const struct device_memory *memory,
+                 const struct card_view *view) {
+    uint64_t segments = memory->held[ACCOUNT_SEGMENTS];
+    ledger[ROW_TENSORS] = block_bytes + memory->held[ACCOUNT_UNCACHED];
+    ledger[ROW_CACHED] = excess(segments, block_bytes) + memory->pool_idle;
+    /* Blocks beyond PyTorch's own segments lie in memory that the job gave it. */
+    ledger[ROW_OUTSIDE] = excess(memory->held[ACCOUNT_OUTSIDE] + view->managed, excess(block_bytes, segments));
+    ledger[ROW_CONTEXT] = view->context;
+    ledger[ROW_OTHER_PROCESSES] = view->others;
+    ledger[ROW_UNATTRIBUTED] = view->unattributed;
+    balance_ledger(ledger, total);
+}

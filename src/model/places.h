@@ -1,0 +1,68 @@
+/* What a stack means: whose line it is, and what kind of memory it makes. */
+#ifndef VRAMTRACE_MODEL_PLACES_H
+#define VRAMTRACE_MODEL_PLACES_H
+
+#include "base/hash.h"
+#include "model/symbols.h"
+
+/* Moves the line between the user's code and the framework's. Each entry is a part of a path. */
+struct boundary {
+    ARRAY(const char *) own, skipped;
+};
+
+struct location {
+    const char *file, *function; /* a library's path and no line, where there is no debugging information */
+    int line;
+};
+
+struct site {
+    uint32_t index;
+    struct location at;
+    struct location caller; /* for a line in an installed package: the nearest one outside, if any */
+    char *name;             /* "eval.py:16", with as many folders as tell it from other sites */
+    char *path;             /* at.file, made absolute */
+    char *key;
+    UT_hash_handle hh;
+};
+
+enum category {
+    CATEGORY_OTHER,
+    CATEGORY_WEIGHTS,
+    CATEGORY_GRADIENTS,
+    CATEGORY_OPTIMIZER,
+    CATEGORY_ACTIVATIONS,
+    CATEGORY_WORKSPACE,
+    CATEGORY_OUTSIDE, /* not PyTorch's */
+    CATEGORIES,
+};
+
+extern const char *const category_keys[CATEGORIES];
+extern const char *const category_names[CATEGORIES];
+
+struct place {
+    const struct site *site;
+    enum category category; /* as far as the stack tells */
+    uint32_t python;
+    uint32_t root_call; /* the Python frame that called the outermost torch.nn.Module */
+    bool in_backward;
+    bool in_cudnn;
+    bool in_unfolding_convolution; /* PyTorch's own, which copies its input into a much larger buffer */
+    bool is_compiled;              /* under torch.compile */
+    const char *module_class, *label;
+    const char *library; /* for a call to CUDA: the file of the native code that made it */
+    char *operation, *node;
+};
+
+struct places {
+    const struct catalog *catalog;
+    const struct boundary *boundary;
+    struct symbols *symbols;
+    struct place *of_stack;
+    struct site *site_table;
+    ARRAY(struct site *) sites;
+};
+
+void places_load(struct places *, const struct catalog *, const struct boundary *);
+void places_free(struct places *);
+
+#endif

@@ -1,0 +1,283 @@
+/* The second reading of a trace, which keeps every live block and takes the snapshots. */
+#include "model/history.h"
+#include "model/live_blocks.h"
+#include "model/step_size.h"
+#include "model/steps.h"
+
+enum { MAX_LISTED_PROCESSES = 1024 };
+
+struct playback {
+    struct process *process;
+    struct trace_reader reader;
+    struct driver_memory memory;
+    struct live_blocks blocks;
+    struct steps steps;
+    bool is_past_moment;
+    uint64_t events, next_point_at, step_stride;
+    unsigned point, device_limit;
+    uint64_t block_bytes[TRACE_MAX_DEVICES], in_use[TRACE_MAX_DEVICES], reserved[TRACE_MAX_DEVICES];
+    struct card_view cards[TRACE_MAX_DEVICES];
+    struct step_size step_sizes[TRACE_MAX_DEVICES];
+    ARRAY(struct context_record) contexts;
+    ARRAY(struct card_process_record) listed;
+};
+
+static struct device *used_device(const struct playback *playback, uint64_t index) {
+    struct device *device = index < TRACE_MAX_DEVICES ? playback->process->devices[index] : NULL;
+    return device && device->is_used ? device : NULL;
+}
+
+static void count_event(struct playback *playback) {
+    uint64_t total = playback->process->events;
+    for (; playback->events >= playback->next_point_at && playback->point + 1 < TIMELINE_POINTS;) {
+        playback->process->timeline_times[++playback->point] = playback->reader.time;
+        playback->next_point_at = ((playback->point + 1) * total + TIMELINE_POINTS - 1) / TIMELINE_POINTS;
+    }
+    playback->events++;
+}
+
+static void update_totals(struct playback *playback, struct device *device) {
+    unsigned index = device->index;
+    const struct device_memory *memory = &playback->memory.devices[index];
+    uint64_t direct = memory->held[ACCOUNT_UNCACHED] + memory->held[ACCOUNT_OUTSIDE];
+    uint64_t in_use = playback->block_bytes[index] + direct;
+    uint64_t reserved = memory->held[ACCOUNT_SEGMENTS] + memory->pool_idle + direct;
+    timeline_change(&device->in_use, playback->point, playback->in_use[index], in_use);
+    timeline_change(&device->reserved, playback->point, playback->reserved[index], reserved);
+    playback->in_use[index] = in_use;
+    playback->reserved[index] = reserved;
+    if (device->steps.count && !playback->is_past_moment) RAISE(LAST(device->steps).peak, in_use);
+}
+
+static void step_began(struct playback *playback) {
+    for (unsigned i = 0; i < playback->device_limit; i++)
+        step_size_next(&playback->step_sizes[i], playback->steps.last_had_backward);
+    if (!playback->is_past_moment)
+        sample_step(playback->process, playback->steps.begun, &playback->step_stride, playback->in_use);
+}
+
+static bool is_charged_to_site(const struct allocation *allocation) {
+    return allocation->account == ACCOUNT_OUTSIDE || allocation->account == ACCOUNT_UNCACHED;
+}
+
+static void on_allocation(void *listener, const struct allocation *allocation, bool added) {
+    struct playback *playback = listener;
+    struct device *device = used_device(playback, allocation->device);
+    if (!device) return;
+    if (is_charged_to_site(allocation)) {
+        if (added && begins_step(&playback->steps, allocation->stack, 0, false)) step_began(playback);
+        change_site(playback->process, device, playback->point, allocation->stack, allocation->size, added);
+    }
+    update_totals(playback, device);
+}
+
+static void change_block(struct playback *playback, const struct block *block, bool added) {
+    struct device *device = playback->process->devices[block->device];
+    playback->block_bytes[block->device] += added ? block->size : -block->size;
+    if (block->in_graph) note_graph_block(&playback->steps, block, added);
+    step_size_note(&playback->step_sizes[block->device], block, added, playback->steps.begun);
+    change_site(playback->process, device, playback->point, block->stack, block->size, added);
+    update_totals(playback, device);
+}
+
+static void on_block(struct playback *playback, const struct block_record *record) {
+    if (!used_device(playback, record->device)) return;
+    uint32_t stack = catalog_stack_id(&playback->process->catalog, record->stack);
+    enum category category = place_of(playback->process, stack)->category;
+    bool in_graph = record->flags & BLOCK_IN_GRAPH && category != CATEGORY_WORKSPACE && category != CATEGORY_WEIGHTS;
+    if (begins_step(&playback->steps, stack, record->instance, in_graph)) step_began(playback);
+    struct block block = {.address = record->address,
+                          .size = record->size,
+                          .requested = record->slack ? excess(record->size, record->slack - 1) : 0,
+                          .stack = stack,
+                          .step = playback->steps.begun,
+                          .device = (uint8_t)record->device,
+                          .category = (uint8_t)(in_graph ? CATEGORY_ACTIVATIONS : category),
+                          .in_graph = in_graph};
+    if (record->stream) driver_memory_set_stream(&playback->memory, block.address, block.size, record->stream);
+    add_block(&playback->blocks, &block, playback->reader.thread);
+    change_block(playback, &block, true);
+}
+
+static void on_block_free(struct playback *playback, uint64_t address) {
+    struct block *block = find_block(&playback->blocks, address);
+    if (!block || block->is_freed) return;
+    change_block(playback, block, false);
+    release_block(&playback->blocks, block, playback->reader.thread);
+}
+
+static void on_card(struct playback *playback, const struct card_record *card) {
+    const struct device *device = used_device(playback, card->device);
+    if (device) {
+        const struct device_memory *memory = &playback->memory.devices[card->device];
+        struct card_sample sample = {.total = device->total,
+                                     .free = card->free,
+                                     .time = playback->reader.time,
+                                     .own_pid = playback->process->header.pid,
+                                     .has_context = playback->reserved[card->device] > 0,
+                                     .listed = playback->listed.items,
+                                     .listed_count = playback->listed.count};
+        FOR_EACH (context, playback->contexts) {
+            sample.has_context |= context->device == card->device;
+            sample.context_cost += context->device == card->device ? context->cost : 0;
+        }
+        view_card(&playback->cards[card->device], &sample, memory, &playback->process->catalog);
+    }
+    playback->listed.count = 0;
+}
+
+static void on_context_end(struct playback *playback, uint64_t handle) {
+    size_t kept = 0;
+    FOR_EACH (context, playback->contexts) {
+        if (context->context != handle) playback->contexts.items[kept++] = *context;
+    }
+    playback->contexts.count = kept;
+}
+
+static void apply(struct playback *playback, const struct record *record) {
+    switch (record->type) {
+    case RECORD_BLOCK:
+        count_event(playback);
+        on_block(playback, &record->block);
+        return;
+    case RECORD_BLOCK_FREE:
+        count_event(playback);
+        on_block_free(playback, record->block_free.address);
+        return;
+    case RECORD_NODE_RUN: note_node_run(&playback->steps, record->node_run.forward); return;
+    case RECORD_EVENT_WAIT: note_event_wait(&playback->blocks, record->event.event, playback->reader.thread); return;
+    case RECORD_EVENT_DONE: note_event_done(&playback->blocks, record->event.event); return;
+    case RECORD_STEP:
+        mark_step(&playback->steps);
+        step_began(playback);
+        return;
+    case RECORD_CARD_PROCESS:
+        if (playback->listed.count < MAX_LISTED_PROCESSES) PUSH(playback->listed, record->card_process);
+        return;
+    case RECORD_CARD: on_card(playback, &record->card); return;
+    case RECORD_CONTEXT: PUSH(playback->contexts, record->context); return;
+    case RECORD_CONTEXT_END: on_context_end(playback, record->context_end.context); break;
+    case RECORD_ALLOC:
+    case RECORD_FREE: count_event(playback); break;
+    default: break;
+    }
+    driver_memory_apply(&playback->memory, record, playback->reader.thread);
+    if (record->type == RECORD_POOL && used_device(playback, record->pool.device))
+        update_totals(playback, playback->process->devices[record->pool.device]);
+}
+
+static void add_live_block(struct playback *playback, struct holdings_builder *builder, const struct block *block) {
+    PUSH(builder->snapshot->blocks, *block);
+    if (block->is_freed) {
+        builder->snapshot->awaiting_streams += block->size;
+        return;
+    }
+    struct holding *holding = add_holding(builder, block->stack, block->size, block->category);
+    if (!block->in_graph) return;
+    uint32_t unused_steps = unused_graph_steps(&playback->steps, block);
+    holding->graph_bytes += block->size;
+    holding->unused_graph += unused_steps ? block->size : 0;
+    RAISE(holding->unused_steps, unused_steps);
+    if (!playback->process->is_trained.items[place_of(playback->process, block->stack)->python])
+        holding->never_trained += block->size;
+}
+
+static struct holdings_builder begin_snapshot(const struct playback *playback, struct snapshot *snapshot) {
+    *snapshot = (struct snapshot){.is_taken = true,
+                                  .position = playback->reader.position,
+                                  .time = playback->reader.time,
+                                  .step = playback->steps.number,
+                                  .steps_begun = playback->steps.begun};
+    return begin_holdings(snapshot, &playback->process->places);
+}
+
+static void take_snapshot(struct playback *playback, const struct device *device, struct snapshot *snapshot) {
+    struct holdings_builder builder = begin_snapshot(playback, snapshot);
+    for (const struct live_block *entry = playback->blocks.table; entry; entry = entry->hh.next)
+        if (entry->block.device == device->index) add_live_block(playback, &builder, &entry->block);
+    for (const struct allocation *each = playback->memory.allocations; each; each = each->hh.next)
+        if (each->device == device->index && is_charged_to_site(each))
+            add_holding(&builder, each->stack, each->size,
+                        each->account == ACCOUNT_OUTSIDE ? CATEGORY_OUTSIDE
+                                                         : place_of(playback->process, each->stack)->category);
+    build_segments(&builder, &playback->memory, device->index);
+    finish_holdings(&builder);
+
+    const struct device_memory *memory = &playback->memory.devices[device->index];
+    snapshot->step_estimate = step_size_estimate(&playback->step_sizes[device->index]);
+    snapshot->pool_idle = memory->pool_idle;
+    snapshot->card = copy_card_view(&playback->cards[device->index]);
+    fill_ledger(snapshot->ledger, device->total, playback->block_bytes[device->index], memory, &snapshot->card);
+}
+
+static void take_pinned_snapshot(struct playback *playback) {
+    struct holdings_builder builder = begin_snapshot(playback, &playback->process->pinned);
+    for (const struct allocation *each = playback->memory.allocations; each; each = each->hh.next)
+        if (each->account == ACCOUNT_HOST) add_holding(&builder, each->stack, each->size, CATEGORY_OTHER);
+    finish_holdings(&builder);
+}
+
+static void reach_moment(struct playback *playback) {
+    playback->is_past_moment = true;
+    FOR_EACH_DEVICE (device, playback->process) take_snapshot(playback, device, &device->moment);
+    take_pinned_snapshot(playback);
+}
+
+/* The next position after this one at which a device peaks. */
+static uint64_t take_peak_snapshots(struct playback *playback) {
+    uint64_t next = UINT64_MAX;
+    FOR_EACH_DEVICE (device, playback->process) {
+        if (device->peak_position > playback->reader.position)
+            next = MINIMUM(next, device->peak_position);
+        else if (device->peak_position && !device->peak.is_taken)
+            take_snapshot(playback, device, &device->peak);
+    }
+    return next;
+}
+
+static void finish(struct playback *playback) {
+    struct process *process = playback->process;
+    process->steps = playback->steps.begun > 1 ? playback->steps.begun - (process->marked_steps > 0) : 0;
+    if (!process->pinned.is_taken) take_pinned_snapshot(playback);
+    while (playback->point + 1 < TIMELINE_POINTS) process->timeline_times[++playback->point] = process->last_time;
+    FOR_EACH_DEVICE (device, process) {
+        if (!device->peak.is_taken) take_snapshot(playback, device, &device->peak);
+        update_totals(playback, device);
+        finish_histories(device);
+    }
+    for (int i = 0; i < TRACE_MAX_DEVICES; i++) {
+        free(playback->cards[i].neighbours.items);
+        step_size_free(&playback->step_sizes[i]);
+    }
+    free(playback->contexts.items);
+    free(playback->listed.items);
+    steps_free(&playback->steps);
+    live_blocks_free(&playback->blocks);
+    driver_memory_free(&playback->memory);
+    trace_reader_close(&playback->reader);
+}
+
+void play_back(struct process *process, struct moment moment, bool takes_end) {
+    struct playback playback = {.process = process, .step_stride = 1};
+    playback.memory =
+        (struct driver_memory){.on_change = on_allocation, .listener = &playback, .catalog = &process->catalog};
+    playback.next_point_at = (process->events + TIMELINE_POINTS - 1) / TIMELINE_POINTS;
+    process->timeline_times[0] = process->header.start_time;
+    FOR_EACH_DEVICE (device, process) playback.device_limit = device->index + 1;
+    steps_init(&playback.steps, process);
+    bool wants_moment = moment.position || moment.time;
+    uint64_t next_peak = take_peak_snapshots(&playback);
+
+    struct record record;
+    bool is_open = trace_reader_open(&playback.reader, process->path);
+    while (is_open && playback.reader.position < process->records && trace_read(&playback.reader, &record)) {
+        if (moment.time && playback.reader.time > moment.time && !playback.is_past_moment) reach_moment(&playback);
+        apply(&playback, &record);
+        if (playback.reader.position == next_peak) next_peak = take_peak_snapshots(&playback);
+        if (playback.reader.position == moment.position) reach_moment(&playback);
+    }
+    if (wants_moment && !playback.is_past_moment) reach_moment(&playback);
+    FOR_EACH_DEVICE (device, process)
+        if (takes_end) take_snapshot(&playback, device, &device->end);
+    finish(&playback);
+}

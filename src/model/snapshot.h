@@ -1,0 +1,82 @@
+/* A card as one process held it at one moment. */
+#ifndef VRAMTRACE_MODEL_SNAPSHOT_H
+#define VRAMTRACE_MODEL_SNAPSHOT_H
+
+#include "model/ledger.h"
+#include "model/places.h"
+
+struct block {
+    uint64_t address, size;
+    uint64_t requested; /* zero if unknown */
+    uint32_t stack;
+    uint32_t step;
+    uint16_t waits; /* freed, but unusable until this many events have passed */
+    uint8_t device, category;
+    bool in_graph, is_freed;
+};
+
+struct segment {
+    uint64_t address, size;
+    uint64_t stream; /* plus one; zero if unknown */
+    bool is_expandable;
+    uint32_t stack;
+    size_t first_block, block_count;
+    uint64_t free, largest_free;
+    const struct site *pinned_by; /* holds most of what is live in it */
+};
+
+struct holding {
+    const struct site *site;
+    uint64_t bytes, count;
+    uint64_t by_category[CATEGORIES];
+    uint32_t stack; /* of its largest allocation */
+    uint64_t largest;
+    uint64_t pinned_free;  /* its share of the free bytes in segments that its blocks keep from CUDA */
+    uint64_t idle;         /* wholly free segments that it asked for */
+    uint64_t graph_bytes;  /* made while autograd was recording */
+    uint64_t unused_graph; /* of those, from lines whose earlier graphs no backward pass used */
+    uint64_t unused_steps;
+    uint64_t never_trained; /* of those, from lines that no backward pass ever reached */
+};
+
+/* Of the memory that grows with the batch. All zero if no whole training step came before. */
+struct step_estimate {
+    double scale; /* against that step */
+    uint64_t held, needed;
+};
+
+struct snapshot {
+    bool is_taken;
+    uint64_t position, time;
+    uint64_t step;        /* in the loop that was running, from 1; zero outside any */
+    uint64_t steps_begun; /* in the whole process */
+    struct step_estimate step_estimate;
+    uint64_t ledger[LEDGER_ROWS];
+    struct card_view card;
+    uint64_t by_category[CATEGORIES];
+    ARRAY(struct holding) holdings; /* largest first */
+    ARRAY(struct segment) segments; /* by address */
+    ARRAY(struct block) blocks;     /* by address */
+    uint64_t cached_free, largest_free, awaiting_streams, pool_idle;
+    const struct segment *roomiest; /* has the largest free piece */
+};
+
+/* Collects a snapshot's holdings, one for each site. */
+struct holdings_builder {
+    struct snapshot *snapshot;
+    const struct places *places;
+    size_t *slot_of_site;
+};
+
+struct holdings_builder begin_holdings(struct snapshot *, const struct places *);
+struct holding *holding_for(struct holdings_builder *, uint32_t stack);
+struct holding *add_holding(struct holdings_builder *, uint32_t stack, uint64_t bytes, enum category);
+void finish_holdings(struct holdings_builder *);
+
+/* Lays the snapshot's blocks into the device's segments. The gaps are what is free. */
+void build_segments(struct holdings_builder *, const struct driver_memory *, unsigned device);
+
+enum category main_category(const uint64_t by_category[CATEGORIES]);
+void free_snapshot(struct snapshot *);
+
+#endif
