@@ -1,0 +1,113 @@
+# make          build/bin/vramtrace and build/lib/libvramtrace.so
+# make demo     a leaky program on the simulated GPU
+# make test     unit tests under ASan and UBSan, then whole runs; PYTEST='-k name' picks some
+# make lint     clang-format, clang-tidy, ruff and mypy
+# WERROR=1 turns warnings into errors.
+
+BUILD ?= build
+OPTIMIZE ?= -O2 -g
+override CPPFLAGS += -D_GNU_SOURCE -Isrc -Iinclude -MMD -MP
+override CFLAGS += -std=c11 $(OPTIMIZE) -Wall -Wextra $(if $(WERROR),-Werror)
+
+PROGRAM := $(BUILD)/bin/vramtrace
+RECORDER := $(BUILD)/lib/libvramtrace.so
+DEMO := $(BUILD)/lib/vramtrace/demo
+
+.PHONY: all demo test unit-test lint format python-layouts clean
+.DELETE_ON_ERROR:
+all:
+
+include src/sim/sim.mk
+
+all: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(DEMO)
+
+RECORDER_SOURCES := $(wildcard src/record/*.c) src/record/entry.S src/base/size.c src/base/system.c \
+	$(addprefix src/trace/,header.c location.c options.c writer.c)
+ANALYSER_SOURCES := $(wildcard $(addsuffix /*.c,$(addprefix src/,base trace model replay diagnose render)))
+PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(wildcard src/cli/*.c) $(SIM_LAUNCH_SOURCES)
+ANALYSER_LIBS := -ldw -lelf -lzstd -ljansson -lstdc++
+
+objects = $(patsubst %,$(BUILD)/obj/$(1)/%.o,$(2))
+
+# Included files are made before anything else, so the packages are there before the first compile.
+ifneq ($(MAKECMDGOALS),clean)
+include $(BUILD)/packages.mk
+endif
+$(BUILD)/packages.mk: scripts/install-packages
+	@scripts/install-packages build
+	@mkdir -p $(@D) && touch $@
+
+# -fexceptions: PyTorch's errors unwind through the recorder, which has state to restore.
+$(BUILD)/obj/record/%.o: %
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec -fexceptions -c $< -o $@
+
+$(BUILD)/obj/program/%.o: %
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+# nodelete: the job keeps pointers to our functions. The run paths let a bundle carry its own libraries.
+$(RECORDER): $(call objects,record,$(RECORDER_SOURCES)) src/record/exports.map
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -shared -pthread -Wl,-soname,$(@F),--version-script=src/record/exports.map,-z,defs,-z,now,-z,nodelete \
+		-Wl,-rpath,'$$ORIGIN/vramtrace' $(filter %.o,$^) -ldl -o $@
+
+$(PROGRAM): $(call objects,program,$(PROGRAM_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/vramtrace' $^ $(ANALYSER_LIBS) -ldl -pthread -o $@
+
+$(DEMO): examples/demo.c $(SIM_LIBS)
+	$(CC) $(CFLAGS) -O0 -g $< $(SIM_LINK) -o $@
+
+demo: all
+	$(PROGRAM) demo
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O1
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+.SECONDARY:
+
+$(BUILD)/obj/unit/%.o: %
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -c $< -o $@
+
+$(BUILD)/unit/%: $(call objects,unit,tests/unit/%.c $(UNIT_SUPPORT) $(ANALYSER_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(ANALYSER_LIBS) -lcmocka -o $@
+
+unit-test: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+PYTHONS := $(addprefix python-3.,6 7 8 9 10 11 12 13 14)
+TOOLS = $$(scripts/test-env tools)/bin
+
+test: all
+	@scripts/install-packages test
+	$(MAKE) unit-test
+	@scripts/test-env tools torch-2.11.0 conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
+	BUILD=$(BUILD) $(TOOLS)/pytest -q -n auto --maxprocesses 4 $(PYTEST)
+
+C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cpp')
+PYTHON_SOURCES = $(shell git ls-files -co --exclude-standard '*.py' | grep -v '^tests/')
+
+# Programs that need a CUDA toolkit or CPython's headers are formatted but not analysed.
+lint:
+	@scripts/install-packages test lint
+	clang-format --dry-run -Werror $(C_FILES)
+	printf '%s\n' $(filter src/%.c tests/unit/%.c examples/%.c,$(C_FILES)) | xargs -P $$(nproc) -n 4 \
+		sh -c 'clang-tidy --quiet "$$@" -- -std=c11 -D_GNU_SOURCE -DRUNTIME_MAJOR=13 -Isrc -Iinclude' -
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/mypy $(PYTHON_SOURCES)
+
+format:
+	clang-format -i $(C_FILES)
+	$(TOOLS)/ruff format
+
+python-layouts:
+	python3 scripts/python_layouts.py $$(scripts/test-env $(PYTHONS) | sed 's|$$|/bin/python|') >src/record/python_layouts.inc
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj/record $(BUILD)/obj/program $(BUILD)/obj/unit -name '*.d' 2>/dev/null)

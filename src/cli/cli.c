@@ -1,0 +1,118 @@
+#include "cli/cli.h"
+
+#include "base/size.h"
+#include "base/text.h"
+#include "trace/location.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static void complain_list(const char *format, va_list arguments) {
+    char *text = format_text_list(format, arguments), *safe = printable(text);
+    fprintf(stderr, "vramtrace: %s\n", safe);
+    free(text);
+    free(safe);
+}
+
+void complain(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    complain_list(format, arguments);
+    va_end(arguments);
+}
+
+void fail(int status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    complain_list(format, arguments);
+    va_end(arguments);
+    exit(status);
+}
+
+int next_option(const struct command *command, int argc, char **argv, const char *letters,
+                const struct option *options) {
+    opterr = 0;
+    int letter = getopt_long(argc, argv, letters, options, NULL);
+    if (letter != '?' && letter != ':') return letter;
+    char short_form[] = {'-', (char)optopt, '\0'};
+    const char *word = optopt && !starts_with(argv[optind - 1], "--") ? short_form : argv[optind - 1];
+    if (equals_any(word, TEXTS("-h", "--help"))) {
+        printf("Usage: vramtrace %s %s\n\n%s.\n%s%s", command->name, command->usage,
+               command->purpose ? command->purpose : "Internal", *command->options ? "\n" : "", command->options);
+        exit(0);
+    }
+    fail(EXIT_USAGE,
+         letter == ':' ? "%s needs a value: see vramtrace %s --help" : "unknown option %s: see vramtrace %s --help",
+         word, command->name);
+}
+
+uint64_t size_argument(const char *what, const char *text) {
+    uint64_t bytes;
+    if (!parse_size(text, &bytes)) fail(EXIT_USAGE, "%s '%s' is not a size such as 500M, 24G or 1.5GiB", what, text);
+    return bytes;
+}
+
+static const char *own_path(void) {
+    static char path[PATH_MAX];
+    if (!*path && !realpath("/proc/self/exe", path)) fail(1, "cannot find its own file: %s", strerror(errno));
+    return path;
+}
+
+char *installed_path(const char *relative) {
+    const char *path = own_path(), *end = strrchr(path, '/');
+    while (end > path && *--end != '/') continue;
+    return format_text("%.*s/%s", (int)(end - path), path, relative);
+}
+
+static bool is_on_path(void) {
+    char *folders = format_text("%s", getenv("PATH") ? getenv("PATH") : ""), *rest = folders, found[PATH_MAX] = "";
+    for (const char *folder; !*found && (folder = strsep(&rest, ":"));) {
+        char *candidate = format_text("%s/vramtrace", folder);
+        if (!realpath(candidate, found)) *found = '\0';
+        free(candidate);
+    }
+    free(folders);
+    return strcmp(found, own_path()) == 0;
+}
+
+/* The path from the working folder, if it lies below that. */
+static const char *shortened(const char *path) {
+    char folder[PATH_MAX];
+    size_t length = getcwd(folder, sizeof folder) ? strlen(folder) : 0;
+    return length > 1 && strncmp(path, folder, length) == 0 && path[length] == '/' && path[length + 1] != '-'
+               ? path + length + 1
+               : path;
+}
+
+const char *program_name(void) {
+    if (is_on_path()) return "vramtrace";
+    return strchr(shortened(own_path()), '/') ? shortened(own_path()) : own_path();
+}
+
+void print_report(const struct report *report, enum detail detail) {
+    char *text;
+    size_t size;
+    FILE *buffer = open_memstream(&text, &size);
+    if (!buffer) return;
+    struct terminal terminal = terminal_for(buffer, STDERR_FILENO);
+    end_line(&terminal);
+    render_text(&terminal, report,
+                &(struct text_options){detail, false, program_name(), shortened(report->run.files.path)});
+    fclose(buffer);
+    fwrite(text, 1, size, stderr);
+    free(text);
+}
+
+void save_report(const struct report *report) {
+    const char *trace = report->run.subject->path;
+    size_t stem = strlen(trace) - (is_trace_name(trace) ? strlen(TRACE_SUFFIX) : 0);
+    char *path = format_text("%.*s." REPORT_SUFFIX, (int)stem, trace);
+    FILE *file = fopen(path, "we");
+    if (file) {
+        struct terminal terminal = terminal_for(file, fileno(file));
+        render_text(&terminal, report,
+                    &(struct text_options){DETAIL_USUAL, false, program_name(), report->run.files.path});
+    }
+    if (!file || fclose(file) != 0) complain("cannot save the report as %s: %s", path, strerror(errno));
+    free(path);
+}

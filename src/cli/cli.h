@@ -1,0 +1,41 @@
+/* What the commands share. */
+#ifndef VRAMTRACE_CLI_CLI_H
+#define VRAMTRACE_CLI_CLI_H
+
+#include "render/text.h"
+
+#include <getopt.h>
+
+enum { EXIT_USAGE = 2 };
+
+struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *usage, *purpose, *options; /* a command with no purpose is not listed */
+};
+
+extern const struct command run_command, sim_command, report_command, demo_command, prune_command, watch_command;
+
+/* One line on stderr. */
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void fail(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* getopt_long, which also answers --help and refuses what it does not know. Options that are only long use letters too.
+ * A leading + in letters stops at the first word that is no option. */
+int next_option(const struct command *, int argc, char **argv, const char *letters, const struct option *);
+
+uint64_t size_argument(const char *what, const char *text);
+
+/* A new string: the path of a file installed with this program, such as "lib/libvramtrace.so". */
+char *installed_path(const char *relative);
+
+/* What the user would type to start this program. */
+const char *program_name(void);
+
+/* Writes the report to stderr in one piece, so that other output cannot fall between its lines. */
+void print_report(const struct report *, enum detail);
+
+/* Saves it beside the subject's trace, where the next morning finds it. */
+void save_report(const struct report *);
+
+#endif

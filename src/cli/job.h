@@ -1,0 +1,38 @@
+/* Starts the user's command, with the recorder, the simulated GPU or both, and sees it to its end. */
+#ifndef VRAMTRACE_CLI_JOB_H
+#define VRAMTRACE_CLI_JOB_H
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct job {
+    char **command;
+    bool is_recorded;
+    const char *card; /* "24G" or "4x12G"; NULL for the real GPU */
+    ARRAY(const char *) sim_failures, sim_options;
+
+    pid_t pid;
+    int status; /* as wait gives it */
+};
+
+#define SIM_OPTIONS \
+    {"sim-fail", required_argument, NULL, 'F'}, { "sim-option", required_argument, NULL, 'O' }
+#define SIM_OPTIONS_HELP                                                                   \
+    "  --sim-fail CALL=CODE    make a simulated call fail, such as cudaLaunchKernel=209\n" \
+    "  --sim-option KEY=VALUE  make the simulated card awkward, as docs/simulator.md lists\n"
+
+/* Takes the letters of SIM_OPTIONS. */
+void add_sim_option(struct job *, int letter, const char *value);
+
+/* Exits with a message if the command cannot be started. */
+void run_job(struct job *);
+
+/* Exits with the job's status, or dies by its signal. */
+_Noreturn void exit_as_job(const struct job *);
+
+/* A new string: a path to the recorder that LD_PRELOAD can hold. */
+char *preloadable_library(void);
+
+#endif

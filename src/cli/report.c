@@ -1,0 +1,59 @@
+#include "cli/cli.h"
+#include "render/json.h"
+#include "trace/location.h"
+
+#include <unistd.h>
+
+static const char *default_path(void) {
+    const char *folder = getenv("VRAMTRACE_DIR");
+    if (folder && *folder) return folder;
+    if (access(DEFAULT_TRACE_ROOT, F_OK) != 0)
+        fail(1, "there is no ./" DEFAULT_TRACE_ROOT
+                " here: name a trace, or record one with vramtrace run -- python train.py");
+    return DEFAULT_TRACE_ROOT;
+}
+
+static int report(int argc, char **argv) {
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},       {"full", no_argument, NULL, 'f'},
+        {"stacks", no_argument, NULL, 's'},     {"end", no_argument, NULL, 'e'},
+        {"all", no_argument, NULL, 'a'},        {"own", required_argument, NULL, 'o'},
+        {"skip", required_argument, NULL, 'k'}, {0}};
+    static struct run_options reading;
+    struct text_options text = {DETAIL_USUAL, false, program_name(), NULL};
+    bool as_json = false;
+    for (int letter; (letter = next_option(&report_command, argc, argv, ":", options)) != -1;) {
+        as_json |= letter == 'j';
+        text.shows_stacks |= letter == 's';
+        reading.shows_end |= letter == 'e';
+        reading.all_launches |= letter == 'a';
+        if (letter == 'f') text.detail = DETAIL_FULL;
+        if (letter == 'o') PUSH(reading.boundary.own, optarg);
+        if (letter == 'k') PUSH(reading.boundary.skipped, optarg);
+    }
+    if (argc - optind > 1)
+        fail(EXIT_USAGE, "report takes one trace or one folder of them, and '%s' is a second", argv[optind + 1]);
+    reading.path = optind < argc ? argv[optind] : default_path();
+
+    static struct report result;
+    char *problem = make_report(&result, &reading);
+    if (problem) fail(1, "%s", problem);
+    text.path = result.run.files.path;
+    struct terminal terminal = terminal_for(stdout, STDOUT_FILENO);
+    if (as_json)
+        render_json(stdout, &result, text.shows_stacks);
+    else
+        render_text(&terminal, &result, &text);
+    free_report(&result);
+    return 0;
+}
+
+const struct command report_command = {
+    "report", report, "[OPTIONS] [TRACE]", "Explain a trace, a folder of them, or by default the newest run",
+    "  --json        print JSON instead of text\n"
+    "  --full        show every card of every process, every line and every segment with free space\n"
+    "  --stacks      show whole stacks, Python and native\n"
+    "  --end         show each card as the trace ends, rather than at the failure or the peak\n"
+    "  --own PATH    count code whose path contains PATH as yours\n"
+    "  --skip PATH   count it as framework code, and name its caller instead\n"
+    "  --all         include the folder's traces from earlier runs\n"};

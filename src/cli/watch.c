@@ -1,0 +1,142 @@
+/* Started by the recorder at a process's first failure. It reports failures as they come, and the one that the process
+ * ends on, however it ends. */
+#include "base/system.h"
+#include "cli/cli.h"
+#include "model/outcome.h"
+#include "trace/header.h"
+#include "trace/options.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+
+#include <unistd.h>
+
+enum {
+    POLL_MS = 25,
+    /* Time for a retry to succeed, or for a dying job's traceback to come first. */
+    GRACE_MS = 1400,
+    /* Time for a parent to note the signal that ended the process. */
+    PARENT_MS = 200,
+    MAX_FAILURE_REPORTS = 3,
+    /* Reading a long trace again and again would take a core from the job. */
+    REST_PER_READING = 20,
+};
+
+struct watch {
+    const char *trace;
+    char *folder;
+    bool is_supervised;
+    struct trace_header header;
+    uint32_t alerts_seen;
+    unsigned failure_reports;
+    uint64_t reported_up_to; /* a position in the trace */
+    uint64_t shown_in_full;
+};
+
+static bool has_ended(struct watch *watch) {
+    return !trace_header_read(watch->trace, &watch->header) || watch->header.end.how != ENDING_UNKNOWN ||
+           !trace_process_is_alive(&watch->header);
+}
+
+static void report_failure(struct watch *watch, const struct report *report, bool has_ended) {
+    const struct run *run = &report->run;
+    if (watch->failure_reports++ >= MAX_FAILURE_REPORTS) return;
+    /* When ranks fail together, the first one's report stands for them all. */
+    bool is_first = true;
+    FOR_EACH (other, run->processes) {
+        const struct incident *incident = *other != run->subject ? fatal_incident(*other) : NULL;
+        is_first &= !incident || incident->time > run->incident->time ||
+                    (incident->time == run->incident->time && (*other)->header.pid > run->subject->header.pid);
+    }
+    bool in_full = is_first && !watch->is_supervised && (has_ended || !run->incident->was_overcome);
+    save_report(report);
+    print_report(report, in_full ? DETAIL_USUAL : DETAIL_BRIEF);
+    if (in_full) watch->shown_in_full = run->incident->position;
+    if (watch->failure_reports == MAX_FAILURE_REPORTS && !has_ended)
+        complain("further failures are counted, and reported only if the job ends on one");
+}
+
+static void report_alert(struct watch *watch, bool has_ended) {
+    struct report report;
+    struct run_options options = {.path = watch->folder,
+                                  .launch = watch->header.launch,
+                                  .watched = watch->trace,
+                                  .alerts_after = watch->reported_up_to};
+    watch->alerts_seen = watch->header.alerts;
+    char *problem = make_report(&report, &options);
+    if (!problem) {
+        watch->reported_up_to = report.run.subject->records;
+        if (report.run.is_requested)
+            print_report(&report, DETAIL_USUAL);
+        else if (report.run.incident && !(has_ended && watch->is_supervised))
+            report_failure(watch, &report, has_ended);
+    }
+    free(problem);
+    free_report(&report);
+}
+
+/* False if the process ended on nothing that concerns us. */
+static bool report_ending(const struct watch *watch) {
+    struct report report;
+    struct run_options options = {.path = watch->folder, .launch = watch->header.launch};
+    char *problem = make_report(&report, &options);
+    const struct incident *fatal = NULL;
+    FOR_EACH (process, report.run.processes)
+        if (!problem && strcmp((*process)->path, watch->trace) == 0) fatal = fatal_incident(*process);
+    if (fatal && strcmp(report.run.subject->path, watch->trace) == 0) {
+        save_report(&report);
+        bool is_shown = fatal->position == watch->shown_in_full;
+        if (is_shown)
+            PUSH(report.evidence, format_text("The job ended on this failure, which is reported in full above."));
+        print_report(&report, is_shown ? DETAIL_BRIEF : DETAIL_USUAL);
+    } else if (fatal) {
+        char *first = describe_process(&report.run, report.run.subject);
+        complain("pid %u failed too, after %s: see that report, or run vramtrace report", watch->header.pid, first);
+        free(first);
+    }
+    free(problem);
+    free_report(&report);
+    return fatal != NULL;
+}
+
+/* Only stderr is ours. A pipe or socket of the job's that we held open would keep its reader waiting. */
+static void let_go_of_files(void) {
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    DIR *open_files = opendir("/proc/self/fd");
+    for (const struct dirent *entry; open_files && (entry = readdir(open_files));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && fd != dirfd(open_files)) close(fd);
+    }
+    if (open_files) closedir(open_files);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static int watch_trace(int argc, char **argv) {
+    if (argc != 2 || !strchr(argv[1], '/')) fail(EXIT_USAGE, "watch is started by the recorder: use vramtrace report");
+    let_go_of_files();
+    struct watch watch = {
+        .trace = argv[1], .folder = format_text("%s", argv[1]), .is_supervised = getenv(SUPERVISED_VARIABLE)};
+    *strrchr(watch.folder, '/') = '\0';
+
+    for (uint64_t due = 0, rest_until = 0; !has_ended(&watch); sleep_ms(POLL_MS)) {
+        uint64_t now = wall_clock_ms();
+        if (watch.header.alerts != watch.alerts_seen && !due) due = MAXIMUM(now + GRACE_MS, rest_until);
+        if (!due || now < due) continue;
+        report_alert(&watch, false);
+        due = 0;
+        rest_until = now + (wall_clock_ms() - now) * REST_PER_READING;
+    }
+    if (watch.header.end.how == ENDING_UNKNOWN && !watch.is_supervised) sleep_ms(PARENT_MS);
+    bool ended_well = watch.header.end.how != ENDING_UNKNOWN && watch.header.end.code == 0;
+    bool is_reported = !watch.is_supervised && !ended_well && report_ending(&watch);
+    if (!is_reported && watch.header.alerts != watch.alerts_seen) report_alert(&watch, true);
+    uint32_t done = 1;
+    TRACE_HEADER_SET(watch.trace, watcher_done, done);
+    free(watch.folder);
+    return 0;
+}
+
+const struct command watch_command = {"watch", watch_trace, "TRACE", NULL, ""};

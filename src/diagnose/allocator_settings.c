@@ -1,0 +1,42 @@
+/* The allocator settings that the job asked for, and whether they took effect. */
+#include "diagnose/rule.h"
+
+#define CUDA_VARIABLE "PYTORCH_CUDA_ALLOC_CONF"
+#define GENERAL_VARIABLE "PYTORCH_ALLOC_CONF"
+
+const char *allocator_settings(const struct process *process) {
+    const char *settings = first_property(&process->catalog, CUDA_VARIABLE);
+    if (!settings && torch_version(&process->catalog) >= 210)
+        settings = first_property(&process->catalog, GENERAL_VARIABLE);
+    return settings ? settings : "";
+}
+
+bool uses_expandable_segments(const struct snapshot *snapshot) {
+    FOR_EACH (segment, snapshot->segments)
+        if (segment->is_expandable) return true;
+    return false;
+}
+
+static bool asks_for_expandable(const char *settings) {
+    const char *key = settings ? strstr(settings, "expandable_segments") : NULL;
+    return key &&
+           starts_with(key + strlen("expandable_segments") + strspn(key + strlen("expandable_segments"), " :"), "True");
+}
+
+char *find_ignored_setting(const struct process *process, const struct device *device) {
+    const char *cuda = last_property(&process->catalog, CUDA_VARIABLE),
+               *general = last_property(&process->catalog, GENERAL_VARIABLE);
+    int version = torch_version(&process->catalog);
+    if (general && *general && cuda && strcmp(cuda, general) != 0)
+        return format_text(GENERAL_VARIABLE "=%s had no effect, because " CUDA_VARIABLE
+                                            " is set too and PyTorch does not merge them.",
+                           general);
+    if (general && *general && !cuda && version && version < 210)
+        return format_text(GENERAL_VARIABLE "=%s had no effect: this PyTorch reads only " CUDA_VARIABLE ".", general);
+    const struct snapshot *snapshot = shown_snapshot(device);
+    if (asks_for_expandable(cuda ? cuda : general) && snapshot->segments.count && !uses_expandable_segments(snapshot))
+        return format_text(
+            "expandable_segments:True had no effect: no segment is expandable. PyTorch reads the variable once, "
+            "so set it before torch is imported.");
+    return NULL;
+}

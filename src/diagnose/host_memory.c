@@ -1,0 +1,34 @@
+/* Pinned host memory ran out. The card has no part in it. */
+#include "diagnose/rule.h"
+
+bool host_memory_rule(struct report *report, const struct failure *failure) {
+    if (!(failure->incident->flags & MEMORY_ON_HOST)) return false;
+    const struct snapshot *pinned = &failure->process->pinned;
+    uint64_t held = SUM_OF(pinned, bytes);
+    bool request_dominates = failure->request > held;
+    if (request_dominates) blame(report, failure->process, failure->incident->stack, failure->request);
+    const struct holding *top = BLAME_BY(report, failure->process, pinned, bytes);
+
+    if (request_dominates || !top) {
+        conclude(report, "host_memory", "The host could not pin %s. This is RAM, not GPU memory.",
+                 request_phrase(failure).text);
+        add_evidence(report, "The process had already pinned %s.", SIZE(held));
+        advise(report, "Pin less at once at %s: use ordinary memory there, or copy through a small pinned buffer.",
+               SITE(failure->place->site));
+    } else {
+        conclude(report, "host_memory",
+                 "This is RAM, not GPU memory: the process had pinned %s, %s of it at %s in %" PRIu64 " buffer%s.",
+                 SIZE(held), SIZE(top->bytes), SITE(top->site), top->count, plural(top->count));
+        clear_the_request(report, failure);
+        advise(report,
+               "Keep fewer pinned buffers from %s. For a DataLoader, lower num_workers or prefetch_factor, or set "
+               "pin_memory=False.",
+               SITE(top->site));
+    }
+    if (first_property(&failure->process->catalog, "torch"))
+        add_evidence(report,
+                     "PyTorch rounds each pinned buffer up to a power of two, and keeps it for reuse when freed.");
+    advise(report,
+           "Give the job more RAM, and check its locked-memory limit (ulimit -l, or Docker's --ulimit memlock).");
+    return true;
+}

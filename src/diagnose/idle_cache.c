@@ -1,0 +1,24 @@
+/* Another library failed while a cache held the room. PyTorch empties its cache only for its own requests. */
+#include "diagnose/rule.h"
+
+bool idle_cache_rule(struct report *report, const struct failure *failure) {
+    if (failure->incident->flags & MEMORY_FROM_BLOCKS) return false;
+    uint64_t cached = SUM_OF(failure->snapshot, idle), pooled = failure->snapshot->pool_idle, idle = cached + pooled;
+    if (!is_share(idle, failure, 5) || idle < failure->short_by) return false;
+
+    conclude(report, "idle_cache", "%s held %s that nothing was using, so %s failed (%s).",
+             cached >= pooled ? "PyTorch's cache" : "A CUDA memory pool", SIZE(idle), failure->incident->call,
+             request_phrase(failure).text);
+    const struct holding *top = BLAME_BY(report, failure->process, failure->snapshot, idle);
+    if (top) add_evidence(report, "%s of the cache was first taken for %s.", SIZE(top->idle), SITE(top->site));
+    if (failure->short_by) add_evidence(report, "The card was %s short.", SIZE(failure->short_by));
+    if (!top) blame(report, failure->process, failure->incident->stack, failure->request);
+    if (cached >= pooled || failure->device->has_blocks)
+        advise(report, "Call torch.cuda.empty_cache() before %s. It gives back %s.", SITE(failure->place->site),
+               SIZE(idle));
+    else
+        advise(report, "Call cudaMemPoolTrimTo() before %s, or lower the pool's release threshold. It gives back %s.",
+               SITE(failure->place->site), SIZE(idle));
+    advise(report, "Or make the allocation at %s earlier, before the cache has grown.", failure->place->site->name);
+    return true;
+}

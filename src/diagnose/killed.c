@@ -1,0 +1,29 @@
+/* A parent saw the process end by a signal, with no CUDA failure before it. */
+#include "diagnose/rule.h"
+
+#include <signal.h>
+
+void explain_kill(struct report *report) {
+    const struct run *run = &report->run;
+    const struct trace_end *end = &run->subject->header.end;
+    conclude(report, "killed", "GPU memory did not run out: no allocation failed before the signal.");
+    const struct holding *top = run->device ? BLAME_BY(report, run->subject, &run->device->peak, bytes) : NULL;
+    if (top)
+        append_text(&report->summary, " The peak was %s of %s, %s of it from %s.", SIZE(run->device->peak_in_use),
+                    SIZE(run->device->total), SIZE(top->bytes), SITE(top->site));
+    if (run->subject->peak_pinned)
+        add_evidence(report, "It had pinned up to %s of host RAM.", SIZE(run->subject->peak_pinned));
+
+    if (end->how == ENDING_OOM_KILLER)
+        advise(report,
+               "Give the job more host RAM, or use less: fewer DataLoader workers, less pinned memory. Its cgroup "
+               "counted an out-of-memory kill.");
+    else if (end->code == SIGKILL)
+        advise(report,
+               "Look for the sender: a scheduler's time or memory limit (sacct, kubectl describe), or the kernel's "
+               "OOM killer (dmesg), which is about host RAM.");
+    else if (was_stopped_from_outside(run->subject))
+        advise(report, "Look for the sender: a user, a scheduler's time limit, or a launcher stopping its ranks.");
+    else
+        advise(report, "Find the crash: run with PYTHONFAULTHANDLER=1, or read the core dump.");
+}

@@ -1,0 +1,27 @@
+/* Nothing fatal happened. */
+#include "diagnose/rule.h"
+
+void explain_health(struct report *report) {
+    const struct run *run = &report->run;
+    const struct device *device = run->device;
+    if (!device) {
+        conclude(report, "none", "It took no GPU memory.");
+        return;
+    }
+    conclude(report, "none", "Its peak on GPU %u was %s of %s", device->index, SIZE(device->peak_in_use),
+             SIZE(device->total));
+    if (device->has_blocks)
+        append_text(&report->summary, ", and PyTorch reserved up to %s", SIZE(device->peak_reserved));
+    append_text(&report->summary, ".");
+
+    struct growth growth = measure_growth(device);
+    if (growth.grown > device->total / 20) {
+        const struct growing_site *top = &growth.sites.items[0];
+        uint64_t room = device->peak.ledger[ROW_FREE] + device->peak.ledger[ROW_CACHED];
+        add_evidence(report,
+                     "Memory was still growing by %s a step, most at %s. At that rate the card is full in about %.0f "
+                     "more steps.",
+                     SIZE((uint64_t)growth.per_step), SITE(top->history->site), (double)room / growth.per_step);
+    }
+    free(growth.sites.items);
+}

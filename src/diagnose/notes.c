@@ -1,0 +1,102 @@
+/* What the job survived, and what the report could not see. */
+#include "diagnose/rule.h"
+#include "model/error_codes.h"
+
+static void note_survived_failures(struct report *report, const struct process *process) {
+    const struct incident *shown = report->run.incident, *latest = NULL;
+    FOR_EACH (incident, process->incidents)
+        if (!incident->is_error && incident != shown && !(incident->was_retried && incident->flags == MEMORY_BY_TORCH))
+            latest = incident;
+    uint64_t count = process->failures - (shown && !shown->is_error && process->failures);
+    if (latest && count)
+        add_note(report, "%" PRIu64 " %sallocation%s failed without ending the job, the last for %s at %s.", count,
+                 shown ? "other " : "", plural(count), latest->size ? SIZE(latest->size) : latest->call,
+                 SITE(place_of(process, latest->stack)->site));
+    if (process->retried_by_torch)
+        add_note(report, "PyTorch had to empty its cache and retry %" PRIu64 " time%s, which is harmless but slow.",
+                 process->retried_by_torch, plural(process->retried_by_torch));
+}
+
+static void note_harmless_errors(struct report *report, const struct process *process) {
+    char *list = NULL;
+    FOR_EACH (error, process->errors) {
+        bool is_the_end = false;
+        FOR_EACH (incident, process->incidents)
+            is_the_end |=
+                report->run.incident && incident->is_error && !incident->was_overcome && incident->code == error->code;
+        if (is_the_end) continue;
+        const char *name = describe_error(error->call, error->code)->name;
+        append_text(&list, "%s%s from %s", list ? ", " : "", name ? name : "an error", error->call);
+        if (error->count > 1)
+            append_text(&list, " (%" PRIu64 "%s times)", error->count, error->is_routine ? " or more" : "");
+    }
+    if (list) add_note(report, "Harmless errors: %s.", list);
+    free(list);
+    const struct incident *last = report->run.last_incident;
+    if (report->run.outcome == OUTCOME_FAILURE && last->is_error) {
+        const char *name = describe_error(last->call, last->code)->name;
+        add_note(report, "The job saw this failure as %s from %s.", name ? name : "an error", last->call);
+    }
+}
+
+static void note_other_memory(struct report *report, const struct process *process) {
+    FOR_EACH_DEVICE (device, process) {
+        if (device->peak_managed)
+            add_note(report,
+                     "Up to %s of managed memory on GPU %u is charged to no line above, as it may live on the host.",
+                     SIZE(device->peak_managed), device->index);
+        if (device->peak_borrowed)
+            add_note(report, "Up to %s on GPU %u was borrowed from another process, and is charged to that one.",
+                     SIZE(device->peak_borrowed), device->index);
+    }
+    if (process->peak_pinned >= 64 * MIB && strcmp(report->cause, "host_memory") != 0)
+        add_note(report, "Up to %s of host RAM was pinned.", SIZE(process->peak_pinned));
+}
+
+static void note_blind_spots(struct report *report, const struct process *process) {
+    const struct catalog *catalog = &process->catalog;
+    const char *stacks = first_property(catalog, "stacks");
+    if (first_property(catalog, "no_python_stacks"))
+        add_note(report, "There are no Python lines: vramtrace does not know Python %s.",
+                 first_property(catalog, "no_python_stacks"));
+    if (first_property(catalog, "no_native_stacks"))
+        add_note(report, "There are no native stacks or operator names: %s.",
+                 first_property(catalog, "no_native_stacks"));
+    if (stacks && strcmp(stacks, "none") == 0)
+        add_note(report, "Tensors have no lines, as they were recorded with --stacks none.");
+    if (process->count_mismatches)
+        add_note(report,
+                 "PyTorch's own totals differed from the trace's %" PRIu64
+                 " time%s, so some of its memory was not seen.",
+                 process->count_mismatches, plural(process->count_mismatches));
+    char *ignored = report->run.outcome != OUTCOME_FAILURE && report->run.device
+                        ? find_ignored_setting(process, report->run.device)
+                        : NULL;
+    if (ignored) PUSH(report->notes, ignored);
+}
+
+static void note_files(struct report *report) {
+    const struct run *run = &report->run;
+    FOR_EACH (process, run->processes) {
+        if ((*process)->problem[0]) add_note(report, "%s was read in part: %s.", (*process)->path, (*process)->problem);
+        if ((*process)->header.stopped)
+            add_note(report, "Recording into %s stopped early (%s), so later events are missing.", (*process)->path,
+                     strerror((int)(*process)->header.stopped));
+    }
+    FOR_EACH (file, run->files.left_out) add_note(report, "Left out %s: %s.", file->path, file->reason);
+    if (run->earlier_traces)
+        add_note(report, "Left out %zu trace%s of other runs in this folder; --all includes them.", run->earlier_traces,
+                 plural(run->earlier_traces));
+}
+
+void add_notes(struct report *report) {
+    const struct process *subject = report->run.subject;
+    note_survived_failures(report, subject);
+    note_harmless_errors(report, subject);
+    note_other_memory(report, subject);
+    note_blind_spots(report, subject);
+    note_files(report);
+    if (is_simulated(&report->run))
+        add_note(report,
+                 "This ran on the simulated GPU: memory is accounted for, and computed values are meaningless.");
+}

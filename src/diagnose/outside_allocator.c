@@ -1,0 +1,40 @@
+/* This process holds the memory outside PyTorch, whose own figures do not show it. */
+#include "diagnose/rule.h"
+
+static const char *remedy_for(const struct place *place) {
+    const char *library = place->library ? place->library : "";
+    if (strstr(library, "nccl"))
+        return "Use fewer communicators and process groups, or lower NCCL_BUFFSIZE or NCCL_MAX_NCHANNELS.";
+    if (strstr(library, "tensorflow"))
+        return "Hide the GPU from TensorFlow with tf.config.set_visible_devices([], \"GPU\"), or set "
+               "TF_FORCE_GPU_ALLOW_GROWTH=true.";
+    if (contains_any(library, TEXTS("jax", "xla")))
+        return "Set XLA_PYTHON_CLIENT_PREALLOCATE=false, or JAX_PLATFORMS=cpu if JAX does not need the GPU.";
+    if (strstr(library, "cupy"))
+        return "Call cupy.get_default_memory_pool().free_all_blocks(), or cap the pool with CUPY_GPU_MEMORY_LIMIT.";
+    return NULL;
+}
+
+bool outside_allocator_rule(struct report *report, const struct failure *failure) {
+    uint64_t outside = failure->snapshot->by_category[CATEGORY_OUTSIDE];
+    bool has_torch = failure->device->has_blocks || failure->incident->flags & MEMORY_BY_TORCH;
+    if (!has_torch || !is_share(outside, failure, 25) || outside < failure->short_by) return false;
+    if (outside < failure->ledger[ROW_TENSORS] && outside < leaked_bytes(failure)) return false;
+
+    const struct holding *top = BLAME_BY(report, failure->process, failure->snapshot, by_category[CATEGORY_OUTSIDE]);
+    const struct place *place = place_of(failure->process, top->stack);
+    conclude(report, "outside_allocator",
+             "This process holds %s outside PyTorch, %s of it from %s in %" PRIu64 " allocation%s.", SIZE(outside),
+             SIZE(top->by_category[CATEGORY_OUTSIDE]), SITE(top->site), top->count, plural(top->count));
+    add_evidence(report, "PyTorch's own figures leave that out: its tensors held %s.",
+                 SIZE(failure->ledger[ROW_TENSORS]));
+    FOR_EACH (growing, failure->growth.sites)
+        if (growing->history->site == top->site)
+            add_evidence(report, "It grows by %s every step, so it is probably never freed.",
+                         SIZE(growing->grown / growing->steps));
+    clear_the_request(report, failure);
+    if (remedy_for(place)) advise(report, "%s", remedy_for(place));
+    advise(report, "Make %s take less, or free it before PyTorch needs the card. That gives back up to %s.",
+           SITE(top->site), SIZE(top->by_category[CATEGORY_OUTSIDE]));
+    return true;
+}

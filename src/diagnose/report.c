@@ -1,0 +1,146 @@
+#include "diagnose/rule.h"
+#include "model/frames.h"
+
+/* The most specific cause comes first. */
+static failure_rule *const rules[] = {
+    capped_rule,       room_on_card_rule,  workspace_rule,         impossible_request_rule,
+    idle_cache_rule,   other_process_rule, outside_allocator_rule, severe_fragmentation_rule,
+    unused_graph_rule, growth_rule,        large_request_rule,     fragmentation_rule,
+    working_set_rule,  undecided_rule,
+};
+
+static uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
+
+/* The segment that PyTorch asks CUDA for, to hold a block. */
+static uint64_t segment_size(uint64_t block) {
+    return block <= MIB ? 2 * MIB : block < 10 * MIB ? 20 * MIB : round_up(block, 2 * MIB);
+}
+
+static void explain_failure(struct report *report) {
+    const struct run *run = &report->run;
+    const struct incident *incident = run->incident;
+    struct failure failure = {.process = run->subject,
+                              .device = run->device,
+                              .incident = incident,
+                              .place = place_of(run->subject, incident->stack),
+                              .request = incident->requested ? incident->requested : incident->size};
+    report->requested = failure.request;
+    if (host_memory_rule(report, &failure)) return;
+    if (!run->device || !run->device->moment.card.was_seen || !run->device->total) {
+        conclude(report, "unknown", "An allocation failed (%s), and the card's state could not be read.",
+                 request_phrase(&failure).text);
+        blame(report, run->subject, incident->stack, failure.request);
+        return;
+    }
+    failure.snapshot = &run->device->moment;
+    failure.ledger = failure.snapshot->ledger;
+    failure.needed = incident->flags & MEMORY_FROM_BLOCKS ? segment_size(incident->size) : incident->size;
+    report->short_by = failure.short_by = excess(failure.needed, failure.ledger[ROW_FREE]);
+    report->knows_short_by = failure.short_by > 0;
+    failure.growth = measure_growth(run->device);
+    for (failure_rule *const *rule = rules; !(*rule)(report, &failure);) rule++;
+    add_lesser_advice(report, &failure);
+    free(failure.growth.sites.items);
+}
+
+char *describe_ending(const struct process *process) {
+    const struct trace_end *end = &process->header.end;
+    switch (end->how) {
+    case ENDING_EXIT: return format_text("exited with status %u", end->code);
+    case ENDING_QUICK_EXIT: return format_text("called _exit(%u)", end->code);
+    case ENDING_SIGNAL: return format_text("was ended by signal %u (%s)", end->code, strsignal((int)end->code));
+    case ENDING_OOM_KILLER: return format_text("was killed by the kernel for lack of host RAM");
+    default: return format_text(process->is_alive ? "is still running" : "left no record of its end");
+    }
+}
+
+char *describe_process(const struct run *run, const struct process *process) {
+    char *text = NULL;
+    bool has_other_hosts = false;
+    FOR_EACH (other, run->processes) has_other_hosts |= strcmp((*other)->header.host, process->header.host) != 0;
+    if (process->rank >= 0) append_text(&text, "rank %d, ", process->rank);
+    append_text(&text, "pid %u", process->header.pid);
+    if (has_other_hosts) append_text(&text, " on %s", process->header.host);
+    return text;
+}
+
+static void write_headline(struct report *report) {
+    const struct run *run = &report->run;
+    char **line = &report->headline, *who = describe_process(run, run->subject),
+         *ending = describe_ending(run->subject);
+    const struct snapshot *snapshot = run->device ? &run->device->moment : NULL;
+    if (run->outcome == OUTCOME_FAILURE && run->incident->flags & MEMORY_ON_HOST) {
+        append_text(line, "pinned host memory ran out, %s", who);
+    } else if (run->outcome == OUTCOME_FAILURE && snapshot) {
+        append_text(line, "GPU %u (%s) ran out of memory", run->device->index, SIZE(run->device->total));
+        if (snapshot->step > 1 || (snapshot->step && snapshot->by_category[CATEGORY_ACTIVATIONS]))
+            append_text(line, " in step %" PRIu64, snapshot->step);
+        append_text(line, ", %s", who);
+    } else if (run->outcome == OUTCOME_FAILURE) {
+        append_text(line, "an allocation failed, %s", who);
+    } else if (run->outcome == OUTCOME_ERROR) {
+        append_text(line, "%s %s a CUDA error, not out of memory", who,
+                    run->subject->is_alive ? "has met" : "ended on");
+    } else if (run->is_requested) {
+        append_text(line, "%s asked for this report", who);
+    } else if (run->outcome == OUTCOME_HEALTHY && !run->subject->is_alive) {
+        append_text(line, "the job ended well, %s", who);
+    } else {
+        append_text(line, "%s %s", who, ending);
+    }
+    free(who);
+    free(ending);
+}
+
+static void say_whether_fatal(struct report *report) {
+    const struct run *run = &report->run;
+    if (run->is_survived)
+        add_evidence(report, "The job got past this failure, so it was not fatal.");
+    else if (run->subject->is_alive)
+        add_evidence(report, "The job is still running, so whether this failure is fatal is not yet known.");
+}
+
+char *make_report(struct report *report, const struct run_options *options) {
+    *report = (struct report){0};
+    char *problem = load_run(&report->run, options);
+    if (problem) return problem;
+    const struct run *run = &report->run;
+    if (run->outcome == OUTCOME_FAILURE) {
+        explain_failure(report);
+        say_whether_fatal(report);
+    } else if (run->outcome == OUTCOME_ERROR) {
+        explain_error(report);
+    } else if (run->outcome == OUTCOME_KILLED) {
+        explain_kill(report);
+    } else if (run->outcome == OUTCOME_UNEXPLAINED) {
+        explain_unknown_ending(report);
+    } else {
+        explain_health(report);
+    }
+    write_headline(report);
+    if (report->sites.count) {
+        const struct blame *first = &report->sites.items[0];
+        report->source = source_text(first->site, first->process->header.start_time);
+    }
+    add_notes(report);
+    return NULL;
+}
+
+void free_report(struct report *report) {
+    free(report->headline);
+    free(report->summary);
+    free(report->source);
+    FOR_EACH (text, report->evidence) free(*text);
+    FOR_EACH (text, report->non_fixes) free(*text);
+    FOR_EACH (text, report->notes) free(*text);
+    FOR_EACH (advice, report->advice) {
+        free(advice->text);
+        free(advice->setting);
+    }
+    free(report->evidence.items);
+    free(report->non_fixes.items);
+    free(report->notes.items);
+    free(report->advice.items);
+    free(report->sites.items);
+    free_run(&report->run);
+}

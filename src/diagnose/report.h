@@ -1,0 +1,42 @@
+/* Everything that a report says. Renderers format it and compute nothing. Its text holds the job's names unescaped. */
+#ifndef VRAMTRACE_DIAGNOSE_REPORT_H
+#define VRAMTRACE_DIAGNOSE_REPORT_H
+
+#include "model/run.h"
+
+struct blame {
+    const struct process *process;
+    const struct site *site;
+    uint32_t stack;
+    uint64_t bytes;
+};
+
+struct advice {
+    char *text;
+    char *setting;      /* allocator settings, or NULL */
+    const char *replay; /* "fits", "fails" or NULL */
+};
+
+struct report {
+    struct run run;
+    const char *cause;
+    char *headline, *summary;
+    char *source; /* of the first site's line, or NULL */
+    ARRAY(char *) evidence;
+    ARRAY(struct blame) sites; /* most at fault first */
+    uint64_t requested, short_by;
+    bool knows_short_by;
+    ARRAY(struct advice) advice; /* best first */
+    ARRAY(char *) non_fixes;
+    ARRAY(char *) notes; /* what was survived, and what could not be seen */
+};
+
+/* Returns the reason for failure, or NULL. Either way the report is to be freed. */
+char *make_report(struct report *, const struct run_options *);
+void free_report(struct report *);
+
+/* New strings. */
+char *describe_ending(const struct process *);
+char *describe_process(const struct run *, const struct process *);
+
+#endif

@@ -1,0 +1,107 @@
+/* How rules write their verdicts. */
+#include "diagnose/rule.h"
+
+#include "model/code_kinds.h"
+
+#include <stdio.h>
+
+enum { MAX_BLAMED_SITES = 10 };
+
+#define FORMATTED(format)                             \
+    va_list arguments;                                \
+    va_start(arguments, format);                      \
+    char *text = format_text_list(format, arguments); \
+    va_end(arguments)
+
+void conclude(struct report *report, const char *cause, const char *summary, ...) {
+    FORMATTED(summary);
+    report->cause = cause;
+    report->summary = text;
+}
+
+void add_evidence(struct report *report, const char *format, ...) {
+    FORMATTED(format);
+    PUSH(report->evidence, text);
+}
+
+void advise(struct report *report, const char *format, ...) {
+    FORMATTED(format);
+    PUSH(report->advice, (struct advice){.text = text});
+}
+
+void add_note(struct report *report, const char *format, ...) {
+    FORMATTED(format);
+    PUSH(report->notes, text);
+}
+
+void blame(struct report *report, const struct process *process, uint32_t stack, uint64_t bytes) {
+    if (report->sites.count < MAX_BLAMED_SITES)
+        PUSH(report->sites, (struct blame){process, place_of(process, stack)->site, stack, bytes});
+}
+
+static uint64_t member_of(const struct holding *holding, size_t member) {
+    return *(const uint64_t *)((const char *)holding + member);
+}
+
+static int by_member(const void *a, const void *b, void *member) {
+    const struct holding *first = *(const struct holding *const *)a, *second = *(const struct holding *const *)b;
+    int order = COMPARE(member_of(second, *(size_t *)member), member_of(first, *(size_t *)member));
+    return order ? order : COMPARE(first, second);
+}
+
+const struct holding *blame_by(struct report *report, const struct process *process, const struct snapshot *snapshot,
+                               size_t member) {
+    ARRAY(const struct holding *) order = {0};
+    FOR_EACH (holding, snapshot->holdings)
+        if (member_of(holding, member)) PUSH(order, holding);
+    if (!order.count) return NULL;
+    qsort_r(order.items, order.count, sizeof *order.items, by_member, &member);
+    FOR_EACH (holding, order) blame(report, process, (*holding)->stack, member_of(*holding, member));
+    const struct holding *first = order.items[0];
+    free(order.items);
+    return first;
+}
+
+uint64_t sum_of(const struct snapshot *snapshot, size_t member) {
+    uint64_t sum = 0;
+    FOR_EACH (holding, snapshot->holdings) sum += member_of(holding, member);
+    return sum;
+}
+
+struct phrase site_phrase(const struct site *site) {
+    struct phrase phrase;
+    if (site->caller.file && site->caller.line)
+        snprintf(phrase.text, sizeof phrase.text, "%s (called from %s:%d)", site->name, basename(site->caller.file),
+                 site->caller.line);
+    else
+        snprintf(phrase.text, sizeof phrase.text, "%s", site->name);
+    return phrase;
+}
+
+struct phrase model_call_phrase(const struct process *process, uint32_t stack) {
+    const struct place *place = place_of(process, stack);
+    const struct python_frame_record *call = &process->catalog.python.items[place->root_call];
+    const char *file = catalog_text(&process->catalog, call->file);
+    if (python_code_kind(file, process->places.boundary) != CODE_USER) return site_phrase(place->site);
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s:%" PRIu64, basename(file), call->line);
+    return phrase;
+}
+
+struct phrase request_phrase(const struct failure *failure) {
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s %s %.300s%s",
+             failure->request ? SIZE(failure->request) : failure->incident->call,
+             failure->place->in_backward && failure->place->site->at.line ? "in the backward pass of" : "at",
+             failure->place->site->name, failure->place->is_compiled ? ", compiled" : "");
+    return phrase;
+}
+
+void clear_the_request(struct report *report, const struct failure *failure) {
+    bool is_blamed = report->sites.count && report->sites.items[0].site == failure->place->site;
+    char *shortfall = failure->short_by ? format_text(" The card was %s short.", SIZE(failure->short_by)) : NULL;
+    add_evidence(report,
+                 is_blamed ? "The request that failed was for %s.%s" : "The request that failed (%s) only came last.%s",
+                 request_phrase(failure).text, shortfall ? shortfall : "");
+    free(shortfall);
+}

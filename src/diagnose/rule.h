@@ -1,0 +1,92 @@
+/* A rule looks at the evidence. If its cause is the one, it writes the verdict and returns true. */
+#ifndef VRAMTRACE_DIAGNOSE_RULE_H
+#define VRAMTRACE_DIAGNOSE_RULE_H
+
+#include "base/size.h"
+#include "base/text.h"
+#include "diagnose/report.h"
+#include "model/growth.h"
+
+#include <inttypes.h>
+
+/* A failed allocation, and the card at that moment. */
+struct failure {
+    const struct process *process;
+    const struct device *device;
+    const struct snapshot *snapshot;
+    const uint64_t *ledger;
+    const struct incident *incident;
+    const struct place *place;
+    uint64_t request; /* zero if the call did not say */
+    uint64_t needed;  /* from CUDA, with the allocator's rounding */
+    uint64_t short_by;
+    struct growth growth;
+};
+
+typedef bool failure_rule(struct report *, const struct failure *);
+
+failure_rule host_memory_rule, capped_rule, room_on_card_rule, workspace_rule, impossible_request_rule, idle_cache_rule,
+    other_process_rule, outside_allocator_rule, severe_fragmentation_rule, unused_graph_rule, growth_rule,
+    large_request_rule, fragmentation_rule, working_set_rule, undecided_rule;
+
+void explain_error(struct report *);
+void explain_kill(struct report *);
+void explain_unknown_ending(struct report *);
+void explain_health(struct report *);
+
+/* What the verdict leaves out: a neighbour, cache or leak that is not the cause but takes room. */
+void add_lesser_advice(struct report *, const struct failure *);
+void add_notes(struct report *);
+
+/* Those that PyTorch read, or "". */
+const char *allocator_settings(const struct process *);
+bool uses_expandable_segments(const struct snapshot *);
+
+/* Why an allocator setting in the environment had no effect, as a new string; or NULL. */
+char *find_ignored_setting(const struct process *, const struct device *);
+
+/* Growth in a loop that also frees, unlike one that only builds a list. */
+uint64_t leaked_bytes(const struct failure *);
+
+#define PRINTF(position) __attribute__((format(printf, position, position + 1)))
+void conclude(struct report *, const char *cause, const char *summary, ...) PRINTF(3);
+void add_evidence(struct report *, const char *format, ...) PRINTF(2);
+void advise(struct report *, const char *format, ...) PRINTF(2);
+void add_note(struct report *, const char *format, ...) PRINTF(2);
+
+void blame(struct report *, const struct process *, uint32_t stack, uint64_t bytes);
+
+/* Blames the snapshot's sites in the order of one member of their holdings. Returns the first, or NULL. */
+const struct holding *blame_by(struct report *, const struct process *, const struct snapshot *, size_t member);
+#define BLAME_BY(report, process, snapshot, member) \
+    blame_by(report, process, snapshot, offsetof(struct holding, member))
+
+uint64_t sum_of(const struct snapshot *, size_t member);
+#define SUM_OF(snapshot, member) sum_of(snapshot, offsetof(struct holding, member))
+
+/* Says that the line that failed is not the one to change, if it is not. */
+void clear_the_request(struct report *, const struct failure *);
+
+struct phrase {
+    char text[512];
+};
+
+/* "eval.py:16", or for a line in a package "modeling.py:80 (called from train.py:12)". */
+struct phrase site_phrase(const struct site *);
+#define SITE(site) (site_phrase(site).text)
+
+/* The user's line that called the outermost module, or else the stack's site. */
+struct phrase model_call_phrase(const struct process *, uint32_t stack);
+
+/* "512 MiB at eval.py:15", or "cuModuleLoad at eval.py:15" for a call with no size. */
+struct phrase request_phrase(const struct failure *);
+
+static inline bool is_share(uint64_t bytes, const struct failure *failure, unsigned percent) {
+    return bytes > 0 && bytes >= failure->device->total / 100 * percent;
+}
+
+static inline unsigned percent_of(uint64_t bytes, uint64_t whole) {
+    return whole ? (unsigned)(100.0 * (double)bytes / (double)whole + 0.5) : 0;
+}
+
+#endif

@@ -1,0 +1,51 @@
+/* The evidence does not decide. */
+#include "diagnose/rule.h"
+
+/* More than rounding could explain. A call that gives no size may want as much as a context does. */
+#define ROOM_TO_SPARE (64 * MIB)
+#define ROOM_FOR_UNKNOWN_SIZE GIB
+
+bool room_on_card_rule(struct report *report, const struct failure *failure) {
+    uint64_t free = failure->ledger[ROW_FREE];
+    if (free < (failure->needed ? failure->needed + ROOM_TO_SPARE : ROOM_FOR_UNKNOWN_SIZE)) return false;
+    conclude(report, "unknown", "CUDA refused %s, yet %s of the card was free a moment later.",
+             request_phrase(failure).text, SIZE(free));
+    blame(report, failure->process, failure->incident->stack, failure->request);
+    advise(report, "Check for a process that briefly took the card, and for a limit that CUDA does not report as used "
+                   "memory: MPS, a shared-GPU quota, or the address space (ulimit -v).");
+    return true;
+}
+
+bool undecided_rule(struct report *report, const struct failure *failure) {
+    const uint64_t *ledger = failure->ledger;
+    conclude(report, "unknown",
+             "No single cause stands out: tensors held %s, PyTorch's cache %s, other libraries %s and "
+             "other processes %s.",
+             SIZE(ledger[ROW_TENSORS]), SIZE(ledger[ROW_CACHED]), SIZE(ledger[ROW_OUTSIDE]),
+             SIZE(ledger[ROW_OTHER_PROCESSES]));
+    BLAME_BY(report, failure->process, failure->snapshot, bytes);
+    clear_the_request(report, failure);
+    if (is_share(ledger[ROW_UNATTRIBUTED], failure, 10))
+        add_evidence(report, "%s was taken by calls that vramtrace did not see.", SIZE(ledger[ROW_UNATTRIBUTED]));
+    advise(report, "Start with the largest row of the ledger below.");
+    return true;
+}
+
+void explain_unknown_ending(struct report *report) {
+    const struct run *run = &report->run;
+    if (ended_well(run->subject))
+        conclude(report, "unknown",
+                 "The command failed, but no process that used CUDA did. No allocation is to blame.");
+    else if (run->subject->header.end.how == ENDING_UNKNOWN)
+        conclude(report, "unknown",
+                 "No allocation had failed when the trace ends. The process may have been killed, or "
+                 "may be running on another machine.");
+    else
+        conclude(report, "unknown",
+                 "It did not end on a failed allocation or a CUDA error: see the job's own message.");
+    if (!run->device) return;
+    const struct snapshot *peak = &run->device->peak;
+    add_evidence(report, "At its peak it used %s of GPU %u, other processes held %s, and %s was free.",
+                 SIZE(run->device->peak_in_use), run->device->index, SIZE(peak->ledger[ROW_OTHER_PROCESSES]),
+                 SIZE(peak->ledger[ROW_FREE]));
+}

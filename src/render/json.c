@@ -1,0 +1,105 @@
+#include "render/json.h"
+
+#include "model/error_codes.h"
+#include "model/outcome.h"
+#include "render/json_values.h"
+
+static json_t *incident_value(const struct process *process, const struct incident *incident, bool shows_stack) {
+    if (!incident) return json_null();
+    uint64_t size = incident->requested ? incident->requested : incident->size;
+    json_t *value = json_object();
+    SET(value, "call", text_value(*incident->call ? incident->call : NULL));
+    SET(value, "code", number(incident->is_error ? incident->code : CUDA_OUT_OF_MEMORY));
+    SET(value, "name",
+        text_value(describe_error(incident->call, incident->is_error ? incident->code : CUDA_OUT_OF_MEMORY)->name));
+    SET(value, "device", number_or_null(incident->device >= 0, (uint64_t)incident->device));
+    SET(value, "requested", number_or_null(size, size));
+    SET(value, "time", number(incident->time));
+    SET(value, "site", site_value(process, incident->stack, size, shows_stack));
+    return value;
+}
+
+static json_t *texts(char *const *items, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) ADD(list, text_value(items[i]));
+    return list;
+}
+
+static json_t *verdict_value(const struct report *report, bool shows_stacks) {
+    const struct run *run = &report->run;
+    json_t *value = json_object(), *sites = json_array();
+    FOR_EACH (blamed, report->sites)
+        ADD(sites, site_value(blamed->process, blamed->stack, blamed->bytes, shows_stacks));
+    SET(value, "cause", json_string(report->cause));
+    SET(value, "headline", text_value(report->headline));
+    SET(value, "summary", text_value(report->summary));
+    SET(value, "evidence", texts(report->evidence.items, report->evidence.count));
+    SET(value, "pid", number(run->subject->header.pid));
+    SET(value, "host", text_value(run->subject->header.host));
+    SET(value, "device", number_or_null(run->device, run->device ? run->device->index : 0));
+    SET(value, "requested", number_or_null(report->requested, report->requested));
+    SET(value, "short_by", number_or_null(report->knows_short_by, report->short_by));
+    SET(value, "sites", sites);
+    SET(value, "failure", incident_value(run->subject, run->incident, true));
+    SET(value, "last_error",
+        incident_value(run->subject, run->last_incident != run->incident ? run->last_incident : NULL, true));
+    return value;
+}
+
+static json_t *ending_value(const struct process *process) {
+    static const char *const names[] = {"unknown", "exit", "_exit", "signal", "oom_killer"};
+    const struct trace_end *end = &process->header.end;
+    bool is_known = end->how != ENDING_UNKNOWN && end->how <= ENDING_OOM_KILLER;
+    return json_pack("{ss so}", "how", process->is_alive ? "running" : names[is_known ? end->how : 0], "code",
+                     number_or_null(is_known, end->code));
+}
+
+static json_t *process_value(const struct process *process, bool shows_stacks) {
+    json_t *value = json_object(), *devices = json_array(), *failures = json_array(), *errors = json_array();
+    json_t *properties = json_object();
+    FOR_EACH_DEVICE (device, process) ADD(devices, device_value(process, device, shows_stacks));
+    FOR_EACH (incident, process->incidents) {
+        if (incident->is_error) continue;
+        json_t *failure = incident_value(process, incident, shows_stacks);
+        SET(failure, "survived", json_boolean(incident->was_overcome || incident != fatal_incident(process)));
+        ADD(failures, failure);
+    }
+    FOR_EACH (error, process->errors)
+        ADD(errors,
+            json_pack("{so so so so}", "call", text_value(error->call), "code", number(error->code), "name",
+                      text_value(describe_error(error->call, error->code)->name), "count", number(error->count)));
+    FOR_EACH (property, process->catalog.properties)
+        SET(properties, catalog_text(&process->catalog, property->key),
+            text_value(catalog_text(&process->catalog, property->value)));
+
+    SET(value, "pid", number(process->header.pid));
+    SET(value, "host", text_value(process->header.host));
+    SET(value, "rank", number_or_null(process->rank >= 0, (uint64_t)process->rank));
+    SET(value, "trace", text_value(process->path));
+    SET(value, "properties", properties);
+    SET(value, "ending", ending_value(process));
+    SET(value, "events", number(process->events));
+    SET(value, "steps", number(process->steps));
+    SET(value, "peak_pinned", number(process->peak_pinned));
+    SET(value, "failure_count", number(process->failures));
+    SET(value, "retries", number(process->retried_by_torch));
+    SET(value, "failures", failures);
+    SET(value, "errors", errors);
+    SET(value, "devices", devices);
+    return value;
+}
+
+void render_json(FILE *file, const struct report *report, bool shows_stacks) {
+    json_t *advice = json_array(), *processes = json_array();
+    FOR_EACH (item, report->advice)
+        ADD(advice, json_pack("{so so so}", "text", text_value(item->text), "setting", text_value(item->setting),
+                              "replay", text_value(item->replay)));
+    FOR_EACH (process, report->run.processes) ADD(processes, process_value(*process, shows_stacks));
+    json_t *root = json_pack("{si sb so so so so so}", "schema", 1, "simulated", is_simulated(&report->run), "verdict",
+                             verdict_value(report, shows_stacks), "advice", advice, "not_fixes",
+                             texts(report->non_fixes.items, report->non_fixes.count), "notes",
+                             texts(report->notes.items, report->notes.count), "processes", processes);
+    json_dumpf(root, file, JSON_ENSURE_ASCII);
+    fputc('\n', file);
+    json_decref(root);
+}

@@ -1,0 +1,109 @@
+#include "render/json_values.h"
+
+static json_t *named_numbers(const char *const *keys, const uint64_t *values, size_t count) {
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++) SET(object, keys[i], number(values[i]));
+    return object;
+}
+
+static json_t *holdings_value(const struct process *process, const struct snapshot *snapshot, bool shows_stacks) {
+    json_t *list = json_array();
+    FOR_EACH (holding, snapshot->holdings) {
+        if (!holding->bytes) continue;
+        json_t *value = site_value(process, holding->stack, holding->bytes, shows_stacks);
+        SET(value, "count", number(holding->count));
+        SET(value, "category", json_string(category_keys[main_category(holding->by_category)]));
+        SET(value, "pinned_free", number(holding->pinned_free));
+        ADD(list, value);
+    }
+    return list;
+}
+
+static json_t *timelines_value(const struct process *process, const struct device *device) {
+    json_t *sites = json_array();
+    FOR_EACH (history, device->histories) {
+        json_t *value = site_value(process, (*history)->stack, (*history)->live, false);
+        SET(value, "peak", number((*history)->peak));
+        SET(value, "allocations", number((*history)->allocations));
+        SET(value, "live", numbers((*history)->timeline.points, TIMELINE_POINTS));
+        ADD(sites, value);
+    }
+    return json_pack("{so so so so}", "times", numbers(process->timeline_times, TIMELINE_POINTS), "in_use",
+                     numbers(device->in_use.points, TIMELINE_POINTS), "reserved",
+                     numbers(device->reserved.points, TIMELINE_POINTS), "sites", sites);
+}
+
+static void add_gap(json_t *list, uint64_t from, uint64_t to) {
+    if (to > from)
+        ADD(list, json_pack("{so so ss}", "address", number(from), "size", number(to - from), "state", "inactive"));
+}
+
+static json_t *blocks_value(const struct process *process, const struct snapshot *snapshot,
+                            const struct segment *segment) {
+    json_t *list = json_array();
+    uint64_t at = segment->address;
+    for (size_t i = segment->first_block; i < segment->first_block + segment->block_count; i++) {
+        const struct block *block = &snapshot->blocks.items[i];
+        add_gap(list, at, block->address);
+        ADD(list, json_pack("{so so ss so so}", "address", number(block->address), "size", number(block->size), "state",
+                            block->is_freed ? "active_pending_free" : "active_allocated", "requested",
+                            number_or_null(block->requested, block->requested), "site",
+                            text_value(place_of(process, block->stack)->site->name)));
+        at = block->address + block->size;
+    }
+    add_gap(list, at, segment->address + segment->size);
+    return list;
+}
+
+static json_t *fragmentation_value(const struct process *process, const struct snapshot *snapshot) {
+    json_t *segments = json_array();
+    FOR_EACH (segment, snapshot->segments)
+        ADD(segments, json_pack("{so so so sb so so}", "address", number(segment->address), "size",
+                                number(segment->size), "stream", number_or_null(segment->stream, segment->stream - 1),
+                                "expandable", segment->is_expandable, "free", number(segment->free), "blocks",
+                                blocks_value(process, snapshot, segment)));
+    return json_pack("{so so so so}", "free", number(snapshot->cached_free), "largest_free",
+                     number(snapshot->largest_free), "awaiting_streams", number(snapshot->awaiting_streams), "segments",
+                     segments);
+}
+
+static json_t *neighbours_value(const struct card_view *card) {
+    json_t *list = json_array();
+    FOR_EACH (neighbour, card->neighbours)
+        ADD(list, json_pack("{so so so sb}", "pid", number(neighbour->pid), "bytes",
+                            number_or_null(neighbour->bytes, neighbour->bytes), "command",
+                            text_value(*neighbour->command ? neighbour->command : NULL), "traced",
+                            neighbour->traced != NULL));
+    return list;
+}
+
+json_t *device_value(const struct process *process, const struct device *device, bool shows_stacks) {
+    const struct snapshot *snapshot = shown_snapshot(device);
+    json_t *value = json_object();
+    SET(value, "index", number(device->index));
+    SET(value, "card", number_or_null(device->card >= 0, (uint64_t)device->card));
+    SET(value, "name", text_value(device->name));
+    SET(value, "uuid", text_value(device->uuid));
+    SET(value, "architecture", number(device->architecture));
+    SET(value, "total", number(device->total));
+    SET(value, "peak_allocated", number(device->peak_allocated));
+    SET(value, "peak_reserved", number(device->peak_reserved));
+    SET(value, "peak_managed", number(device->peak_managed));
+    SET(value, "peak_borrowed", number(device->peak_borrowed));
+    SET(value, "moment",
+        json_string(snapshot == &device->end    ? "end"
+                    : snapshot == &device->peak ? "peak"
+                                                : "failure"));
+    SET(value, "step", number_or_null(snapshot->step, snapshot->step));
+    SET(value, "ledger", named_numbers(ledger_keys, snapshot->ledger, LEDGER_ROWS));
+    SET(value, "categories", named_numbers(category_keys, snapshot->by_category, CATEGORIES));
+    SET(value, "neighbours", neighbours_value(&snapshot->card));
+    SET(value, "sites", holdings_value(process, snapshot, shows_stacks));
+    SET(value, "peak",
+        json_pack("{so so so}", "bytes", number(device->peak_in_use), "step",
+                  number_or_null(device->peak.step, device->peak.step), "sites",
+                  holdings_value(process, &device->peak, false)));
+    SET(value, "timeline", timelines_value(process, device));
+    SET(value, "fragmentation", fragmentation_value(process, snapshot));
+    return value;
+}

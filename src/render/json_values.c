@@ -1,0 +1,54 @@
+#include "render/json_values.h"
+
+#include "base/text.h"
+#include "model/frames.h"
+
+json_t *text_value(const char *text) {
+    if (!text) return json_null();
+    char *valid = valid_utf8(text);
+    json_t *value = json_string(valid);
+    free(valid);
+    return value;
+}
+
+json_t *number(uint64_t value) { return json_integer((json_int_t)MINIMUM(value, INT64_MAX)); }
+
+json_t *number_or_null(bool is_known, uint64_t value) { return is_known ? number(value) : json_null(); }
+
+json_t *numbers(const uint64_t *values, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) ADD(list, number(values[i]));
+    return list;
+}
+
+static json_t *location_value(struct location at) {
+    return json_pack("{so si so}", "file", text_value(at.file), "line", at.line, "function", text_value(at.function));
+}
+
+static json_t *frames_value(struct frames frames) {
+    json_t *list = json_array();
+    FOR_EACH (frame, frames.list) {
+        json_t *value = location_value(frame->at);
+        SET(value, "language", json_string(frame->library ? "native" : "python"));
+        ADD(list, value);
+    }
+    free(frames.list.items);
+    return list;
+}
+
+json_t *site_value(const struct process *process, uint32_t stack, uint64_t bytes, bool shows_stack) {
+    const struct place *place = place_of(process, stack);
+    json_t *value =
+        location_value((struct location){place->site->path, place->site->at.function, place->site->at.line});
+    SET(value, "bytes", number(bytes));
+    SET(value, "caller", place->site->caller.file ? location_value(place->site->caller) : json_null());
+    SET(value, "module", text_value(place->module_class));
+    SET(value, "operator", text_value(place->operation));
+    SET(value, "node", text_value(place->node));
+    SET(value, "label", text_value(place->label));
+    SET(value, "compiled", json_boolean(place->is_compiled));
+    if (!shows_stack) return value;
+    SET(value, "stack", frames_value(merged_frames(&process->places, stack)));
+    SET(value, "forward_stack", frames_value(forward_frames(&process->places, stack)));
+    return value;
+}

@@ -1,0 +1,23 @@
+/* The model's small things as JSON values. */
+#ifndef VRAMTRACE_RENDER_JSON_VALUES_H
+#define VRAMTRACE_RENDER_JSON_VALUES_H
+
+#include "model/process.h"
+
+#include <jansson.h>
+
+#define SET json_object_set_new
+#define ADD json_array_append_new
+
+/* null for NULL. */
+json_t *text_value(const char *);
+json_t *number(uint64_t);
+json_t *number_or_null(bool is_known, uint64_t);
+json_t *numbers(const uint64_t *, size_t count);
+
+/* The site of a stack, with what else is known of that stack. */
+json_t *site_value(const struct process *, uint32_t stack, uint64_t bytes, bool shows_stack);
+
+json_t *device_value(const struct process *, const struct device *, bool shows_stacks);
+
+#endif
