@@ -1,0 +1,23 @@
+"""Every check, in the order run. The ones that most else depends on come first, in case time runs out."""
+
+from collections.abc import Callable
+from functools import partial
+
+from ..bench import Bench
+from . import driver, out_of_memory, pytorch
+
+CHECKS: dict[str, Callable[[Bench], None]] = {
+    "static-runtime": driver.static_runtime,
+    "shared-runtime": driver.shared_runtime,
+    "entry-points": driver.entry_points,
+    "capture": driver.capture,
+    "simulator-assumptions": driver.simulator_assumptions,
+    "oom-c": out_of_memory.in_c,
+    "oom-torch": out_of_memory.in_pytorch,
+    **{f"torch-{model}": partial(pytorch.peaks, model=model, expandable=False) for model in pytorch.MODELS},
+    "oom-cupy": out_of_memory.in_cupy,
+    "oom-jax": out_of_memory.in_jax_arena,
+    "oom-jax-platform": out_of_memory.in_jax_platform,
+    **{f"torch-{model}-expandable": partial(pytorch.peaks, model=model, expandable=True) for model in pytorch.MODELS},
+    "cupti-attach": driver.cupti_attach,
+}
