@@ -38,8 +38,16 @@ void on_context_create(struct call *call) {
         forward(call);
 }
 
+/* Only a new look at the card shows what the context gave back. */
+static void record_end(uintptr_t context, int device) {
+    if (!context || !is_recording()) return;
+    RECORD(RECORD_CONTEXT_END, context_end, context);
+    record_card(device);
+}
+
 void on_context_destroy(struct call *call) {
-    if (forward(call)) RECORD(RECORD_CONTEXT_END, context_end, call->word[0]);
+    int device = current_device();
+    if (forward(call)) record_end(call->word[0], device);
 }
 
 void on_primary_retain(struct call *call) {
@@ -52,8 +60,7 @@ void on_primary_retain(struct call *call) {
 }
 
 static void record_primary_end(int device) {
-    if (is_known_device(device) && primary_contexts[device])
-        RECORD(RECORD_CONTEXT_END, context_end, primary_contexts[device]);
+    if (is_known_device(device)) record_end(primary_contexts[device], device);
 }
 
 void on_primary_release(struct call *call) {
@@ -66,5 +73,6 @@ void on_primary_reset(struct call *call) {
 
 void on_device_reset(struct call *call) {
     uintptr_t context = current_context();
-    if (forward(call) && claim(call) && context) RECORD(RECORD_CONTEXT_END, context_end, context);
+    int device = current_device();
+    if (forward(call) && claim(call)) record_end(context, device);
 }
