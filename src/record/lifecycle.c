@@ -45,7 +45,7 @@ static void *_Atomic next_exit, *_Atomic next_waitpid, *_Atomic next_wait4, *_At
 
 __attribute__((constructor)) static void at_start(void) {
     int saved_errno = errno;
-    settings();
+    trace_note_exec(settings()->folder);
     next_dlsym();
     find_next_once(&next_exit, "_exit");
     find_next_once(&next_waitpid, "waitpid");

@@ -29,15 +29,27 @@ bool trace_process_is_alive(const struct trace_header *header) {
            process_start_ticks((pid_t)header->pid) == header->start_ticks;
 }
 
+/* The pid's latest trace, if that has no end yet. */
+static bool find_open_trace(const char *folder, pid_t pid, char path[PATH_MAX], struct trace_header *header) {
+    unsigned count = 0;
+    while (trace_path(path, folder, pid, count) && access(path, F_OK) == 0) count++;
+    return count && trace_path(path, folder, pid, count - 1) && trace_header_read(path, header) &&
+           header->end.how == ENDING_UNKNOWN && header->pid_space == pid_space();
+}
+
 void trace_note_signal(const char *folder, pid_t child, int signal) {
     char path[PATH_MAX];
-    unsigned count = 0;
-    while (trace_path(path, folder, child, count) && access(path, F_OK) == 0) count++;
-
     struct trace_header header;
-    if (!count || !trace_path(path, folder, child, count - 1) || !trace_header_read(path, &header)) return;
-    if (header.end.how != ENDING_UNKNOWN || header.pid_space != pid_space()) return;
+    if (!find_open_trace(folder, child, path, &header)) return;
     bool out_of_ram = signal == SIGKILL && cgroup_oom_kills() > header.oom_kills;
     struct trace_end end = {out_of_ram ? ENDING_OOM_KILLER : ENDING_SIGNAL, (uint32_t)signal, wall_clock_ms()};
+    TRACE_HEADER_SET(path, end, end);
+}
+
+void trace_note_exec(const char *folder) {
+    char path[PATH_MAX];
+    struct trace_header header;
+    if (!find_open_trace(folder, getpid(), path, &header) || !trace_process_is_alive(&header)) return;
+    struct trace_end end = {ENDING_QUICK_EXIT, 0, wall_clock_ms()};
     TRACE_HEADER_SET(path, end, end);
 }

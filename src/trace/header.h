@@ -19,4 +19,7 @@ bool trace_process_is_alive(const struct trace_header *header);
 /* Notes in a child's trace, if it left one, that a signal ended it. */
 void trace_note_signal(const char *folder, pid_t child, int signal);
 
+/* Ends the trace that this process left before an exec, if any, as _exit(0) would have. */
+void trace_note_exec(const char *folder);
+
 #endif
