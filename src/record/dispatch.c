@@ -2,6 +2,7 @@
 #include "record/dispatch.h"
 
 #include "base/system.h"
+#include "base/text.h"
 #include "record/cuda_api.h"
 #include "record/failures.h"
 #include "record/loader.h"
@@ -51,7 +52,7 @@ static void resolve_export(unsigned number) {
     const struct hook *hook = &hooks[export / VERSIONS_PER_HOOK];
     const char *version = versions[hook->library][export % VERSIONS_PER_HOOK];
     routes[number].hook = hook;
-    routes[number].real = find_next(hook->symbol, *version ? version : NULL);
+    routes[number].real = find_next(hook->symbol, starts_with(version, "lib") ? version : NULL);
 }
 
 int dispatch(uintptr_t first_word, ...) {

@@ -13,7 +13,10 @@ const struct driver *driver(void) {
     if (lazy_is_ready(&lazy)) return &found;
 
     void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    if (!library) return &absent;
+    if (!library) {
+        dlerror();
+        return &absent;
+    }
 #define FIND_QUERY(name, ...) .name = real_dlsym(library, #name),
     struct driver table = {DRIVER_QUERIES(FIND_QUERY)};
     lazy_publish(&lazy, &found, &table, sizeof table);

@@ -78,10 +78,11 @@
     .set route, route + 1
 .endm
 
-.macro export_hook symbol, first, second, third
+.macro export_hook symbol, first, second, third, fourth
     export_route \symbol, "\first", 1
     export_route \symbol, "\second", 2
     export_route \symbol, "\third", 3
+    export_route \symbol, "\fourth", 4
 .endm
 
     .text

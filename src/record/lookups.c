@@ -31,11 +31,20 @@ static void *dlsym_of_hooked_name(void *handle, const char *name) {
     return from_driver ? found : wrap(hook, found);
 }
 
+static bool is_ours_alone(const char *name) {
+    int saved_errno = errno;
+    bool alone = !find_next(name, NULL);
+    errno = saved_errno;
+    return alone;
+}
+
 /* Called by dlsym in entry.S, which jumps to the result. */
 dlsym_function *choose_dlsym(void *handle, const char *name) {
-    const struct hook *hook = handle == RTLD_NEXT ? NULL : find_symbol(name);
+    const struct hook *hook = find_symbol(name);
     /* cuDNN and cuBLAS look up their own parts by these names. */
     bool wanted = hook && (hook->library <= RUNTIME || hook->library == NCCL);
+    /* RTLD_NEXT depends on the caller, so it is left alone unless it could only find our export. */
+    if (wanted && handle == RTLD_NEXT) wanted = is_ours_alone(name);
     return wanted ? dlsym_of_hooked_name : next_dlsym();
 }
 

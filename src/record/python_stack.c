@@ -73,8 +73,8 @@ static void find_python(void) {
 
     if (layout) __atomic_store_n(&FIELD(void *, code_type, type_dealloc), free_code, __ATOMIC_RELEASE);
     bool free_threaded = strstr(version, "free-threading");
-    version[strcspn(version, " ")] = '\0';
-    if (free_threaded) strcat(version, "t");
+    size_t length = strcspn(version, " ");
+    snprintf(version + length, sizeof version - length, "%s", free_threaded ? "t" : "");
     record_property("python", version);
     if (layout) return;
     record_property("no_python_stacks", version);
