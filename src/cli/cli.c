@@ -32,10 +32,11 @@ void fail(int status, const char *format, ...) {
 int next_option(const struct command *command, int argc, char **argv, const char *letters,
                 const struct option *options) {
     opterr = 0;
-    int letter = getopt_long(argc, argv, letters, options, NULL);
+    int first = optind, letter = getopt_long(argc, argv, letters, options, NULL);
     if (letter != '?' && letter != ':') return letter;
     char short_form[] = {'-', (char)optopt, '\0'};
-    const char *word = optopt && !starts_with(argv[optind - 1], "--") ? short_form : argv[optind - 1];
+    /* Inside a group such as -xy, optind has not moved on. */
+    const char *word = optind > first && starts_with(argv[optind - 1], "--") ? argv[optind - 1] : short_form;
     if (equals_any(word, TEXTS("-h", "--help"))) {
         printf("Usage: vramtrace %s %s\n\n%s.\n%s%s", command->name, command->usage,
                command->purpose ? command->purpose : "Internal", *command->options ? "\n" : "", command->options);

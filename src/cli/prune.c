@@ -84,6 +84,7 @@ static int prune(int argc, char **argv) {
     uint64_t limit = DEFAULT_KEPT_BYTES;
     if (getenv("VRAMTRACE_KEEP")) parse_size(getenv("VRAMTRACE_KEEP"), &limit); /* the recorder warns of a bad one */
     while (next_option(&prune_command, argc, argv, ":", options) != -1) limit = size_argument("--keep", optarg);
+    if (argc - optind > 1) fail(EXIT_USAGE, "prune takes one folder, and '%s' is a second", argv[optind + 1]);
     prune_folder(optind < argc ? argv[optind] : DEFAULT_TRACE_ROOT, limit);
     return 0;
 }
