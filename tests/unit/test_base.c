@@ -1,0 +1,108 @@
+/* Sizes, escaping and varints. */
+#include "support.h"
+
+#include "base/size.h"
+#include "base/text.h"
+#include "trace/varint.h"
+
+#include <locale.h>
+#include <stdlib.h>
+
+static void sizes_in_usual_spellings_are_read(void **state) {
+    (void)state;
+    static const struct {
+        const char *text;
+        uint64_t bytes;
+    } cases[] = {{"0", 0},          {"512", 512},         {"512B", 512},        {"24G", 24 * GIB},
+                 {"24g", 24 * GIB}, {"24GB", 24 * GIB},   {"24 GiB", 24 * GIB}, {"1.5G", 1536 * MIB},
+                 {".5k", 512},      {" 2 mib ", 2 * MIB}, {"1T", 1024 * GIB},   {"0.1K", 102}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        uint64_t bytes = 1;
+        assert_true(parse_size(cases[i].text, &bytes));
+        assert_int_equal(bytes, cases[i].bytes);
+    }
+}
+
+static void other_text_is_no_size(void **state) {
+    (void)state;
+    static const char *const cases[] = {"",    ".",   "G",    "-1G",    "nan", "0x12",
+                                        "1e9", "1GG", "1,5G", "1.2.3G", "8E",  "99999999999999999999"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        uint64_t bytes = 7;
+        assert_false(parse_size(cases[i], &bytes));
+        assert_int_equal(bytes, 7);
+    }
+}
+
+static void sizes_are_shown_with_three_digits(void **state) {
+    (void)state;
+    assert_string_equal(SIZE(0), "0 B");
+    assert_string_equal(SIZE(1023), "1023 B");
+    assert_string_equal(SIZE(KIB), "1.00 KiB");
+    assert_string_equal(SIZE(10 * MIB - 1), "10.0 MiB");
+    assert_string_equal(SIZE(100 * MIB - 1), "100 MiB");
+    assert_string_equal(SIZE(GIB - 1), "1.00 GiB");
+    assert_string_equal(SIZE(UINT64_MAX), "16.0 EiB");
+}
+
+static void expect_text(char *actual, const char *expected) {
+    assert_string_equal(actual, expected);
+    free(actual);
+}
+
+static void text_cannot_drive_the_terminal(void **state) {
+    (void)state;
+    assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
+    expect_text(printable("模型 é.py"), "模型 é.py");
+    expect_text(printable("\033[2J\n\x7f"), "\\x1b[2J\\x0a\\x7f");
+    expect_text(printable("\xc2\x9b"), "\\u009b");
+    expect_text(printable((char[]){'\xe2', '\x80', '\xae', 0}), "\\u202e");
+    expect_text(printable("\xff\xe6\xa8"), "\\xff\\xe6\\xa8");
+    assert_non_null(setlocale(LC_CTYPE, "C"));
+    expect_text(printable("é🙂"), "\\u00e9\\U0001f642");
+}
+
+static void broken_utf8_is_replaced(void **state) {
+    (void)state;
+    expect_text(valid_utf8("é🙂\n"), "é🙂\n");
+    expect_text(valid_utf8("a\xff"), "a\uFFFD");
+    expect_text(valid_utf8("\xc0\x80"), "\uFFFD\uFFFD");
+    expect_text(valid_utf8("\xed\xa0\x80"), "\uFFFD\uFFFD\uFFFD");
+    expect_text(valid_utf8("\xf4\x90\x80\x80"), "\uFFFD\uFFFD\uFFFD\uFFFD");
+}
+
+static void words_are_quoted_for_the_shell(void **state) {
+    (void)state;
+    expect_text(shell_quoted("out/run-1"), "out/run-1");
+    expect_text(shell_quoted(""), "''");
+    expect_text(shell_quoted("it's $x"), "'it'\\''s $x'");
+    expect_text(shell_quoted("'''"), "''\\'''\\'''\\'''");
+}
+
+static void varints_round_trip_and_notice_a_cut(void **state) {
+    (void)state;
+    for (int bits = 0; bits <= 64; bits++) {
+        uint64_t value = bits ? UINT64_MAX >> (64 - bits) : 0, read = 1;
+        uint8_t bytes[VARINT_MAX_BYTES], *end = varint_put(bytes, value);
+        assert_int_equal(end - bytes, bits ? (bits + 6) / 7 : 1);
+        assert_null(varint_get(bytes, end - 1, &read));
+        assert_ptr_equal(varint_get(bytes, end, &read), end);
+        assert_int_equal(read, value);
+    }
+    uint8_t endless[VARINT_MAX_BYTES + 1] = {0};
+    memset(endless, 0x80, VARINT_MAX_BYTES);
+    assert_null(varint_get(endless, endless + sizeof endless, &(uint64_t){0}));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sizes_in_usual_spellings_are_read),
+        cmocka_unit_test(other_text_is_no_size),
+        cmocka_unit_test(sizes_are_shown_with_three_digits),
+        cmocka_unit_test(text_cannot_drive_the_terminal),
+        cmocka_unit_test(broken_utf8_is_replaced),
+        cmocka_unit_test(words_are_quoted_for_the_shell),
+        cmocka_unit_test(varints_round_trip_and_notice_a_cut),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

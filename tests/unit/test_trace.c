@@ -1,0 +1,186 @@
+/* The writer and the reader. */
+#include "support.h"
+
+#include "trace/reader.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <zstd.h>
+
+static struct alloc_record nth_alloc(uint64_t n) {
+    uint64_t seed = n;
+    return (struct alloc_record){.key = next_random(&seed), .size = n, .pool = n % 3 ? 0 : UINT64_MAX};
+}
+
+static size_t nth_length(uint64_t n) { return n * 37 % (TRACE_MAX_TEXT + 1); }
+
+/* Enough for both sizes of chunk. */
+static void round_trip(const char *folder, enum write_mode mode) {
+    enum { ROUNDS = 1200 };
+    static char text[TRACE_MAX_TEXT];
+    memset(text, 'x', sizeof text);
+    struct trace_writer writer;
+    begin_trace(&writer, folder, 1, mode);
+    assert_int_equal(writer.mapping != NULL, mode == WRITE_MAPPED);
+    for (uint64_t n = 0; n < ROUNDS; n++) {
+        struct alloc_record alloc = nth_alloc(n);
+        trace_write_context(&writer, TRACE_START_TIME + n / 2, n / 5);
+        trace_write_fields(&writer, RECORD_ALLOC, &alloc, sizeof alloc);
+        trace_write_string(&writer, text, nth_length(n));
+    }
+    assert_true(writer.offset >= 2 << 20);
+
+    struct trace_reader reader;
+    struct record record;
+    assert_true(trace_reader_open(&reader, writer.path));
+    for (uint64_t n = 0; n < ROUNDS; n++) {
+        struct alloc_record alloc = nth_alloc(n);
+        assert_true(trace_read(&reader, &record));
+        assert_int_equal(record.type, RECORD_ALLOC);
+        assert_memory_equal(&record.alloc, &alloc, sizeof alloc);
+        assert_true(trace_read(&reader, &record));
+        assert_int_equal(record.string.length, nth_length(n));
+        assert_memory_equal(record.string.text, text, nth_length(n));
+        assert_int_equal(reader.time, TRACE_START_TIME + n / 2);
+        assert_int_equal(reader.thread, n / 5);
+    }
+    assert_false(trace_read(&reader, &record));
+    assert_string_equal(reader.problem, "");
+    trace_reader_close(&reader);
+
+    assert_true(trace_reader_open(&reader, writer.path));
+    assert_int_equal(trace_last_time(&reader), TRACE_START_TIME + (ROUNDS - 1) / 2);
+    trace_reader_close(&reader);
+    trace_writer_close(&writer);
+}
+
+static void mapped_writes_round_trip(void **folder) { round_trip(*folder, WRITE_MAPPED); }
+static void plain_writes_round_trip(void **folder) { round_trip(*folder, WRITE_PLAIN); }
+
+static void a_pid_that_recurs_gets_a_new_file(void **folder) {
+    struct trace_writer first, second;
+    begin_trace(&first, *folder, 1, WRITE_AUTO);
+    begin_trace(&second, *folder, 1, WRITE_AUTO);
+    assert_string_not_equal(first.path, second.path);
+    trace_writer_close(&first);
+    trace_writer_close(&second);
+}
+
+static char path[PATH_MAX];
+
+static FILE *begin_file(const char *folder, struct trace_header header) {
+    snprintf(path, sizeof path, "%s/made" TRACE_SUFFIX, folder);
+    FILE *file = fopen(path, "w");
+    assert_int_equal(fwrite(&header, sizeof header, 1, file), 1);
+    return file;
+}
+
+static void add_chunk(FILE *file, uint32_t codec, const void *bytes, uint32_t size, uint32_t raw_size) {
+    fwrite(&(struct trace_chunk){TRACE_CHUNK_MAGIC, codec, size, raw_size, 0, 0}, sizeof(struct trace_chunk), 1, file);
+    fwrite(bytes, size, 1, file);
+}
+
+/* The first fields of the records that can be read, as the digits of a number. */
+static void expect_reading(uint64_t digits, const char *problem) {
+    struct trace_reader reader;
+    struct record record;
+    uint64_t read = 0;
+    assert_true(trace_reader_open(&reader, path));
+    while (trace_read(&reader, &record)) read = read * 10 + record.fields[0];
+    assert_int_equal(read, digits);
+    assert_string_equal(reader.problem, problem);
+    trace_reader_close(&reader);
+}
+
+static const uint8_t two_records[] = {RECORD_RETAIN, 1, 1, RECORD_RETAIN, 1, 2};
+
+static void unknown_records_and_extra_fields_are_skipped(void **folder) {
+    static const uint8_t unknown[] = {200, 3, 0xff, 0xff, 0xff}, wide[2 + 20] = {RECORD_RETAIN, 20, 3, [21] = 9};
+    struct trace_header longer = sample_header(1);
+    longer.size += 5;
+    FILE *file = begin_file(*folder, longer);
+    fputs("extra", file);
+    add_chunk(file, CODEC_RAW, unknown, sizeof unknown, sizeof unknown);
+    add_chunk(file, CODEC_RAW, wide, sizeof wide, sizeof wide);
+    add_chunk(file, CODEC_RAW, two_records, sizeof two_records, sizeof two_records);
+    fclose(file);
+    expect_reading(312, "");
+}
+
+static void compressed_chunks_are_read(void **folder) {
+    uint8_t packed[128];
+    uint32_t size = (uint32_t)ZSTD_compress(packed, sizeof packed, two_records, sizeof two_records, 1);
+    FILE *file = begin_file(*folder, sample_header(1));
+    add_chunk(file, CODEC_ZSTD, packed, size, sizeof two_records);
+    add_chunk(file, CODEC_RAW, two_records, sizeof two_records, sizeof two_records);
+    add_chunk(file, CODEC_ZSTD, packed, size - 1, sizeof two_records);
+    fclose(file);
+    expect_reading(1212, "a compressed chunk is damaged after record 4");
+}
+
+static void damage_ends_the_reading_and_is_named(void **folder) {
+    static const struct {
+        uint32_t codec, raw_size;
+        uint8_t bytes[3];
+        const char *problem;
+    } cases[] = {
+        {7, 3, {0}, "a chunk has an unknown compression after record 2"},
+        {CODEC_ZSTD, UINT32_MAX, {0}, "a chunk claims more than the limit of 16 MiB after record 2"},
+        {CODEC_RAW, 3, {RECORD_RETAIN, 1, 0x80}, "a record is damaged after record 2"},
+        {CODEC_RAW, 3, {RECORD_STRING, 2, 'a'}, "the trace is cut off after record 2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        FILE *file = begin_file(*folder, sample_header(1));
+        add_chunk(file, CODEC_RAW, two_records, sizeof two_records, sizeof two_records);
+        add_chunk(file, cases[i].codec, cases[i].bytes, 3, cases[i].raw_size);
+        add_chunk(file, CODEC_RAW, two_records, sizeof two_records, sizeof two_records);
+        fclose(file);
+        expect_reading(12, cases[i].problem);
+    }
+}
+
+static void expect_refusal(const char *problem) {
+    struct trace_reader reader;
+    assert_false(trace_reader_open(&reader, path));
+    assert_string_equal(reader.problem, problem);
+}
+
+static void a_cut_file_gives_its_whole_records(void **folder) {
+    const off_t records = sizeof(struct trace_header) + sizeof(struct trace_chunk);
+    FILE *file = begin_file(*folder, sample_header(1));
+    add_chunk(file, CODEC_RAW, two_records, sizeof two_records, sizeof two_records);
+    fclose(file);
+    assert_int_equal(truncate(path, records + 5), 0);
+    expect_reading(1, "the trace is cut off after record 1");
+    assert_int_equal(truncate(path, records - 1), 0);
+    expect_reading(0, "a chunk's header is damaged after record 0");
+    assert_int_equal(truncate(path, 100), 0);
+    expect_refusal("the trace is cut off inside its header");
+    assert_int_equal(truncate(path, 0), 0);
+    expect_refusal("not a vramtrace trace");
+}
+
+static void a_newer_format_is_refused_by_name(void **folder) {
+    struct trace_header header = sample_header(1);
+    header.version = 99;
+    fclose(begin_file(*folder, header));
+    char problem[160];
+    snprintf(problem, sizeof problem, "the trace has format 99, and this vramtrace reads up to %d: upgrade it",
+             TRACE_VERSION);
+    expect_refusal(problem);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST_IN_FOLDER(mapped_writes_round_trip),
+        TEST_IN_FOLDER(plain_writes_round_trip),
+        TEST_IN_FOLDER(a_pid_that_recurs_gets_a_new_file),
+        TEST_IN_FOLDER(unknown_records_and_extra_fields_are_skipped),
+        TEST_IN_FOLDER(compressed_chunks_are_read),
+        TEST_IN_FOLDER(damage_ends_the_reading_and_is_named),
+        TEST_IN_FOLDER(a_cut_file_gives_its_whole_records),
+        TEST_IN_FOLDER(a_newer_format_is_refused_by_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
