@@ -1,6 +1,7 @@
 """What the tests share: where things are, and how to run and build jobs."""
 
 import functools
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -13,3 +14,35 @@ VRAMTRACE = BUILD / "bin/vramtrace"
 @functools.cache
 def environment(name):
     return Path(subprocess.check_output([ROOT / "scripts/test-env", name], text=True).strip())
+
+
+JOBS = ROOT / "tests/jobs"
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+class Recording:
+    """A command that has run under `vramtrace run` on the simulated GPU."""
+
+    def __init__(self, folder, *command, card="2G", flags=(), env=None):
+        self.folder = Path(folder) / "traces"
+        clean = {name: value for name, value in os.environ.items() if not name.startswith(("PYTORCH_", "VRAMTRACE_"))}
+        self.job = subprocess.run(
+            [VRAMTRACE, "run", "--sim", card, *flags, "-o", self.folder, "--", *command],
+            env=clean | {"PYTHONDONTWRITEBYTECODE": "1"} | (env or {}),
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=600,
+        )
+
+    def text(self, *flags):
+        return subprocess.check_output([VRAMTRACE, "report", *flags, self.folder], text=True)
+
+    def report(self, *flags):
+        return json.loads(self.text("--json", *flags))
+
+
+def source_line(site):
+    return Path(site["file"]).read_text().splitlines()[site["line"] - 1]

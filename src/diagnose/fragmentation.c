@@ -24,8 +24,9 @@ static bool blame_pins(struct report *report, const struct failure *failure) {
     const struct snapshot *snapshot = failure->snapshot;
     const struct holding *top = BLAME_BY(report, failure->process, snapshot, pinned_free);
     if (!top) return false;
-    conclude(report, "fragmentation", "%s is free in PyTorch's cache, but in pieces: tensors from %s pin %s of it.",
-             SIZE(snapshot->cached_free), SITE(top->site), SIZE(top->pinned_free));
+    conclude(report, "fragmentation", "%s is free in PyTorch's cache, but in pieces: tensors from %s pin %s.",
+             SIZE(snapshot->cached_free), SITE(top->site),
+             part_phrase(top->pinned_free, SUM_OF(snapshot, pinned_free)).text);
     if (!(failure->incident->flags & MEMORY_FROM_BLOCKS))
         add_evidence(report, "The request (%s) was not PyTorch's, and a partly used segment cannot go back to CUDA.",
                      request_phrase(failure).text);

@@ -2,13 +2,8 @@
 #include "diagnose/rule.h"
 
 uint64_t leaked_bytes(const struct failure *failure) {
-    uint64_t allocations = 0, kept = 0;
-    FOR_EACH (history, failure->device->histories) {
-        allocations += (*history)->allocations;
-        kept += (*history)->live_count;
-    }
-    uint64_t frees = allocations - kept;
-    return failure->growth.sites.count && frees >= failure->growth.sites.items[0].steps ? failure->growth.grown : 0;
+    const struct growth *growth = &failure->growth;
+    return growth->sites.count && failure->snapshot->frees >= growth->sites.items[0].steps ? growth->grown : 0;
 }
 
 /* How much more this step has taken, or wants, than any before it did. */

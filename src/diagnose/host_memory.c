@@ -17,8 +17,8 @@ bool host_memory_rule(struct report *report, const struct failure *failure) {
                SITE(failure->place->site));
     } else {
         conclude(report, "host_memory",
-                 "This is RAM, not GPU memory: the process had pinned %s, %s of it at %s in %" PRIu64 " buffer%s.",
-                 SIZE(held), SIZE(top->bytes), SITE(top->site), top->count, plural(top->count));
+                 "This is RAM, not GPU memory: the process had pinned %s, %s at %s in %" PRIu64 " buffer%s.",
+                 SIZE(held), part_phrase(top->bytes, held).text, SITE(top->site), top->count, plural(top->count));
         clear_the_request(report, failure);
         advise(report,
                "Keep fewer pinned buffers from %s. For a DataLoader, lower num_workers or prefetch_factor, or set "

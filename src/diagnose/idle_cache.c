@@ -7,10 +7,12 @@ bool idle_cache_rule(struct report *report, const struct failure *failure) {
     if (!is_share(idle, failure, 5) || idle < failure->short_by) return false;
 
     conclude(report, "idle_cache", "%s held %s that nothing was using, so %s failed (%s).",
-             cached >= pooled ? "PyTorch's cache" : "A CUDA memory pool", SIZE(idle), failure->incident->call,
-             request_phrase(failure).text);
+             cached >= pooled ? "PyTorch's cache" : "A CUDA memory pool", SIZE(idle),
+             call_phrase(failure->incident->call).text, request_phrase(failure).text);
     const struct holding *top = BLAME_BY(report, failure->process, failure->snapshot, idle);
-    if (top) add_evidence(report, "%s of the cache was first taken for %s.", SIZE(top->idle), SITE(top->site));
+    if (top)
+        add_evidence(report, "%s was first taken for %s.",
+                     top->idle == cached ? "That memory" : part_phrase(top->idle, cached).text, SITE(top->site));
     if (failure->short_by) add_evidence(report, "The card was %s short.", SIZE(failure->short_by));
     if (!top) blame(report, failure->process, failure->incident->stack, failure->request);
     if (cached >= pooled || failure->device->has_blocks)

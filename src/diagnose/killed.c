@@ -9,8 +9,8 @@ void explain_kill(struct report *report) {
     conclude(report, "killed", "GPU memory did not run out: no allocation failed before the signal.");
     const struct holding *top = run->device ? BLAME_BY(report, run->subject, &run->device->peak, bytes) : NULL;
     if (top)
-        append_text(&report->summary, " The peak was %s of %s, %s of it from %s.", SIZE(run->device->peak_in_use),
-                    SIZE(run->device->total), SIZE(top->bytes), SITE(top->site));
+        append_text(&report->summary, " The peak was %s of %s, %s from %s.", SIZE(run->device->peak_in_use),
+                    SIZE(run->device->total), part_phrase(top->bytes, run->device->peak_in_use).text, SITE(top->site));
     if (run->subject->peak_pinned)
         add_evidence(report, "It had pinned up to %s of host RAM.", SIZE(run->subject->peak_pinned));
 

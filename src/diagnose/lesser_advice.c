@@ -20,7 +20,7 @@ static void weigh_the_hint(struct report *report, const struct failure *failure)
         equals_any(report->cause, TEXTS("fragmentation", "unknown", "capped")))
         return;
     if (uses_expandable_segments(failure->snapshot) || torch_version(&failure->process->catalog) < 111) return;
-    PUSH(report->non_fixes, format_text("%s, which PyTorch's message suggests. Only %s is cached in pieces.",
+    PUSH(report->non_fixes, format_text("%s, which PyTorch's message suggests. The cache has just %s in pieces.",
                                         torch_version(&failure->process->catalog) >= 203 ? "expandable_segments:True"
                                                                                          : "max_split_size_mb",
                                         SIZE(failure->snapshot->cached_free)));

@@ -56,10 +56,8 @@ static void advise_for(struct report *report, enum error_kind kind, const struct
                "If this process was forked from one that had used CUDA, start it with the spawn method instead.");
         break;
     case ERROR_ASSERT:
-        advise(report,
-               "Look for an index or class label out of range; the kernel's message is in the job's output."); /* fall
-                                                                                                                  through
-                                                                                                                */
+        advise(report, "Look for an index or class label out of range; the kernel's message is in the job's output.");
+        __attribute__((fallthrough));
     case ERROR_IN_KERNEL:
         advise(report,
                "Run again with CUDA_LAUNCH_BLOCKING=1, or under compute-sanitizer. Kernels run late, so the faulty one "
@@ -90,13 +88,13 @@ void explain_error(struct report *report) {
     const struct device *device = first->device >= 0 ? run->subject->devices[first->device] : run->device;
     enum error_kind kind = describe_error(first->call, first->code)->kind;
     /* The library may have wanted host memory, or device memory through a call that we do not see. */
-    conclude(report, kind == ERROR_LIBRARY_MEMORY ? "unknown" : "not_memory", "%s failed at %s: %s.", first->call,
-             SITE(site), error_phrase(first).text);
+    conclude(report, kind == ERROR_LIBRARY_MEMORY ? "unknown" : "not_memory", "%s failed at %s: %s.",
+             call_phrase(first->call).text, SITE(site), error_phrase(first).text);
     blame(report, run->subject, first->stack, 0);
     if (last != first && (last->code != first->code || strcmp(last->call, first->call) != 0)) {
         const struct site *last_site = place_of(run->subject, last->stack)->site;
-        add_evidence(report, "That led to the last error, from %s at %s: %s.", last->call, SITE(last_site),
-                     error_phrase(last).text);
+        add_evidence(report, "That led to the last error, from %s at %s: %s.", call_phrase(last->call).text,
+                     SITE(last_site), error_phrase(last).text);
         if (last_site != site) blame(report, run->subject, last->stack, 0);
     }
     if (run->device && kind != ERROR_LIBRARY_MEMORY)

@@ -1,6 +1,8 @@
 /* Another process holds the card, perhaps a rank of the same job. */
 #include "diagnose/rule.h"
 
+#include <stdio.h>
+
 enum { MAX_NAMED = 4 };
 
 static const struct device *device_on_card(const struct process *other, const struct failure *failure) {
@@ -17,15 +19,25 @@ static bool is_stray_rank(const struct process *other, const struct failure *fai
            (count_devices(other) > 1 && parent && others_parent && strcmp(parent, others_parent) == 0);
 }
 
+/* Its first line, without the program's folder. */
+static struct phrase command_phrase(const char *command) {
+    enum { LONGEST = 70 };
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    if (slash) command = slash + 1;
+    int length = (int)MINIMUM(strcspn(command, "\n"), LONGEST);
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.*s%s", length, command, command[length] ? "..." : "");
+    return phrase;
+}
+
 static void name_neighbours(struct report *report, const struct failure *failure) {
     const struct card_view *card = &failure->snapshot->card;
     for (size_t i = 0; i < card->neighbours.count && i < MAX_NAMED; i++) {
         const struct neighbour *neighbour = &card->neighbours.items[i];
         char *who = neighbour->traced ? describe_process(&report->run, neighbour->traced)
                                       : format_text("pid %" PRIu64, neighbour->pid);
-        add_evidence(report, "%s holds %s%s%.60s%s", who, neighbour->bytes ? SIZE(neighbour->bytes) : "an unknown part",
-                     *neighbour->command ? ": " : ".", neighbour->command,
-                     strlen(neighbour->command) > 60 ? "..." : "");
+        add_evidence(report, "%s holds %s%s%s", who, neighbour->bytes ? SIZE(neighbour->bytes) : "an unknown part",
+                     *neighbour->command ? ": " : ".", command_phrase(neighbour->command).text);
         free(who);
     }
     if (card->neighbours.count > MAX_NAMED)
@@ -94,7 +106,7 @@ bool other_process_rule(struct report *report, const struct failure *failure) {
                       : "Other processes hold",
              SIZE(others), failure->device->index, percent_of(others, failure->device->total), SIZE(own));
     const struct site *site = report->sites.count ? report->sites.items[0].site : NULL;
-    if (site && site->at.line)
+    if (site && site->at.line && site->at.file[0] != '<')
         append_text(&report->summary, " %s of theirs is from %s.", SIZE(report->sites.items[0].bytes), SITE(site));
     name_neighbours(report, failure);
     clear_the_request(report, failure);

@@ -24,8 +24,9 @@ bool outside_allocator_rule(struct report *report, const struct failure *failure
     const struct holding *top = BLAME_BY(report, failure->process, failure->snapshot, by_category[CATEGORY_OUTSIDE]);
     const struct place *place = place_of(failure->process, top->stack);
     conclude(report, "outside_allocator",
-             "This process holds %s outside PyTorch, %s of it from %s in %" PRIu64 " allocation%s.", SIZE(outside),
-             SIZE(top->by_category[CATEGORY_OUTSIDE]), SITE(top->site), top->count, plural(top->count));
+             "This process holds %s outside PyTorch, %s from %s in %" PRIu64 " allocation%s.", SIZE(outside),
+             part_phrase(top->by_category[CATEGORY_OUTSIDE], outside).text, SITE(top->site), top->count,
+             plural(top->count));
     add_evidence(report, "PyTorch's own figures leave that out: its tensors held %s.",
                  SIZE(failure->ledger[ROW_TENSORS]));
     FOR_EACH (growing, failure->growth.sites)

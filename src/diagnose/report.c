@@ -73,7 +73,7 @@ static void write_headline(struct report *report) {
         append_text(line, "pinned host memory ran out, %s", who);
     } else if (run->outcome == OUTCOME_FAILURE && snapshot) {
         append_text(line, "GPU %u (%s) ran out of memory", run->device->index, SIZE(run->device->total));
-        if (snapshot->step > 1 || (snapshot->step && snapshot->by_category[CATEGORY_ACTIVATIONS]))
+        if (snapshot->is_model_step || strcmp(report->cause, "growth") == 0)
             append_text(line, " in step %" PRIu64, snapshot->step);
         append_text(line, ", %s", who);
     } else if (run->outcome == OUTCOME_FAILURE) {

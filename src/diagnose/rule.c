@@ -88,10 +88,27 @@ struct phrase model_call_phrase(const struct process *process, uint32_t stack) {
     return phrase;
 }
 
+struct phrase call_phrase(const char *symbol) {
+    struct phrase phrase;
+    symbol += strspn(symbol, "_");
+    snprintf(phrase.text, sizeof phrase.text, "%.*s", (int)strcspn(symbol, "_"), symbol);
+    return phrase;
+}
+
+struct phrase part_phrase(uint64_t part, uint64_t whole) {
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s of it", part == whole ? "all" : SIZE(part));
+    return phrase;
+}
+
 struct phrase request_phrase(const struct failure *failure) {
     struct phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%s %s %.300s%s",
-             failure->request ? SIZE(failure->request) : failure->incident->call,
+    const char *call = failure->incident->call;
+    bool is_context = strstr(call, "CtxRetain") || strstr(call, "CtxCreate");
+    snprintf(phrase.text, sizeof phrase.text, "%.100s %s %.300s%s",
+             failure->request ? SIZE(failure->request)
+             : is_context     ? "a CUDA context"
+                              : call_phrase(call).text,
              failure->place->in_backward && failure->place->site->at.line ? "in the backward pass of" : "at",
              failure->place->site->name, failure->place->is_compiled ? ", compiled" : "");
     return phrase;

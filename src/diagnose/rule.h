@@ -78,6 +78,12 @@ struct phrase site_phrase(const struct site *);
 /* The user's line that called the outermost module, or else the stack's site. */
 struct phrase model_call_phrase(const struct process *, uint32_t stack);
 
+/* "cuMemAlloc" for cuMemAlloc_v2: as the job's source spells it. */
+struct phrase call_phrase(const char *symbol);
+
+/* "all of it", or "1.20 GiB of it". */
+struct phrase part_phrase(uint64_t part, uint64_t whole);
+
 /* "512 MiB at eval.py:15", or "cuModuleLoad at eval.py:15" for a call with no size. */
 struct phrase request_phrase(const struct failure *);
 

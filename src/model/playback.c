@@ -13,7 +13,7 @@ struct playback {
     struct live_blocks blocks;
     struct steps steps;
     bool is_past_moment;
-    uint64_t events, next_point_at, step_stride;
+    uint64_t events, frees, next_point_at, step_stride;
     unsigned point, device_limit;
     uint64_t block_bytes[TRACE_MAX_DEVICES], in_use[TRACE_MAX_DEVICES], reserved[TRACE_MAX_DEVICES];
     struct card_view cards[TRACE_MAX_DEVICES];
@@ -65,6 +65,7 @@ static void on_allocation(void *listener, const struct allocation *allocation, b
     struct device *device = used_device(playback, allocation->device);
     if (!device) return;
     if (is_charged_to_site(allocation)) {
+        playback->frees += !added;
         if (added && begins_step(&playback->steps, allocation->stack, 0, false)) step_began(playback);
         change_site(playback->process, device, playback->point, allocation->stack, allocation->size, added);
     }
@@ -74,6 +75,7 @@ static void on_allocation(void *listener, const struct allocation *allocation, b
 static void change_block(struct playback *playback, const struct block *block, bool added) {
     struct device *device = playback->process->devices[block->device];
     playback->block_bytes[block->device] += added ? block->size : -block->size;
+    playback->frees += !added;
     if (block->in_graph) note_graph_block(&playback->steps, block, added);
     step_size_note(&playback->step_sizes[block->device], block, added, playback->steps.begun);
     change_site(playback->process, device, playback->point, block->stack, block->size, added);
@@ -187,7 +189,8 @@ static struct holdings_builder begin_snapshot(const struct playback *playback, s
                                   .position = playback->reader.position,
                                   .time = playback->reader.time,
                                   .step = playback->steps.number,
-                                  .steps_begun = playback->steps.begun};
+                                  .is_model_step = playback->steps.is_model_loop,
+                                  .frees = playback->frees};
     return begin_holdings(snapshot, &playback->process->places);
 }
 

@@ -48,8 +48,9 @@ struct step_estimate {
 struct snapshot {
     bool is_taken;
     uint64_t position, time;
-    uint64_t step;        /* in the loop that was running, from 1; zero outside any */
-    uint64_t steps_begun; /* in the whole process */
+    uint64_t step;      /* in the loop that was running, from 1; zero outside any */
+    bool is_model_step; /* the loop calls a module or runs backward, or the job marked it */
+    uint64_t frees;     /* so far, in the whole process */
     struct step_estimate step_estimate;
     uint64_t ledger[LEDGER_ROWS];
     struct card_view card;

@@ -103,6 +103,7 @@ static void begin(struct steps *steps) {
 void mark_step(struct steps *steps) {
     begin(steps);
     steps->number++;
+    steps->is_model_loop = true;
 }
 
 /* Several forward passes may feed one backward pass. They are one step while their graphs pile up. */
@@ -156,6 +157,7 @@ bool begins_step(struct steps *steps, uint32_t stack, uint64_t instance, bool in
     steps->root_call = place->root_call;
     steps->last_key = key;
     if (place->root_call || in_graph) steps->after_backward = false;
+    if (is_anchor) steps->is_model_loop = place->root_call || in_graph;
     return is_anchor && pass_anchor(steps, key);
 }
 

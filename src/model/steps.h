@@ -15,6 +15,7 @@ struct steps {
     const struct process *process;
     uint32_t begun;  /* in the whole process */
     uint64_t number; /* in the loop that is running */
+    bool is_model_loop;
     struct anchor *anchors;
     bool *is_loop_head;   /* by stack, for loops with no module and no backward pass */
     uint32_t *only_frame; /* by root call: the Python frame of all its allocations, if they have just one */

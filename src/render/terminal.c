@@ -54,12 +54,19 @@ void put(struct terminal *terminal, enum style style, const char *format, ...) {
     free(safe);
 }
 
+/* A size and its unit count as one word. */
+static size_t word_length(const char *text) {
+    size_t length = strcspn(text, " ");
+    bool has_unit = text[length] && text[length + 1] && starts_with(text + length + 2, "iB");
+    return has_unit ? length + 1 + strcspn(text + length + 1, " ") : length;
+}
+
 void put_wrapped(struct terminal *terminal, enum style style, int indent, const char *text) {
     char *safe = printable(text);
     for (const char *line = safe; *line;) {
-        size_t length = strcspn(line, " ");
+        size_t length = word_length(line);
         for (size_t longer; line[length]; length = longer) {
-            longer = length + 1 + strcspn(line + length + 1, " ");
+            longer = length + 1 + word_length(line + length + 1);
             if (terminal->column + printed_width(line, longer) > terminal->width) break;
         }
         put_safe(terminal, style, line, length);

@@ -130,7 +130,7 @@ static void render_peak(const struct view *view) {
     end_line(terminal);
     put(terminal, BOLD, "Peak usage");
     put(terminal, PLAIN, "  %s", SIZE(device->peak_in_use));
-    if (device->peak.step > 1) put(terminal, PLAIN, " in step %" PRIu64, device->peak.step);
+    if (device->peak.is_model_step) put(terminal, PLAIN, " in step %" PRIu64, device->peak.step);
     if (device->has_blocks && view->is_wide) put(terminal, PLAIN, ", %s reserved", SIZE(device->peak_reserved));
     if (terminal->column + 2 + SPARK_CELLS <= terminal->width) {
         put(terminal, PLAIN, "  ");

@@ -1,0 +1,14 @@
+import torch
+from parts import main, mlp, rows, train_step
+
+
+def half_the_card():
+    torch.cuda.set_per_process_memory_fraction(0.5)
+    train_step(mlp(24), rows(12000))
+
+
+def from_the_environment():
+    torch.empty(600 << 20, dtype=torch.uint8, device="cuda")  # from_the_environment
+
+
+main(globals())

@@ -1,0 +1,63 @@
+"""PyTorch's own figures are the oracle for what the trace rebuilds."""
+
+import json
+
+import pytest
+from harness import JOBS, Recording
+
+EXPANDABLE = "expandable_segments:True"
+CASES = [
+    *(("torch_python", job, conf) for job in ("transformer", "conv_net", "random_mix") for conf in ("", EXPANDABLE)),
+    ("torch_python", "random_mix", "max_split_size_mb:32,roundup_power2_divisions:4"),
+    ("conda_torch_python", "transformer", ""),
+    ("conda_torch_python", "random_mix", EXPANDABLE),
+]
+
+
+def requested(block, key):
+    """The allocator does not tell us sizes of up to 512 bytes."""
+    return block[key] if block["state"] != "inactive" and block["size"] > 512 else None
+
+
+def layout(segments, size_key, requested_key, expandable_key):
+    return [
+        (
+            segment["address"],
+            segment[size_key],
+            segment["stream"],
+            segment[expandable_key],
+            [(block["size"], block["state"], requested(block, requested_key)) for block in segment["blocks"]],
+        )
+        for segment in sorted(segments, key=lambda segment: segment["address"])
+    ]
+
+
+@pytest.mark.parametrize(("python", "job", "conf"), CASES)
+def test_peaks_and_segments_equal_pytorchs(request, tmp_path, python, job, conf):
+    python = request.getfixturevalue(python)
+    recording = Recording(tmp_path, python, JOBS / "oracle.py", job, env={"PYTORCH_CUDA_ALLOC_CONF": conf})
+    assert recording.job.returncode == 0, recording.job.stderr
+    truth = json.loads(recording.job.stdout)
+    report = recording.report("--end")
+    (process,) = report["processes"]
+    (device,) = process["devices"]
+
+    assert device["peak_allocated"] == truth["peak_allocated"]
+    assert device["peak_reserved"] == truth["peak_reserved"]
+    ours = layout(device["fragmentation"]["segments"], "size", "requested", "expandable")
+    assert ours == layout(truth["segments"], "total_size", "requested_size", "is_expandable")
+    assert {segment[3] for segment in ours} == {conf == EXPANDABLE}
+
+    ledger, stats = device["ledger"], truth["stats"]
+    assert ledger["tensors"] == stats["allocated_bytes.all.current"]
+    assert ledger["tensors"] + ledger["cached"] == stats["reserved_bytes.all.current"]
+    assert ledger["free"] == truth["free"]
+    assert sum(ledger.values()) == device["total"]
+    assert process["failure_count"] == stats["num_ooms"]
+    assert report["verdict"]["cause"] == "none"
+    assert not any("differed" in note for note in report["notes"])
+    if job == "random_mix":
+        assert stats["num_ooms"] > 0
+        assert process["retries"] + stats["num_ooms"] >= stats["num_alloc_retries"] > 0
+        assert len({segment[2] for segment in ours}) == 3
+        assert device["fragmentation"]["awaiting_streams"] > 0
