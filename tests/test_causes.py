@@ -55,11 +55,11 @@ FAILING = [
     ("working_set", "full_buffer_then_large_batch", "Activations fill", {}),
     ("large_request", "pairwise_distances", "broadcasting", {}),
     ("large_request", "vocabulary", "76% of the card", {}),
-    ("growth", "hook_keeps_features", "grows by 15.6 MiB every step", {}),
+    ("growth", "hook_keeps_features", "grows by 16.0 MiB every step", {}),
     ("growth", "every_seventh_step", "only every few steps", {}),
     ("growth", "concatenation", "every step", {}),
     ("growth", "state_never_detached", "Detach", {}),
-    ("growth", "no_modules", "grows by 15.6 MiB every step", {}),
+    ("growth", "no_modules", "grows by 16.0 MiB every step", {}),
     ("unused_graph", "summed_validation_loss", ".item()", {}),
     ("unused_graph", "one_loop_for_both_phases", "no_grad", {}),
     ("unused_graph", "inference_only", "no_grad", {}),
@@ -190,6 +190,7 @@ def test_generated_code_is_never_blamed(record, tmp_path, backend):
     site = recording.report()["verdict"]["sites"][0]
     assert (site["function"], site["compiled"]) == ("tower", True), recording.job.stderr
     assert source_line(site["caller"]).endswith("# compiled")
+    assert "Activations fill" in recording.text()
 
 
 @pytest.mark.parametrize("python", ["torch_python", "conda_torch_python"])
@@ -197,7 +198,9 @@ def test_blocks_are_told_apart_by_kind(request, tmp_path, python):
     recording = Recording(tmp_path, request.getfixturevalue(python), CAUSES / "attribution.py", "kinds")
     sites = recording.report("--end")["processes"][0]["devices"][0]["sites"]
     by_kind = {site["category"]: site for site in sites}
-    assert {kind: source_line(site).split("# ")[1] for kind, site in by_kind.items()} == {kind: kind for kind in by_kind}
+    assert {kind: source_line(site).split("# ")[1] for kind, site in by_kind.items()} == {
+        kind: kind for kind in by_kind
+    }
     table = 50000 * 256 * 4
     for kind, size in [("weights", table), ("gradients", table), ("optimizer_state", 2 * table)]:
         assert size <= by_kind[kind]["bytes"] <= size * 1.03

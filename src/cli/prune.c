@@ -19,10 +19,6 @@ struct old_run {
     uint64_t bytes, start_time;
 };
 
-static bool is_good_end(struct trace_end end) {
-    return (end.how == ENDING_EXIT || end.how == ENDING_QUICK_EXIT) && !end.code;
-}
-
 /* False for a run that failed or is running, and for a folder that holds anything of the user's. */
 static bool read_run(struct old_run *run) {
     DIR *folder = opendir(run->folder);

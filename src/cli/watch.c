@@ -130,8 +130,7 @@ static int watch_trace(int argc, char **argv) {
         rest_until = now + (wall_clock_ms() - now) * REST_PER_READING;
     }
     if (watch.header.end.how == ENDING_UNKNOWN && !watch.is_supervised) sleep_ms(PARENT_MS);
-    bool ended_well = watch.header.end.how != ENDING_UNKNOWN && watch.header.end.code == 0;
-    bool is_reported = !watch.is_supervised && !ended_well && report_ending(&watch);
+    bool is_reported = !watch.is_supervised && !is_good_end(watch.header.end) && report_ending(&watch);
     if (!is_reported && watch.header.alerts != watch.alerts_seen) report_alert(&watch, true);
     uint32_t done = 1;
     TRACE_HEADER_SET(watch.trace, watcher_done, done);

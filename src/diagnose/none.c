@@ -15,7 +15,8 @@ void explain_health(struct report *report) {
     append_text(&report->summary, ".");
 
     struct growth growth = measure_growth(device);
-    if (growth.grown > device->total / 20) {
+    /* A rise in the last stretch alone may be a list that the job was about to drop. */
+    if (growth.grown > device->total / 20 && growth.sites.items[0].steps > LAST(device->steps).step / 2) {
         const struct growing_site *top = &growth.sites.items[0];
         uint64_t room = device->peak.ledger[ROW_FREE] + device->peak.ledger[ROW_CACHED];
         add_evidence(report,

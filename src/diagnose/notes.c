@@ -64,6 +64,9 @@ static void note_blind_spots(struct report *report, const struct process *proces
                  first_property(catalog, "no_native_stacks"));
     if (stacks && strcmp(stacks, "none") == 0)
         add_note(report, "Tensors have no lines, as they were recorded with --stacks none.");
+    if (report->run.device && report->run.device->card < 0 && report->run.outcome == OUTCOME_FAILURE)
+        add_note(report,
+                 "NVML did not know this card, so the split between the context and other processes is a guess.");
     if (process->count_mismatches)
         add_note(report,
                  "PyTorch's own totals differed from the trace's %" PRIu64

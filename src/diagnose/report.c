@@ -49,6 +49,7 @@ char *describe_ending(const struct process *process) {
     case ENDING_EXIT: return format_text("exited with status %u", end->code);
     case ENDING_QUICK_EXIT: return format_text("called _exit(%u)", end->code);
     case ENDING_SIGNAL: return format_text("was ended by signal %u (%s)", end->code, strsignal((int)end->code));
+    case ENDING_EXEC: return format_text("went on as another program");
     case ENDING_OOM_KILLER: return format_text("was killed by the kernel for lack of host RAM");
     default: return format_text(process->is_alive ? "is still running" : "left no record of its end");
     }

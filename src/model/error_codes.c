@@ -39,6 +39,7 @@ static const struct error_code cuda_codes[] = {
     {718, "cudaErrorInvalidPc", "an invalid program counter", ERROR_IN_KERNEL},
     {719, "cudaErrorLaunchFailure", "an unspecified launch failure", ERROR_IN_KERNEL},
     {721, "cudaErrorTensorMemoryLeak", "a kernel left tensor memory allocated", ERROR_IN_KERNEL},
+    {800, "cudaErrorNotPermitted", "the operation is not permitted", ERROR_OTHER},
     {801, "cudaErrorNotSupported", "the operation is not supported", ERROR_OTHER},
     {802, "cudaErrorSystemNotReady", "the system is not yet initialised", ERROR_NO_DEVICE},
     {803, "cudaErrorSystemDriverMismatch", "the driver's library and kernel module differ", ERROR_DRIVER},

@@ -119,10 +119,7 @@ void note_allocation(struct process *process, uint64_t device, uint32_t stack, u
     }
 }
 
-bool ended_well(const struct process *process) {
-    const struct trace_end *end = &process->header.end;
-    return (end->how == ENDING_EXIT || end->how == ENDING_QUICK_EXIT) && end->code == 0;
-}
+bool ended_well(const struct process *process) { return is_good_end(process->header.end); }
 
 bool was_stopped_from_outside(const struct process *process) {
     const struct trace_end *end = &process->header.end;

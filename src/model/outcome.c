@@ -2,9 +2,7 @@
 
 #include <signal.h>
 
-static bool launch_ended_well(const struct process *process) {
-    return process->header.launch_end.how == ENDING_EXIT && process->header.launch_end.code == 0;
-}
+static bool launch_ended_well(const struct process *process) { return is_good_end(process->header.launch_end); }
 
 static bool launch_ended_badly(const struct process *process) {
     return process->header.launch_end.how != ENDING_UNKNOWN && !launch_ended_well(process);

@@ -12,7 +12,7 @@ const char *const category_names[] = {"other tensors", "weights",   "gradients",
 /* What a Python frame and its callers tell. Each frame's is worked out from its caller's. */
 struct python_facts {
     enum category category;
-    uint32_t root_call;
+    uint32_t root_call, function_apply;
     const char *module_class;
     bool is_compiled;
 };
@@ -42,6 +42,8 @@ static struct python_facts add_frame(struct python_facts facts, const struct pla
     const char *function = catalog_text(places->catalog, frame->function);
     if (frame->module_class) facts.module_class = catalog_text(places->catalog, frame->module_class);
     facts.is_compiled |= python_code_kind(file, places->boundary) == CODE_GENERATED;
+    if (strcmp(in_torch, "autograd/function.py") == 0 && strcmp(function, "apply") == 0)
+        facts.function_apply = (uint32_t)(frame - places->catalog->python.items);
     if (is_module_call(in_torch, function)) {
         facts.category = CATEGORY_ACTIVATIONS;
         if (!facts.root_call) facts.root_call = (uint32_t)frame->caller;
@@ -118,6 +120,9 @@ static struct place describe(struct places *places, const struct python_facts *f
         .label = stack->label ? catalog_text(places->catalog, stack->label) : NULL,
         .node = stack->node ? node_name(catalog_text(places->catalog, stack->node)) : NULL,
     };
+    place.is_compiled_graph = own->is_compiled && own->function_apply && !stack->node;
+    place.graph_frame = place.is_compiled_graph ? own->function_apply : place.python;
+    if (own->is_compiled && place.category == CATEGORY_OTHER) place.category = CATEGORY_ACTIVATIONS;
     read_native_frames(&place, places, stack->native);
     return place;
 }

@@ -18,7 +18,7 @@ struct location {
 struct site {
     uint32_t index;
     struct location at;
-    struct location caller; /* for a line in an installed package: the nearest one outside, if any */
+    struct location caller; /* for an installed package or a compiled function: the nearest line outside it */
     char *name;             /* "eval.py:16", with as many folders as tell it from other sites */
     char *path;             /* at.file, made absolute */
     char *key;
@@ -43,7 +43,9 @@ struct place {
     const struct site *site;
     enum category category; /* as far as the stack tells */
     uint32_t python;
-    uint32_t root_call; /* the Python frame that called the outermost torch.nn.Module */
+    uint32_t root_call;     /* the Python frame that called the outermost torch.nn.Module */
+    uint32_t graph_frame;   /* the Python frame that creates its autograd node, if it gets one */
+    bool is_compiled_graph; /* a compiled forward pass, all under one node */
     bool in_backward;
     bool in_cudnn;
     bool in_unfolding_convolution; /* PyTorch's own, which copies its input into a much larger buffer */

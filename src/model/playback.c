@@ -85,8 +85,10 @@ static void change_block(struct playback *playback, const struct block *block, b
 static void on_block(struct playback *playback, const struct block_record *record) {
     if (!used_device(playback, record->device)) return;
     uint32_t stack = catalog_stack_id(&playback->process->catalog, record->stack);
-    enum category category = place_of(playback->process, stack)->category;
-    bool in_graph = record->flags & BLOCK_IN_GRAPH && category != CATEGORY_WORKSPACE && category != CATEGORY_WEIGHTS;
+    const struct place *place = place_of(playback->process, stack);
+    enum category category = place->category;
+    bool in_graph = (record->flags & BLOCK_IN_GRAPH || place->is_compiled_graph) && category != CATEGORY_WORKSPACE &&
+                    category != CATEGORY_WEIGHTS;
     if (begins_step(&playback->steps, stack, record->instance, in_graph)) step_began(playback);
     struct block block = {.address = record->address,
                           .size = record->size,
@@ -180,7 +182,7 @@ static void add_live_block(struct playback *playback, struct holdings_builder *b
     holding->graph_bytes += block->size;
     holding->unused_graph += unused_steps ? block->size : 0;
     RAISE(holding->unused_steps, unused_steps);
-    if (!playback->process->is_trained.items[place_of(playback->process, block->stack)->python])
+    if (!playback->process->is_trained.items[place_of(playback->process, block->stack)->graph_frame])
         holding->never_trained += block->size;
 }
 
@@ -240,7 +242,9 @@ static uint64_t take_peak_snapshots(struct playback *playback) {
 
 static void finish(struct playback *playback) {
     struct process *process = playback->process;
-    process->steps = playback->steps.begun > 1 ? playback->steps.begun - (process->marked_steps > 0) : 0;
+    const struct steps *steps = &playback->steps;
+    uint64_t repeats = steps->model_steps ? steps->model_steps : steps->begun - 1;
+    process->steps = process->marked_steps ? process->marked_steps : repeats + (repeats > 0);
     if (!process->pinned.is_taken) take_pinned_snapshot(playback);
     while (playback->point + 1 < TIMELINE_POINTS) process->timeline_times[++playback->point] = process->last_time;
     FOR_EACH_DEVICE (device, process) {

@@ -9,17 +9,19 @@
 struct choice {
     struct location at, caller;
     struct location last_resort;
+    bool is_compiled; /* then the site is the compiled function, and its caller is wanted too */
     bool done;
 };
 
 static void consider(struct choice *choice, struct location location, enum code_kind kind) {
     if (kind == CODE_FRAMEWORK && !choice->last_resort.file && *location.file) choice->last_resort = location;
+    choice->is_compiled |= kind == CODE_GENERATED;
     if (choice->done || kind > CODE_PACKAGE) return;
+    choice->done = kind == CODE_USER && (choice->at.file || !choice->is_compiled);
     if (!choice->at.file)
         choice->at = location;
     else if (kind == CODE_USER)
         choice->caller = location;
-    choice->done = kind == CODE_USER;
 }
 
 static void consider_python(struct choice *choice, const struct places *places, uint64_t id) {

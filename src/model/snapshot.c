@@ -20,9 +20,10 @@ struct holding *add_holding(struct holdings_builder *builder, uint32_t stack, ui
     holding->count++;
     holding->by_category[category] += bytes;
     builder->snapshot->by_category[category] += bytes;
-    if (bytes > holding->largest) {
-        holding->largest = bytes;
-        holding->stack = stack;
+    RAISE(holding->largest, bytes);
+    if (bytes >= holding->largest_by_category[category].bytes) {
+        holding->largest_by_category[category].bytes = bytes;
+        holding->largest_by_category[category].stack = stack;
     }
     return holding;
 }
@@ -34,6 +35,8 @@ static int largest_first(const void *a, const void *b) {
 }
 
 void finish_holdings(struct holdings_builder *builder) {
+    FOR_EACH (holding, builder->snapshot->holdings)
+        if (holding->bytes) holding->stack = holding->largest_by_category[main_category(holding->by_category)].stack;
     SORT(builder->snapshot->holdings, largest_first);
     free(builder->slot_of_site);
 }

@@ -29,8 +29,12 @@ struct holding {
     const struct site *site;
     uint64_t bytes, count;
     uint64_t by_category[CATEGORIES];
-    uint32_t stack; /* of its largest allocation */
+    uint32_t stack; /* of the largest allocation in its main category */
     uint64_t largest;
+    struct {
+        uint64_t bytes;
+        uint32_t stack;
+    } largest_by_category[CATEGORIES];
     uint64_t pinned_free;  /* its share of the free bytes in segments that its blocks keep from CUDA */
     uint64_t idle;         /* wholly free segments that it asked for */
     uint64_t graph_bytes;  /* made while autograd was recording */

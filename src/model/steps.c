@@ -95,6 +95,7 @@ void steps_free(struct steps *steps) {
 
 static void begin(struct steps *steps) {
     steps->begun++;
+    steps->model_steps += steps->is_model_loop;
     steps->last_had_backward = steps->had_backward;
     steps->has_graph = steps->awaits_backward = steps->had_backward = false;
     steps->repeats = 0;
@@ -162,7 +163,7 @@ bool begins_step(struct steps *steps, uint32_t stack, uint64_t instance, bool in
 }
 
 void note_graph_block(struct steps *steps, const struct block *block, bool added) {
-    uint32_t frame = place_of(steps->process, block->stack)->python;
+    uint32_t frame = place_of(steps->process, block->stack)->graph_frame;
     struct graph_use *graph = &steps->graphs[frame];
     steps->graph_bytes += added ? block->size : -block->size;
     if (!added) {
@@ -184,7 +185,7 @@ void note_node_run(struct steps *steps, uint64_t forward_frame) {
 }
 
 uint32_t unused_graph_steps(const struct steps *steps, const struct block *block) {
-    const struct graph_use *graph = &steps->graphs[place_of(steps->process, block->stack)->python];
+    const struct graph_use *graph = &steps->graphs[place_of(steps->process, block->stack)->graph_frame];
     uint32_t earlier = graph->steps_without_backward - (graph->last_step == steps->begun);
     bool all_kept = !graph->was_dropped && graph->last_step != block->step;
     uint32_t needed = graph->was_dropped ? 1 : all_kept && !steps->has_trained ? KEPT_GRAPHS_BEYOND_DOUBT : 2;

@@ -13,7 +13,8 @@ struct graph_use {
 
 struct steps {
     const struct process *process;
-    uint32_t begun;  /* in the whole process */
+    uint32_t begun; /* in the whole process */
+    uint32_t model_steps;
     uint64_t number; /* in the loop that is running */
     bool is_model_loop;
     struct anchor *anchors;

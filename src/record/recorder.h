@@ -20,8 +20,9 @@ struct thread_state {
     uint64_t request;     /* the size that PyTorch's allocator was just asked for */
     uint32_t label;       /* string id */
     uint32_t node_python; /* the Python frame that last created an autograd node */
-    const char *node;     /* the class of the autograd node that is running */
-    uint32_t forward;     /* the Python frame that created it */
+    uint16_t nodes_run;
+    const char *node; /* the class of the autograd node that is running */
+    uint32_t forward; /* the Python frame that created it */
 };
 
 extern _Thread_local struct thread_state this_thread;

@@ -74,13 +74,25 @@ uint32_t capture_call_stack(const void *caller, bool *by_torch) {
     return define_stack(capture_python_place().frame, &native);
 }
 
-uint32_t capture_block_stack(uint32_t python_frame, uint64_t size) {
+/* An operation's output and its workspace can be of one size, but never come in the same turn. */
+static uint64_t turn_in_operation(struct python_place place) {
+    enum { LAST_TURN = 7 };
+    static _Thread_local struct { uint64_t operation, turn; } last;
+    uint64_t operation = ((uint64_t)place.frame << 16 | place.instance) ^ (uint64_t)this_thread.nodes_run << 48;
+    last.turn = operation != last.operation ? 0 : last.turn + (last.turn < LAST_TURN);
+    last.operation = operation;
+    return last.turn;
+}
+
+uint32_t capture_block_stack(struct python_place place, uint64_t size) {
+    uint32_t python_frame = place.frame;
     enum stack_mode mode = settings()->stacks;
     if (mode == STACKS_PYTHON || mode == STACKS_NONE) return define_stack(python_frame, NULL);
 
-    /* One operation with one size takes the same native path each time, so that is unwound once. */
+    /* One operation with one size takes the same native path each time, so that is unwound once. Sizes are
+     * multiples of 512, which leaves room for the turn. */
     bool reusable = mode == STACKS_AUTO && (python_frame || this_thread.node);
-    uint64_t key = place_key(FOR_BLOCK, python_frame, size);
+    uint64_t key = place_key(FOR_BLOCK, python_frame, size + turn_in_operation(place));
     uint32_t stack = reusable ? recall(key) : 0;
     if (stack) return stack;
     struct native_stack native;

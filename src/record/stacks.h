@@ -16,7 +16,7 @@ struct python_place capture_python_place(void);
 uint32_t capture_call_stack(const void *caller, bool *by_torch);
 
 /* For a block: as the stack mode says. */
-uint32_t capture_block_stack(uint32_t python_frame, uint64_t size);
+uint32_t capture_block_stack(struct python_place, uint64_t size);
 
 void stacks_forget(void);
 

@@ -52,7 +52,7 @@ static void record_block(uint64_t address, uint64_t size, uint64_t allocated, ui
         block.stream = current_stream(device);
     }
     struct python_place place = settings()->stacks == STACKS_NONE ? (struct python_place){0} : capture_python_place();
-    block.stack = capture_block_stack(place.frame, size);
+    block.stack = capture_block_stack(place, size);
     block.instance = place.instance;
     /* An operation creates its node before its results. */
     if (place.frame && place.frame == this_thread.node_python)

@@ -84,6 +84,7 @@ void evaluate(void *engine, void *task, void *node, void *inputs, void *queue) {
     /* Restored also when an out-of-memory error unwinds through here. */
     __attribute__((cleanup(restore_node), unused)) struct running_node outer = {this_thread.node, this_thread.forward};
     if (is_following()) {
+        this_thread.nodes_run++;
         this_thread.node = class_name(node);
         this_thread.forward = find_creator(node);
         if (this_thread.forward) RECORD(RECORD_NODE_RUN, node_run, this_thread.forward);

@@ -2,6 +2,7 @@
 #ifndef VRAMTRACE_TRACE_FORMAT_H
 #define VRAMTRACE_TRACE_FORMAT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,7 +19,7 @@ enum {
     TRACE_MAX_DEPTH = 256, /* frames of each language in a stack */
 };
 
-enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT, ENDING_QUICK_EXIT, ENDING_SIGNAL, ENDING_OOM_KILLER };
+enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT, ENDING_QUICK_EXIT, ENDING_SIGNAL, ENDING_OOM_KILLER, ENDING_EXEC };
 
 /* Written after the fact, by the process itself or by a parent that saw it end. */
 struct trace_end {
@@ -26,6 +27,10 @@ struct trace_end {
     uint32_t code; /* exit status or signal */
     uint64_t time;
 };
+
+static inline bool is_good_end(struct trace_end end) {
+    return (end.how == ENDING_EXIT || end.how == ENDING_QUICK_EXIT || end.how == ENDING_EXEC) && end.code == 0;
+}
 
 /* Times are milliseconds since 1970. */
 struct trace_header {

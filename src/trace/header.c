@@ -50,6 +50,6 @@ void trace_note_exec(const char *folder) {
     char path[PATH_MAX];
     struct trace_header header;
     if (!find_open_trace(folder, getpid(), path, &header) || !trace_process_is_alive(&header)) return;
-    struct trace_end end = {ENDING_QUICK_EXIT, 0, wall_clock_ms()};
+    struct trace_end end = {ENDING_EXEC, 0, wall_clock_ms()};
     TRACE_HEADER_SET(path, end, end);
 }

@@ -17,7 +17,7 @@ def installed_model():
 def compiled(backend):
     def tower(x, weight):
         for _ in range(60):
-            x = (x @ weight).tanh()  # compiled_source
+            x = (x @ weight).tanh()
         return x
 
     weight = torch.empty(1024, 1024, device="cuda", requires_grad=True)

@@ -7,7 +7,7 @@ from parts import MIB, driver_alloc, main, mlp, rows
 
 def index_after_training():
     net = mlp(16)
-    net(rows(21000)).mean().backward()  # index_after_training
+    net(rows(18000)).mean().backward()  # index_after_training
     sys.exit(driver_alloc(600 * MIB))
 
 
