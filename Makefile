@@ -84,7 +84,7 @@ TOOLS = $$(scripts/test-env tools)/bin
 test: all
 	@scripts/install-packages test
 	$(MAKE) unit-test
-	@scripts/test-env tools torch-2.11.0 conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
+	@scripts/test-env tools torch-2.11.0 models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n auto --maxprocesses 4 $(PYTEST)
 
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cpp')

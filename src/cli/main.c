@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <locale.h>
 
-static const struct command *const commands[] = {&run_command,  &report_command, &sim_command,
+static const struct command *const commands[] = {&run_command,  &report_command, &fit_command,  &sim_command,
                                                  &demo_command, &prune_command,  &watch_command};
 
 static void print_help(void) {
