@@ -101,10 +101,11 @@ enum record_type {
     RECORD_EVENT_WAIT,
     RECORD_EVENT_DONE,
     RECORD_NODE_RUN,
-    /* The job's own calls. */
+    /* The job's own calls, to vramtrace and to PyTorch's allocator. */
     RECORD_STEP,
     RECORD_REPORT,
-    LAST_RECORD_TYPE = RECORD_REPORT,
+    RECORD_ALLOCATOR_CALL,
+    LAST_RECORD_TYPE = RECORD_ALLOCATOR_CALL,
 };
 
 /* Every record but a string is a row of integers, in the order of its struct. Fields that a record lacks are zero, so
@@ -264,6 +265,20 @@ struct totals_record {
 /* EVENT_WAIT: the next block that this thread frees stays unusable until the event's EVENT_DONE. */
 struct event_record {
     uint64_t event;
+    uint64_t was_awaited; /* by a flush, rather than found done by a poll */
+};
+
+enum allocator_call {
+    ALLOCATOR_EMPTY_CACHE, /* of every device; the value is a private pool's id, or zero */
+    ALLOCATOR_FRACTION,    /* the value is a double's bits */
+    ALLOCATOR_POOL_BEGIN,
+    ALLOCATOR_POOL_END,
+    ALLOCATOR_POOL_RELEASE,
+    ALLOCATOR_CALLS,
+};
+
+struct allocator_call_record {
+    uint64_t call, device, value, python_frame;
 };
 
 struct node_run_record {
