@@ -23,7 +23,7 @@ char *format_text_list(const char *format, va_list) __attribute__((format(printf
 
 #define PUSH(array, ...)                                                                                       \
     do {                                                                                                       \
-        if ((array).count == (array).capacity)                                                                 \
+        if (!(array).items || (array).count == (array).capacity)                                               \
             (array).items =                                                                                    \
                 reallocate((array).items, (array).capacity = (array).capacity * 2 + 4, sizeof *(array).items); \
         (array).items[(array).count] = (__VA_ARGS__);                                                          \

@@ -47,6 +47,19 @@ int next_option(const struct command *command, int argc, char **argv, const char
          word, command->name);
 }
 
+const char *trace_argument(const struct command *command, int argc, char **argv) {
+    if (argc - optind > 1)
+        fail(EXIT_USAGE, "%s takes one trace or one folder of them, and '%s' is a second", command->name,
+             argv[optind + 1]);
+    if (optind < argc) return argv[optind];
+    const char *folder = getenv("VRAMTRACE_DIR");
+    if (folder && *folder) return folder;
+    if (access(DEFAULT_TRACE_ROOT, F_OK) != 0)
+        fail(1, "there is no ./" DEFAULT_TRACE_ROOT
+                " here: name a trace, or record one with vramtrace run -- python train.py");
+    return DEFAULT_TRACE_ROOT;
+}
+
 uint64_t size_argument(const char *what, const char *text) {
     uint64_t bytes;
     if (!parse_size(text, &bytes)) fail(EXIT_USAGE, "%s '%s' is not a size such as 500M, 24G or 1.5GiB", what, text);

@@ -14,8 +14,8 @@ struct command {
     const char *usage, *purpose, *options; /* a command with no purpose is not listed */
 };
 
-extern const struct command run_command, fit_command, sim_command, report_command, demo_command, prune_command,
-    watch_command;
+extern const struct command run_command, fit_command, sim_command, report_command, whatif_command, demo_command,
+    prune_command, watch_command;
 
 /* One line on stderr. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -24,6 +24,9 @@ _Noreturn void fail(int status, const char *format, ...) __attribute__((format(p
 /* getopt_long, which also answers --help and refuses what it does not know. Options that are only long use letters too.
  * A leading + in letters stops at the first word that is no option. */
 int next_option(const struct command *, int argc, char **argv, const char *letters, const struct option *);
+
+/* The one word left after the options, or else where the newest run is. */
+const char *trace_argument(const struct command *, int argc, char **argv);
 
 uint64_t size_argument(const char *what, const char *text);
 

@@ -1,17 +1,7 @@
 #include "cli/cli.h"
 #include "render/json.h"
-#include "trace/location.h"
 
 #include <unistd.h>
-
-static const char *default_path(void) {
-    const char *folder = getenv("VRAMTRACE_DIR");
-    if (folder && *folder) return folder;
-    if (access(DEFAULT_TRACE_ROOT, F_OK) != 0)
-        fail(1, "there is no ./" DEFAULT_TRACE_ROOT
-                " here: name a trace, or record one with vramtrace run -- python train.py");
-    return DEFAULT_TRACE_ROOT;
-}
 
 static int report(int argc, char **argv) {
     static const struct option options[] = {
@@ -31,9 +21,7 @@ static int report(int argc, char **argv) {
         if (letter == 'o') PUSH(reading.boundary.own, optarg);
         if (letter == 'k') PUSH(reading.boundary.skipped, optarg);
     }
-    if (argc - optind > 1)
-        fail(EXIT_USAGE, "report takes one trace or one folder of them, and '%s' is a second", argv[optind + 1]);
-    reading.path = optind < argc ? argv[optind] : default_path();
+    reading.path = trace_argument(&report_command, argc, argv);
 
     static struct report result;
     char *problem = make_report(&result, &reading);

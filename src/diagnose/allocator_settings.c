@@ -4,13 +4,6 @@
 #define CUDA_VARIABLE "PYTORCH_CUDA_ALLOC_CONF"
 #define GENERAL_VARIABLE "PYTORCH_ALLOC_CONF"
 
-const char *allocator_settings(const struct process *process) {
-    const char *settings = first_property(&process->catalog, CUDA_VARIABLE);
-    if (!settings && torch_version(&process->catalog) >= 210)
-        settings = first_property(&process->catalog, GENERAL_VARIABLE);
-    return settings ? settings : "";
-}
-
 bool uses_expandable_segments(const struct snapshot *snapshot) {
     FOR_EACH (segment, snapshot->segments)
         if (segment->is_expandable) return true;

@@ -13,7 +13,7 @@ bool capped_rule(struct report *report, const struct failure *failure) {
                  "No call to CUDA failed, so the limit is inferred to be PyTorch's per-process memory fraction.");
     blame(report, failure->process, failure->incident->stack, failure->request);
 
-    const char *settings = allocator_settings(failure->process);
+    const char *settings = recorded_settings(&failure->process->catalog);
     advise(report, "Remove %s, or raise it: this request alone needs a fraction above %.2f.",
            strstr(settings, "per_process_memory_fraction") ? "per_process_memory_fraction from the allocator settings"
                                                            : "the call to torch.cuda.set_per_process_memory_fraction()",

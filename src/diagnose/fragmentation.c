@@ -8,16 +8,20 @@ static bool enough_is_free(const struct failure *failure) {
 }
 
 static void advise_setting(struct report *report, const struct failure *failure) {
-    int version = torch_version(&failure->process->catalog);
-    char *setting = NULL;
-    if (uses_expandable_segments(failure->snapshot)) return;
-    if (version >= 201 || !version)
-        setting = format_text("expandable_segments:True");
-    else if (version >= 110)
-        setting = format_text("max_split_size_mb:128");
-    if (!setting) return;
-    advise(report, "Set PYTORCH_CUDA_ALLOC_CONF=%s before the job starts.", setting);
-    LAST(report->advice).setting = setting;
+    const struct trial *best = best_trial(&failure->replays);
+    if (!best) return;
+    char *outcome = describe_trial(&failure->replays, best), *doubts = describe_doubts(&failure->replays, best);
+    if (*best->settings)
+        advise(report, "Set PYTORCH_CUDA_ALLOC_CONF=%s before the job starts.", best->settings);
+    else
+        advise(report, "Remove the allocator settings, %s.", recorded_settings(&failure->process->catalog));
+    struct advice *advice = &LAST(report->advice);
+    append_text(&advice->text, " Replayed with %s reserved, %s.", SIZE(best->peak_reserved), outcome);
+    if (doubts) append_text(&advice->text, " That is approximate: %s.", doubts);
+    advice->setting = format_text("%s", best->settings);
+    advice->replay = "fits";
+    free(outcome);
+    free(doubts);
 }
 
 static bool blame_pins(struct report *report, const struct failure *failure) {
@@ -54,15 +58,10 @@ bool severe_fragmentation_rule(struct report *report, const struct failure *fail
            blame_pins(report, failure);
 }
 
-/* On a card that is nearly full of tensors, joining the pieces would only move the failure to the next line. */
+/* On a card that is nearly full of tensors, joining the pieces may only move the failure to the next line. */
 bool fragmentation_rule(struct report *report, const struct failure *failure) {
-    uint64_t wanted = failure->ledger[ROW_TENSORS] + failure->ledger[ROW_OUTSIDE] + failure->request, earlier_peak = 0;
-    for (size_t i = 0; i + 1 < failure->device->steps.count; i++)
-        RAISE(earlier_peak, failure->device->steps.items[i].peak);
-    const struct step_estimate *step = &failure->snapshot->step_estimate;
-    bool step_is_too_large =
-        excess(step->needed, step->held) > failure->snapshot->cached_free + failure->ledger[ROW_FREE];
-    bool fitted_before = earlier_peak >= wanted && !step_is_too_large;
-    bool is_much = is_share(failure->snapshot->cached_free, failure, 15) && !step_is_too_large;
-    return enough_is_free(failure) && (fitted_before || is_much) && blame_pins(report, failure);
+    const struct whatif *replays = &failure->replays;
+    bool is_mendable = best_trial(replays) != NULL, is_decided = replays->trials.count && replays->reach == REACH_STEP;
+    bool is_much = is_share(failure->snapshot->cached_free, failure, 15) && (is_mendable || !replays->trials.count);
+    return enough_is_free(failure) && (is_decided ? is_mendable : is_much) && blame_pins(report, failure);
 }

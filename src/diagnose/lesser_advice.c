@@ -16,19 +16,43 @@ static void name_other_holders(struct report *report, const struct failure *fail
 }
 
 static void weigh_the_hint(struct report *report, const struct failure *failure) {
-    if (!(failure->incident->flags & MEMORY_FROM_BLOCKS) ||
-        equals_any(report->cause, TEXTS("fragmentation", "unknown", "capped")))
+    int version = torch_version(&failure->process->catalog);
+    const char *hint = version >= 203 ? "expandable_segments" : "max_split_size_mb";
+    const struct trial *trial = failure->replays.trials.items, *end = trial + failure->replays.trials.count;
+    while (trial < end && !starts_with(trial->settings, hint)) trial++;
+    if (trial == end || version < 111 || strstr(recorded_settings(&failure->process->catalog), hint)) return;
+    if (trial->fits && strcmp(report->cause, "fragmentation") == 0) return;
+
+    char *outcome = describe_trial(&failure->replays, trial), *doubts = describe_doubts(&failure->replays, trial);
+    const char *how = doubts ? "Replayed approximately" : "Replayed";
+    if (trial->fits && !trial->is_growing && failure->replays.reach == REACH_STEP)
+        add_evidence(report, "%s with %s, %s, but that leaves the cause in place.", how, trial->settings, outcome);
+    else if (trial->fits && !trial->is_growing)
+        PUSH(report->non_fixes,
+             format_text("%s, which PyTorch's message suggests. %s, it gets past this one request, with "
+                         "only %s to spare.",
+                         trial->settings, how, SIZE(excess(failure->device->total, trial->peak_on_card))));
+    else
+        PUSH(report->non_fixes,
+             format_text("%s, which PyTorch's message suggests. %s, %s.", trial->settings, how, outcome));
+    free(outcome);
+    free(doubts);
+}
+
+/* A trace of part of one step cannot say how much a whole one needs. */
+static void point_to_fit(struct report *report, const struct failure *failure) {
+    const char *command = first_property(&failure->process->catalog, "command");
+    if (strcmp(report->cause, "working_set") != 0 || !failure->device->has_blocks || failure->snapshot->step > 1)
         return;
-    if (uses_expandable_segments(failure->snapshot) || torch_version(&failure->process->catalog) < 111) return;
-    PUSH(report->non_fixes, format_text("%s, which PyTorch's message suggests. The cache has just %s in pieces.",
-                                        torch_version(&failure->process->catalog) >= 203 ? "expandable_segments:True"
-                                                                                         : "max_split_size_mb",
-                                        SIZE(failure->snapshot->cached_free)));
+    bool is_short = command && failure->process->rank < 0 && strlen(command) < 60 && !strpbrk(command, "\n'\"$;&|<>");
+    advise(report, "To learn how large a card it needs, with no GPU: vramtrace fit -- %s",
+           is_short ? command : "COMMAND");
 }
 
 void add_lesser_advice(struct report *report, const struct failure *failure) {
     char *ignored = find_ignored_setting(failure->process, failure->device);
     if (ignored) PUSH(report->evidence, ignored);
     if (!equals_any(report->cause, TEXTS("large_request", "workspace", "unknown"))) name_other_holders(report, failure);
+    point_to_fit(report, failure);
     weigh_the_hint(report, failure);
 }

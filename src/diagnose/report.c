@@ -9,11 +9,13 @@ static failure_rule *const rules[] = {
     working_set_rule,  undecided_rule,
 };
 
-static uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
-
-/* The segment that PyTorch asks CUDA for, to hold a block. */
-static uint64_t segment_size(uint64_t block) {
-    return block <= MIB ? 2 * MIB : block < 10 * MIB ? 20 * MIB : round_up(block, 2 * MIB);
+/* Only PyTorch's own failures: no setting makes it give its cache to another library. */
+static void replay_settings(struct failure *failure) {
+    if (!(failure->incident->flags & MEMORY_BY_TORCH) || why_not_replayable(failure->process, failure->device)) return;
+    whatif_init(&failure->replays, failure->process, failure->device);
+    if (!failure->replays.fatal) return;
+    add_sensible_trials(&failure->replays);
+    run_trials(&failure->replays);
 }
 
 static void explain_failure(struct report *report) {
@@ -34,13 +36,16 @@ static void explain_failure(struct report *report) {
     }
     failure.snapshot = &run->device->moment;
     failure.ledger = failure.snapshot->ledger;
-    failure.needed = incident->flags & MEMORY_FROM_BLOCKS ? segment_size(incident->size) : incident->size;
+    struct allocator_config config = recorded_config(&run->subject->catalog);
+    failure.needed = incident->flags & MEMORY_FROM_BLOCKS ? segment_size(&config, incident->size) : incident->size;
     report->short_by = failure.short_by = excess(failure.needed, failure.ledger[ROW_FREE]);
     report->knows_short_by = failure.short_by > 0;
     failure.growth = measure_growth(run->device);
+    replay_settings(&failure);
     for (failure_rule *const *rule = rules; !(*rule)(report, &failure);) rule++;
     add_lesser_advice(report, &failure);
     free(failure.growth.sites.items);
+    free(failure.replays.trials.items);
 }
 
 char *describe_ending(const struct process *process) {

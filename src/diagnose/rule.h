@@ -4,7 +4,7 @@
 
 #include "base/size.h"
 #include "base/text.h"
-#include "diagnose/report.h"
+#include "diagnose/replayed.h"
 #include "model/growth.h"
 
 #include <inttypes.h>
@@ -21,6 +21,7 @@ struct failure {
     uint64_t needed;  /* from CUDA, with the allocator's rounding */
     uint64_t short_by;
     struct growth growth;
+    struct whatif replays; /* of the sensible settings; it has no trials if none could be replayed */
 };
 
 typedef bool failure_rule(struct report *, const struct failure *);
@@ -38,8 +39,6 @@ void explain_health(struct report *);
 void add_lesser_advice(struct report *, const struct failure *);
 void add_notes(struct report *);
 
-/* Those that PyTorch read, or "". */
-const char *allocator_settings(const struct process *);
 bool uses_expandable_segments(const struct snapshot *);
 
 /* Why an allocator setting in the environment had no effect, as a new string; or NULL. */

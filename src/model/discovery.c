@@ -35,6 +35,12 @@ static bool is_folder(const char *path) {
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+static void swap(struct discovery *a, struct discovery *b) {
+    struct discovery first = *a;
+    *a = *b;
+    *b = first;
+}
+
 static int list_folder(struct discovery *discovery, const char *folder, int levels_below) { // NOLINT(misc-no-recursion)
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, versionsort);
@@ -51,17 +57,15 @@ static int list_folder(struct discovery *discovery, const char *folder, int leve
         } else if (!is_ours && levels_below) {
             struct discovery inner = {0};
             list_folder(&inner, path, levels_below - 1);
-            bool is_newer = newest_start(&inner) > newest_start(&newest);
-            discovery_free(is_newer ? &newest : &inner);
-            if (is_newer) newest = inner;
+            if (newest_start(&inner) > newest_start(&newest)) swap(&inner, &newest);
+            discovery_free(&inner);
         }
         free(path);
         free(entries[i]);
     }
     free(entries);
-    bool use_inner = !discovery->traces.count && newest.traces.count;
-    discovery_free(use_inner ? discovery : &newest);
-    if (use_inner) *discovery = newest;
+    if (!discovery->traces.count && newest.traces.count) swap(discovery, &newest);
+    discovery_free(&newest);
     return 0;
 }
 

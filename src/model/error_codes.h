@@ -23,9 +23,9 @@ enum error_kind {
 
 struct error_code {
     uint32_t code;
+    enum error_kind kind;
     const char *name; /* in the library's header; NULL if we do not know the code */
     const char *meaning;
-    enum error_kind kind;
 };
 
 const struct error_code *describe_error(const char *call, uint32_t code);

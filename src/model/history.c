@@ -27,20 +27,23 @@ static void halve_samples(struct device *device) {
     device->steps.count /= 2;
     for (size_t i = 0; i < device->steps.count; i++) {
         struct step_sample *pair = &device->steps.items[2 * i];
-        device->steps.items[i] = (struct step_sample){pair->step, pair->floor, MAXIMUM(pair[0].peak, pair[1].peak)};
+        RAISE(pair[0].peak, pair[1].peak);
+        device->steps.items[i] = pair[0];
         FOR_EACH (history, device->histories) (*history)->at_steps[i] = (*history)->at_steps[2 * i];
     }
 }
 
-void sample_step(struct process *process, uint64_t step, uint64_t *stride, const uint64_t in_use[TRACE_MAX_DEVICES]) {
+void sample_step(struct process *process, struct step_sample sample, uint64_t *stride,
+                 const uint64_t in_use[TRACE_MAX_DEVICES]) {
     enum { FIRST_SAMPLED = 2 }; /* the first step has no beginning of its own */
-    if ((step - FIRST_SAMPLED) % *stride) return;
+    if ((sample.step - FIRST_SAMPLED) % *stride) return;
     bool is_full = false;
     FOR_EACH_DEVICE (device, process) {
         is_full = device->steps.count == MAX_STEP_SAMPLES;
         if (is_full) halve_samples(device);
         FOR_EACH (history, device->histories) (*history)->at_steps[device->steps.count] = (*history)->live;
-        PUSH(device->steps, (struct step_sample){step, in_use[device->index], in_use[device->index]});
+        sample.floor = sample.peak = in_use[device->index];
+        PUSH(device->steps, sample);
     }
     if (is_full) *stride *= 2;
 }

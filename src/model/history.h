@@ -13,7 +13,7 @@ static inline void timeline_change(struct timeline *timeline, unsigned point, ui
 void change_site(const struct process *, struct device *, unsigned point, uint32_t stack, uint64_t size, bool added);
 
 /* stride is how many steps one sample stands for. It doubles, and the samples are halved, when they fill up. */
-void sample_step(struct process *, uint64_t step, uint64_t *stride, const uint64_t in_use[TRACE_MAX_DEVICES]);
+void sample_step(struct process *, struct step_sample, uint64_t *stride, const uint64_t in_use[TRACE_MAX_DEVICES]);
 
 void finish_histories(struct device *);
 

@@ -52,8 +52,13 @@ static void update_totals(struct playback *playback, struct device *device) {
 static void step_began(struct playback *playback) {
     for (unsigned i = 0; i < playback->device_limit; i++)
         step_size_next(&playback->step_sizes[i], playback->steps.last_had_backward);
-    if (!playback->is_past_moment)
-        sample_step(playback->process, playback->steps.begun, &playback->step_stride, playback->in_use);
+    if (playback->is_past_moment) return;
+    uint64_t *starts = playback->process->step_starts, position = playback->reader.position;
+    starts[2] = starts[1];
+    starts[1] = starts[0];
+    starts[0] = position;
+    struct step_sample sample = {.step = playback->steps.begun, .number = playback->steps.number, .position = position};
+    sample_step(playback->process, sample, &playback->step_stride, playback->in_use);
 }
 
 static bool is_charged_to_site(const struct allocation *allocation) {

@@ -49,8 +49,9 @@ struct site_history {
 
 struct step_sample {
     uint64_t step;
-    uint64_t floor; /* in use as the step began */
-    uint64_t peak;  /* until the next sample */
+    uint64_t number, position; /* in its own loop, and in the trace */
+    uint64_t floor;            /* in use as the step began */
+    uint64_t peak;             /* until the next sample */
 };
 
 struct device {
@@ -97,6 +98,7 @@ struct process {
     uint64_t count_mismatches; /* times that PyTorch's totals differed from ours */
 
     uint64_t marked_steps, steps, backward_nodes;
+    uint64_t step_starts[3]; /* positions of the last steps before the moment, latest first */
     ARRAY(struct stack_use) stack_uses;
     ARRAY(bool) is_trained; /* by Python frame: a node made there has run */
 

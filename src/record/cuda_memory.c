@@ -17,7 +17,7 @@ void record_alloc(struct call *call, int device, struct alloc_record alloc) {
     alloc.flags |= by_torch ? MEMORY_BY_TORCH : 0;
     alloc.device = device == NO_DEVICE ? 0 : device;
     alloc.context = current_context();
-    this_thread.new_memory = true;
+    this_thread.new_memory |= by_torch;
     if (!trace_lock()) return;
     trace_append(RECORD_ALLOC, &alloc, sizeof alloc);
     trace_unlock();

@@ -68,6 +68,9 @@ bool find_torch(void) {
     if (lazy_publish(&found, &allocator, &result, sizeof result)) {
         record_version();
         record_torch_settings();
+        if (*parsed_torch_settings()) record_property("allocator_settings", parsed_torch_settings());
+        watch_torch_calls();
+        if (sees_torch_calls()) record_property("allocator_calls", "seen");
     }
     return true;
 }

@@ -16,4 +16,14 @@ bool torch_reports_failures(void);
 /* Scripts change os.environ, so this is repeated at a failure. */
 void record_torch_settings(void);
 
+void watch_torch_calls(void);
+bool sees_torch_calls(void);
+const char *parsed_torch_settings(void);
+
+/* The mangled name of a C++ object's class. */
+static inline const char *class_name(const void *object) {
+    const char *const *type_info = (*(const char *const *const *const *)object)[-1];
+    return type_info ? type_info[1] : "";
+}
+
 #endif

@@ -6,6 +6,7 @@
 #include "record/recorder.h"
 #include "record/settings.h"
 #include "record/stacks.h"
+#include "record/torch.h"
 
 #include <errno.h>
 #include <string.h>
@@ -59,11 +60,6 @@ static uint32_t find_creator(const uint64_t *node) {
         if (slot >> 32 << 32 == check_of(thread, sequence)) return (uint32_t)slot;
     }
     return 0;
-}
-
-static const char *class_name(const void *object) {
-    const char *const *type_info = (*(const char *const *const *const *)object)[-1];
-    return type_info ? type_info[1] : "";
 }
 
 struct running_node {

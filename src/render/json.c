@@ -99,7 +99,5 @@ void render_json(FILE *file, const struct report *report, bool shows_stacks) {
                              verdict_value(report, shows_stacks), "advice", advice, "not_fixes",
                              texts(report->non_fixes.items, report->non_fixes.count), "notes",
                              texts(report->notes.items, report->notes.count), "processes", processes);
-    json_dumpf(root, file, JSON_ENSURE_ASCII);
-    fputc('\n', file);
-    json_decref(root);
+    print_json(file, root);
 }

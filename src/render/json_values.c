@@ -52,3 +52,9 @@ json_t *site_value(const struct process *process, uint32_t stack, uint64_t bytes
     SET(value, "forward_stack", frames_value(forward_frames(&process->places, stack)));
     return value;
 }
+
+void print_json(FILE *file, json_t *root) {
+    json_dumpf(root, file, JSON_ENSURE_ASCII);
+    fputc('\n', file);
+    json_decref(root);
+}

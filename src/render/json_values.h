@@ -9,6 +9,9 @@
 #define SET json_object_set_new
 #define ADD json_array_append_new
 
+/* Takes the value over. */
+void print_json(FILE *, json_t *);
+
 /* null for NULL. */
 json_t *text_value(const char *);
 json_t *number(uint64_t);

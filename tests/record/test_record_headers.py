@@ -92,7 +92,7 @@ def test_each_driver_hook_has_its_version(cuda_home):
 
 
 def test_error_codes_have_their_names(tmp_path, cuda_home):
-    rows = re.findall(r'\{(\d+), "(\w+)"', (ROOT / "src/model/error_codes.c").read_text())
+    rows = re.findall(r'\{(\d+), \w+, "(\w+)"', (ROOT / "src/model/error_codes.c").read_text())
     assert len(rows) > 50
     real = values_of(tmp_path, HEADERS, [name for _, name in rows], "-I", cuda_home(13) / "include")
     assert real == {name: code for code, name in rows}

@@ -1,0 +1,84 @@
+#include "diagnose/replayed.h"
+
+#include "diagnose/rule.h"
+
+static void describe_failure(char **text, const struct whatif *whatif, const struct request *failure) {
+    const char *site = place_of(whatif->process, failure->stack)->site->name;
+    if (failure->flags & REQUEST_IS_INVENTED) {
+        append_text(text, "it gets past the failed request, and fails later in the same step: %s at %s",
+                    SIZE(failure->size), site);
+        return;
+    }
+    if (whatif->fatal && failure->position == whatif->fatal->position) {
+        append_text(text, "it fails at the same request");
+        return;
+    }
+    append_text(text, "it fails%s", whatif->fatal ? " sooner," : "");
+    const struct step_sample *step = NULL;
+    FOR_EACH (sample, whatif->device->steps)
+        if (sample->position <= failure->position) step = sample;
+    bool is_thinned = whatif->device->steps.count > 1 &&
+                      whatif->device->steps.items[1].step > whatif->device->steps.items[0].step + 1;
+    if (step) append_text(text, " %s step %" PRIu64, is_thinned ? "soon after" : "in", step->number);
+    if (failure->type == REQUEST_TAKE)
+        append_text(text, " on %s at %s", SIZE(failure->size), site);
+    else
+        append_text(text, " on an allocation outside PyTorch at %s", site);
+}
+
+char *describe_trial(const struct whatif *whatif, const struct trial *trial) {
+    char *text = NULL;
+    if (!trial->fits)
+        describe_failure(&text, whatif, &trial->failure);
+    else if (trial->is_growing && !trial->more_steps)
+        append_text(&text, "%s, but memory keeps growing and the next step fails",
+                    whatif->reach == REACH_REQUEST ? "this request fits" : "this step fits");
+    else if (trial->is_growing)
+        append_text(&text, "it lasts about %" PRIu64 " more step%s, as memory keeps growing", trial->more_steps,
+                    plural(trial->more_steps));
+    else if (whatif->reach == REACH_REQUEST)
+        append_text(&text, "the failed request fits; no whole step shows what would follow");
+    else
+        append_text(&text, whatif->reach == REACH_STEP ? "the whole step fits" : "the whole recording fits");
+    return text;
+}
+
+const struct trial *best_trial(const struct whatif *whatif) {
+    const struct trial *best = NULL;
+    FOR_EACH (trial, whatif->trials)
+        if (trial->settings && trial->fits && (!best || trial->peak_reserved < best->peak_reserved / 20 * 19))
+            best = trial;
+    return best;
+}
+
+char *find_answer(struct answer *answer, const struct run_options *options, const char *settings, uint64_t card) {
+    *answer = (struct answer){0};
+    char *problem = load_run(&answer->run, options);
+    if (problem) return problem;
+    const struct process *process = answer->run.subject;
+    const struct device *device = answer->run.device;
+    if (why_not_replayable(process, device))
+        return format_text("nothing to replay: %s", why_not_replayable(process, device));
+    struct allocator_config config = default_config(torch_version(&process->catalog));
+    if (settings && (problem = parse_config(&config, settings))) return problem;
+    if (config.is_async) return format_text("backend:cudaMallocAsync cannot be replayed: its policy is the driver's");
+
+    whatif_init(&answer->whatif, process, device);
+    PUSH(answer->whatif.trials, (struct trial){.settings = settings, .card = card});
+    bool explores = !settings && !card;
+    if (explores) add_sensible_trials(&answer->whatif);
+    run_trials(&answer->whatif);
+    if (!explores) return NULL;
+
+    const struct trial *recorded = &answer->whatif.trials.items[0];
+    answer->best = best_trial(&answer->whatif);
+    if (answer->best && recorded->fits && answer->best->peak_reserved >= recorded->peak_reserved) answer->best = NULL;
+    answer->smallest_card = find_smallest_card(process, device);
+    if (answer->best) answer->smallest_card_at_best = find_smallest_card_with(process, device, answer->best->settings);
+    return NULL;
+}
+
+void free_answer(struct answer *answer) {
+    free(answer->whatif.trials.items);
+    free_run(&answer->run);
+}

@@ -1,0 +1,26 @@
+/* Replays, put into words. */
+#ifndef VRAMTRACE_DIAGNOSE_REPLAYED_H
+#define VRAMTRACE_DIAGNOSE_REPLAYED_H
+
+#include "diagnose/report.h"
+#include "replay/whatif.h"
+
+/* A new string that says exactly what was shown, such as "the whole step fits". */
+char *describe_trial(const struct whatif *, const struct trial *);
+
+/* Of those with settings of their own that fit: the likeliest, unless another needs clearly less. May be NULL. */
+const struct trial *best_trial(const struct whatif *);
+
+/* The answer to `vramtrace whatif`. */
+struct answer {
+    struct run run;
+    struct whatif whatif;     /* its first trial is the one asked for, or the recording */
+    const struct trial *best; /* of the settings tried, when none was asked for; may be NULL */
+    uint64_t smallest_card, smallest_card_at_best;
+};
+
+/* settings may be NULL and card zero. Returns the reason for failure, or NULL. Either way the answer is to be freed. */
+char *find_answer(struct answer *, const struct run_options *, const char *settings, uint64_t card);
+void free_answer(struct answer *);
+
+#endif

@@ -1,0 +1,108 @@
+#include "render/whatif.h"
+
+#include "base/size.h"
+#include "base/text.h"
+#include "render/json_values.h"
+
+static const char *settings_of(const struct whatif *whatif, const struct trial *trial) {
+    return trial->settings ? trial->settings : recorded_settings(&whatif->process->catalog);
+}
+
+static void put_line(struct terminal *terminal, enum style style, int indent, char *text) {
+    put(terminal, PLAIN, "%*s", indent, "");
+    put_wrapped(terminal, style, indent, text);
+    free(text);
+}
+
+static void put_trial(struct terminal *terminal, const struct whatif *whatif, const struct trial *trial) {
+    const char *settings = settings_of(whatif, trial);
+    put(terminal, trial->fits ? BOLD : ALARM, "  %s", trial->fits ? "fits " : "fails");
+    put(terminal, CODE, "  %s", *settings ? settings : "default settings");
+    if (trial->card) put(terminal, PLAIN, " on a card of %s", SIZE(trial->card));
+    if (!trial->settings && !trial->card) put(terminal, PLAIN, " (as recorded)");
+    end_line(terminal);
+
+    char *outcome = describe_trial(whatif, trial);
+    char *text = format_text("Peak reserved %s", SIZE(trial->peak_reserved));
+    if (trial->least_peak_reserved < trial->most_peak_reserved / 100 * 99)
+        append_text(&text, " (%s to %s, by the order of CUDA's addresses)", SIZE(trial->least_peak_reserved),
+                    SIZE(trial->most_peak_reserved));
+    append_text(&text, ": %s.", outcome);
+    if (trial->depends_on_order)
+        append_text(&text, " With another order of addresses it %s.", trial->fits ? "fails" : "fits");
+    if (trial->skipped_workspaces) append_text(&text, " cuDNN would have to pick slower plans.");
+    put_line(terminal, PLAIN, 9, text);
+    free(outcome);
+}
+
+static void put_smallest_card(struct terminal *terminal, const struct answer *answer) {
+    static const char *const scopes[] = {"the whole recording", "the job up to its failed request, so a lower bound",
+                                         "the job to the end of its failing step"};
+    char *text = format_text("Smallest card: %s", SIZE(answer->smallest_card));
+    if (answer->best && answer->smallest_card_at_best < answer->smallest_card)
+        append_text(&text, ", or %s with %s", SIZE(answer->smallest_card_at_best),
+                    *answer->best->settings ? answer->best->settings : "default settings");
+    append_text(&text, ". That holds %s, and its context.", scopes[answer->whatif.reach]);
+    end_line(terminal);
+    put_line(terminal, PLAIN, 0, text);
+}
+
+void render_answer_text(struct terminal *terminal, const struct answer *answer) {
+    const struct whatif *whatif = &answer->whatif;
+    char *who = describe_process(&answer->run, whatif->process), *doubts = describe_doubts(whatif, NULL);
+    put_line(
+        terminal, BOLD, 0,
+        format_text("vramtrace: a replay of GPU %u (%s), %s", whatif->device->index, SIZE(whatif->device->total), who));
+    end_line(terminal);
+    FOR_EACH (trial, whatif->trials) put_trial(terminal, whatif, trial);
+    if (answer->smallest_card) put_smallest_card(terminal, answer);
+    end_line(terminal);
+    if (whatif->is_growing)
+        put_line(
+            terminal, PLAIN, 0,
+            format_text("Memory grows from step to step, which no setting or card will mend: see vramtrace report."));
+    put_line(terminal, DIM, 0,
+             doubts ? format_text("These answers are approximate: %s.", doubts)
+                    : format_text("Checked: a replay of the recorded settings matches the recording block for block."));
+    if (is_simulated(&answer->run))
+        put_line(terminal, DIM, 0, format_text("The recording was made on the simulated GPU."));
+    free(who);
+    free(doubts);
+}
+
+static json_t *trial_value(const struct whatif *whatif, const struct trial *trial) {
+    static const char *const reaches[] = {"trace", "request", "step"};
+    char *outcome = describe_trial(whatif, trial), *doubts = describe_doubts(whatif, trial);
+    json_t *value = json_object();
+    SET(value, "fits", json_boolean(trial->fits));
+    SET(value, "peak_reserved", number(trial->peak_reserved));
+    SET(value, "peak_reserved_range",
+        json_pack("[oo]", number(trial->least_peak_reserved), number(trial->most_peak_reserved)));
+    SET(value, "conf", text_value(settings_of(whatif, trial)));
+    SET(value, "card", number(trial->card ? trial->card : whatif->device->total));
+    SET(value, "shown", json_string(reaches[whatif->reach]));
+    SET(value, "summary", text_value(outcome));
+    SET(value, "more_steps", number_or_null(trial->is_growing, trial->more_steps));
+    SET(value, "fails_at",
+        trial->fits ? json_null() : site_value(whatif->process, trial->failure.stack, trial->failure.size, false));
+    SET(value, "approximate", json_boolean(doubts != NULL));
+    SET(value, "doubts", text_value(doubts));
+    free(outcome);
+    free(doubts);
+    return value;
+}
+
+void render_answer_json(FILE *file, const struct answer *answer) {
+    const struct whatif *whatif = &answer->whatif;
+    json_t *root = trial_value(whatif, &whatif->trials.items[0]), *others = json_array();
+    for (size_t i = 1; i < whatif->trials.count; i++) ADD(others, trial_value(whatif, &whatif->trials.items[i]));
+    SET(root, "schema", json_integer(1));
+    SET(root, "simulated", json_boolean(is_simulated(&answer->run)));
+    SET(root, "pid", number(whatif->process->header.pid));
+    SET(root, "device", number(whatif->device->index));
+    SET(root, "matches_recording", json_boolean(!whatif->differences));
+    SET(root, "smallest_card", number_or_null(answer->smallest_card, answer->smallest_card));
+    SET(root, "best_conf", text_value(answer->best ? answer->best->settings : NULL));
+    SET(root, "alternatives", others);
+    print_json(file, root);
+}

@@ -1,0 +1,101 @@
+#include "replay/replay.h"
+
+#include <string.h>
+
+static void give_back(struct replay *replay, uint32_t slot) {
+    if (slot >= replay->blocks.count || !replay->blocks.items[slot]) return;
+    allocator_give_back(&replay->allocator, replay->blocks.items[slot]);
+    replay->blocks.items[slot] = NULL;
+}
+
+static void await_streams(void *caller) {
+    struct replay *replay = caller;
+    FOR_EACH (slot, replay->held_back) give_back(replay, *slot);
+    replay->held_back.count = 0;
+}
+
+void replay_init(struct replay *replay, struct allocator_config config, uint64_t card, uint64_t most_overhead,
+                 enum address_order order, const struct catalog *catalog) {
+    *replay = (struct replay){.catalog = catalog, .most_overhead = most_overhead};
+    replay->allocator = (struct allocator){.config = config,
+                                           .total = card,
+                                           .room = card,
+                                           .await_streams = await_streams,
+                                           .caller = replay,
+                                           .addresses.order = order};
+}
+
+static void fail(struct replay *replay, const struct request *request) {
+    replay->has_failed = true;
+    replay->failure = *request;
+}
+
+static void take(struct replay *replay, const struct request *request) {
+    struct cache_block *block =
+        allocator_take(&replay->allocator, request->size, request->stream, request->pool, request->recorded_address);
+    while (replay->blocks.count <= request->slot) PUSH(replay->blocks, NULL);
+    replay->blocks.items[request->slot] = block;
+    RAISE(replay->peak_on_card, replay->allocator.reserved + replay->outside + replay->overhead);
+    if (replay->checks_recording && !(request->flags & REQUEST_IS_INVENTED))
+        replay->differences +=
+            block ? block->address != request->recorded_address || block->size != request->recorded_size
+                  : !(request->flags & REQUEST_FAILED);
+    if (block) return;
+    if (request->flags & REQUEST_MAY_FAIL)
+        replay->skipped += !(request->flags & REQUEST_FAILED);
+    else
+        fail(replay, request);
+}
+
+static void end_wait(struct replay *replay, uint32_t slot) {
+    FOR_EACH (held, replay->held_back) {
+        if (*held != slot) continue;
+        *held = replay->held_back.items[--replay->held_back.count];
+        return;
+    }
+}
+
+static void change_room(struct replay *replay, const struct request *request) {
+    bool takes_more = request->type == REQUEST_OUTSIDE && request->size > replay->outside;
+    if (request->type == REQUEST_OUTSIDE)
+        replay->outside = request->size;
+    else
+        replay->overhead = MINIMUM(request->size, replay->most_overhead);
+    struct allocator *allocator = &replay->allocator;
+    uint64_t on_card = allocator->reserved + replay->outside + replay->overhead;
+    allocator->room = excess(allocator->total, replay->outside + replay->overhead);
+    if (takes_more && on_card > allocator->total)
+        fail(replay, request); /* no other library gets PyTorch's cache */
+    else
+        RAISE(replay->peak_on_card, on_card);
+}
+
+void replay_feed(struct replay *replay, const struct request *request, size_t count) {
+    struct allocator *allocator = &replay->allocator;
+    for (const struct request *end = request + count; request < end && !replay->has_failed; request++) {
+        switch (request->type) {
+        case REQUEST_TAKE: take(replay, request); break;
+        case REQUEST_GIVE_BACK:
+            end_wait(replay, request->slot);
+            give_back(replay, request->slot);
+            break;
+        case REQUEST_HOLD_BACK: PUSH(replay->held_back, request->slot); break;
+        case REQUEST_EMPTY_CACHE: allocator_empty_cache(allocator, request->pool); break;
+        case REQUEST_OUTSIDE:
+        case REQUEST_OVERHEAD: change_room(replay, request); break;
+        case REQUEST_FRACTION: memcpy(&allocator->config.fraction, &request->size, sizeof(double)); break;
+        case REQUEST_SETTINGS:
+            free(parse_config(&allocator->config, catalog_text(replay->catalog, request->size)));
+            break;
+        case REQUEST_ROUTING: allocator->routes_to_pools = (unsigned)request->size; break;
+        case REQUEST_POOL_USERS: allocator_change_pool_users(allocator, request->pool, (int)request->size); break;
+        default: break;
+        }
+    }
+}
+
+void replay_free(struct replay *replay) {
+    allocator_free(&replay->allocator);
+    free(replay->blocks.items);
+    free(replay->held_back.items);
+}

@@ -1,0 +1,29 @@
+/* One allocator, fed a job's requests. */
+#ifndef VRAMTRACE_REPLAY_REPLAY_H
+#define VRAMTRACE_REPLAY_REPLAY_H
+
+#include "replay/allocator.h"
+#include "replay/requests.h"
+
+struct replay {
+    struct allocator allocator;
+    const struct catalog *catalog;
+    uint64_t outside, overhead, most_overhead;
+    uint64_t peak_on_card;
+    ARRAY(struct cache_block *) blocks; /* by slot */
+    ARRAY(uint32_t) held_back;
+
+    bool has_failed;
+    struct request failure;
+    uint64_t skipped; /* requests that failed without ending the job */
+    bool checks_recording;
+    uint64_t differences;
+};
+
+/* most_overhead leaves other processes behind, for another card. The replay must not move afterwards. */
+void replay_init(struct replay *, struct allocator_config, uint64_t card, uint64_t most_overhead, enum address_order,
+                 const struct catalog *);
+void replay_feed(struct replay *, const struct request *, size_t count);
+void replay_free(struct replay *);
+
+#endif

@@ -1,0 +1,289 @@
+#include "replay/requests.h"
+
+#include "base/size.h"
+#include "replay/config.h"
+#include "replay/origins.h"
+
+enum { BATCH = 2048, MAX_WAITS = 1024 };
+
+struct slot {
+    uint64_t key; /* a block's address, or an event that a block waits for */
+    uint32_t number;
+    UT_hash_handle hh;
+};
+
+struct source {
+    const struct process *process;
+    const struct device *device;
+    struct trace_reader reader;
+    struct driver_memory memory;
+    struct origins origins;
+    struct request_doubts doubts;
+    request_sink *sink;
+    void *sink_data;
+    size_t count;
+    struct request batch[BATCH];
+
+    struct slot *blocks, *events, *spare;
+    ARRAY(uint32_t) free_numbers, waits_left, awaited;
+    ARRAY(struct new_event { uint64_t thread, event; }) new_events;
+    uint64_t outside;
+    bool sees_calls, was_refused, may_have_emptied, has_settings;
+};
+
+static struct request *emit(struct source *source, enum request_type type, uint64_t size) {
+    if (source->count == BATCH) {
+        source->sink(source->sink_data, source->batch, source->count);
+        source->count = 0;
+    }
+    struct request *request = &source->batch[source->count++];
+    *request = (struct request){.type = (uint8_t)type, .size = size, .position = source->reader.position};
+    return request;
+}
+
+static void remember(struct source *source, struct slot **table, uint64_t key, uint32_t number) {
+    struct slot *slot = source->spare ? source->spare : NEW(struct slot);
+    source->spare = slot->hh.next;
+    slot->key = key;
+    slot->number = number;
+    HASH_ADD(hh, *table, key, sizeof key, slot);
+}
+
+static bool forget(struct source *source, struct slot **table, uint64_t key, uint32_t *number) {
+    struct slot *slot;
+    HASH_FIND(hh, *table, &key, sizeof key, slot);
+    if (!slot) return false;
+    *number = slot->number;
+    HASH_DEL(*table, slot);
+    slot->hh.next = source->spare;
+    source->spare = slot;
+    return true;
+}
+
+static uint32_t new_number(struct source *source) {
+    if (source->free_numbers.count) return source->free_numbers.items[--source->free_numbers.count];
+    PUSH(source->waits_left, 0);
+    return source->doubts.slots++;
+}
+
+static void give_back(struct source *source, uint32_t number) {
+    emit(source, REQUEST_GIVE_BACK, 0)->slot = number;
+    PUSH(source->free_numbers, number);
+}
+
+/* The recorded flush waited for these. A replay that needs no flush learns that they are done only now. */
+static void give_back_awaited(struct source *source) {
+    FOR_EACH (number, source->awaited) give_back(source, *number);
+    source->awaited.count = 0;
+}
+
+/* With no hook on empty_cache, segments that went for no refusal's sake show that it was called. */
+static void infer_empty_cache(struct source *source) {
+    if (source->may_have_emptied && !source->was_refused && !source->sees_calls) {
+        emit(source, REQUEST_EMPTY_CACHE, 0);
+        source->doubts.inferred_empty_cache = true;
+    }
+    source->may_have_emptied = source->was_refused = false;
+}
+
+static struct request *emit_take(struct source *source, uint64_t size, uint32_t stack, struct origin origin) {
+    infer_empty_cache(source);
+    const struct place *place = place_of(source->process, stack);
+    uint32_t number = new_number(source);
+    struct request *request = emit(source, REQUEST_TAKE, size);
+    request->slot = number;
+    request->stack = stack;
+    request->stream = origin.stream;
+    request->pool = origin.pool;
+    if (place->in_cudnn && place->category == CATEGORY_WORKSPACE) request->flags |= REQUEST_MAY_FAIL;
+    if (place->category != CATEGORY_WEIGHTS && place->category != CATEGORY_OPTIMIZER) request->flags |= REQUEST_SCALES;
+    return request;
+}
+
+static void on_block(struct source *source, const struct block_record *block) {
+    uint32_t stack = catalog_stack_id(&source->process->catalog, block->stack);
+    bool in_backward = place_of(source->process, stack)->in_backward;
+    struct origin origin = origin_of_block(&source->origins, block, source->reader.thread, in_backward);
+    source->doubts.lacks_sizes |= !block->slack && block->size > MIB;
+    struct request *request =
+        emit_take(source, block->slack ? excess(block->size, block->slack - 1) : block->size, stack, origin);
+    request->recorded_address = block->address;
+    request->recorded_size = block->size;
+    remember(source, &source->blocks, block->address, request->slot);
+    give_back_awaited(source);
+}
+
+static void on_block_free(struct source *source, uint64_t address) {
+    uint32_t number;
+    if (!forget(source, &source->blocks, address, &number)) return;
+    size_t kept = 0;
+    FOR_EACH (new_event, source->new_events) {
+        if (new_event->thread == source->reader.thread) {
+            remember(source, &source->events, new_event->event, number);
+            source->waits_left.items[number]++;
+        } else {
+            source->new_events.items[kept++] = *new_event;
+        }
+    }
+    source->new_events.count = kept;
+    if (source->waits_left.items[number])
+        emit(source, REQUEST_HOLD_BACK, 0)->slot = number;
+    else
+        give_back(source, number);
+}
+
+static void on_event_done(struct source *source, const struct event_record *event) {
+    uint32_t number;
+    if (!forget(source, &source->events, event->event, &number) || --source->waits_left.items[number]) return;
+    if (event->was_awaited)
+        PUSH(source->awaited, number);
+    else
+        give_back(source, number);
+}
+
+static void on_failure(struct source *source, const struct failure_record *failure, bool is_last) {
+    if (!(failure->flags & MEMORY_BY_TORCH) && is_last && !(failure->flags & MEMORY_ON_HOST))
+        emit(source, REQUEST_OUTSIDE, source->outside + failure->size)->stack =
+            catalog_stack_id(&source->process->catalog, failure->stack);
+    if (!(failure->flags & MEMORY_BY_TORCH) || !failure->size) return;
+    if (!(failure->flags & MEMORY_FROM_BLOCKS) && !is_last) {
+        source->was_refused = true;
+        return;
+    }
+    uint32_t stack = catalog_stack_id(&source->process->catalog, failure->stack);
+    struct origin origin = {failure->stream, pool_in_use(&source->origins, source->reader.thread,
+                                                         place_of(source->process, stack)->in_backward)};
+    source->was_refused = true;
+    struct request *request = emit_take(source, failure->requested ? failure->requested : failure->size, stack, origin);
+    source->doubts.has_reactions |= !is_last && !(request->flags & REQUEST_MAY_FAIL);
+    request->flags = (request->flags & REQUEST_SCALES) | REQUEST_FAILED | (is_last ? 0 : REQUEST_MAY_FAIL);
+    if (!is_last) give_back(source, request->slot);
+    give_back_awaited(source);
+}
+
+static void on_allocator_call(struct source *source, const struct allocator_call_record *call) {
+    if (call->call != ALLOCATOR_EMPTY_CACHE && call->device != source->device->index) return;
+    const struct catalog *catalog = &source->process->catalog;
+    int users = 0;
+    if (call->call == ALLOCATOR_EMPTY_CACHE) {
+        emit(source, REQUEST_EMPTY_CACHE, 0)->pool = call->value;
+        give_back_awaited(source);
+    } else if (call->call == ALLOCATOR_FRACTION) {
+        emit(source, REQUEST_FRACTION, call->value);
+    } else if (call->call == ALLOCATOR_POOL_RELEASE) {
+        users = -1;
+    } else if (call->call == ALLOCATOR_POOL_BEGIN) {
+        const struct python_frame_record *frame =
+            &catalog->python.items[call->python_frame < catalog->python.count ? call->python_frame : 0];
+        bool is_new = begin_routing(&source->origins, call->value, source->reader.thread);
+        /* A MemPool object is a user of its pool too, from a call that we do not see. */
+        users = 1 + (is_new && strcmp(catalog_text(catalog, frame->function), "use_mem_pool") == 0);
+    } else if (call->call == ALLOCATOR_POOL_END) {
+        end_routing(&source->origins, call->value);
+    }
+    if (users) emit(source, REQUEST_POOL_USERS, (uint64_t)users)->pool = call->value;
+    if (call->call == ALLOCATOR_POOL_BEGIN || call->call == ALLOCATOR_POOL_END)
+        emit(source, REQUEST_ROUTING, source->origins.routes.count);
+}
+
+static void on_property(struct source *source, const struct property_record *property) {
+    const struct catalog *catalog = &source->process->catalog;
+    if (strcmp(catalog_text(catalog, property->key), "allocator_settings") != 0) return;
+    bool is_from_environment =
+        !source->has_settings && strcmp(catalog_text(catalog, property->value), recorded_settings(catalog)) == 0;
+    source->has_settings = true;
+    if (!is_from_environment) emit(source, REQUEST_SETTINGS, property->value);
+}
+
+static void on_driver_record(struct source *source, const struct record *record) {
+    const struct device_memory *memory = &source->memory.devices[source->device->index];
+    uint64_t segments = memory->held[ACCOUNT_SEGMENTS];
+    driver_memory_apply(&source->memory, record, source->reader.thread);
+    if (record->type == RECORD_ALLOC && record->alloc.kind == MEMORY_LINEAR)
+        note_new_memory(&source->origins, record->alloc.key, record->alloc.size);
+    source->may_have_emptied |= memory->held[ACCOUNT_SEGMENTS] < segments;
+    uint64_t outside = memory->held[ACCOUNT_OUTSIDE] + memory->held[ACCOUNT_UNCACHED] + memory->pool_idle;
+    if (outside != source->outside)
+        emit(source, REQUEST_OUTSIDE, outside)->stack =
+            record->type == RECORD_ALLOC ? catalog_stack_id(&source->process->catalog, record->alloc.stack) : 0;
+    source->outside = outside;
+    if (record->type == RECORD_CARD && record->card.device == source->device->index)
+        emit(source, REQUEST_OVERHEAD,
+             excess(excess(source->device->total, record->card.free), memory->held[ACCOUNT_SEGMENTS] + outside));
+}
+
+static void apply(struct source *source, const struct record *record, bool is_last) {
+    unsigned index = source->device->index;
+    switch (record->type) {
+    case RECORD_BLOCK:
+        if (record->block.device == index) on_block(source, &record->block);
+        break;
+    case RECORD_BLOCK_FREE:
+        if (record->block_free.device == index) on_block_free(source, record->block_free.address);
+        break;
+    case RECORD_EVENT_WAIT:
+        if (source->new_events.count == MAX_WAITS) source->new_events.count = 0; /* other devices' */
+        PUSH(source->new_events, (struct new_event){source->reader.thread, record->event.event});
+        break;
+    case RECORD_EVENT_DONE: on_event_done(source, &record->event); break;
+    case RECORD_FAILURE:
+        if (record->failure.device == index + 1) on_failure(source, &record->failure, is_last);
+        break;
+    case RECORD_ALLOCATOR_CALL: on_allocator_call(source, &record->allocator_call); break;
+    case RECORD_PROPERTY: on_property(source, &record->property); break;
+    case RECORD_NODE_RUN: break;
+    default: on_driver_record(source, record);
+    }
+    /* Events recorded for another device's block, or for none, belong to no later one. */
+    if (record->type == RECORD_BLOCK_FREE && record->block_free.device != index) source->new_events.count = 0;
+}
+
+/* A refusal that never reached CUDA shows a limit, which is at least what PyTorch did reserve. */
+static void infer_fraction(struct source *source) {
+    const struct snapshot *moment = &source->device->moment;
+    if (source->sees_calls || !moment->is_taken || !source->device->total) return;
+    FOR_EACH (incident, source->process->incidents) {
+        if (incident->position != moment->position || !(incident->flags & MEMORY_FROM_BLOCKS) || incident->code)
+            continue;
+        double fraction = (double)(source->device->peak_reserved + 1) / (double)source->device->total;
+        memcpy(&emit(source, REQUEST_FRACTION, 0)->size, &fraction, sizeof fraction);
+        source->doubts.inferred_fraction = true;
+    }
+}
+
+struct request_doubts read_requests(const struct process *process, const struct device *device, uint64_t last_position,
+                                    request_sink *sink, void *sink_data) {
+    struct source *source = NEW(struct source);
+    source->process = process;
+    source->device = device;
+    source->sink = sink;
+    source->sink_data = sink_data;
+    source->memory.catalog = &process->catalog;
+    source->sees_calls = first_property(&process->catalog, "allocator_calls");
+    infer_fraction(source);
+
+    struct record record;
+    uint64_t end = MINIMUM(last_position, process->records);
+    bool is_open = trace_reader_open(&source->reader, process->path);
+    while (is_open && source->reader.position < end && trace_read(&source->reader, &record))
+        apply(source, &record, source->reader.position == last_position);
+    sink(sink_data, source->batch, source->count);
+
+    struct request_doubts doubts = source->doubts;
+    doubts.addresses_fall = source->origins.falls > source->origins.rises;
+    trace_reader_close(&source->reader);
+    driver_memory_free(&source->memory);
+    origins_free(&source->origins);
+    HASH_FREE_ALL(source->blocks);
+    HASH_FREE_ALL(source->events);
+    for (struct slot *slot = source->spare, *next; slot; slot = next) {
+        next = slot->hh.next;
+        free(slot);
+    }
+    free(source->free_numbers.items);
+    free(source->waits_left.items);
+    free(source->awaited.items);
+    free(source->new_events.items);
+    free(source);
+    return doubts;
+}

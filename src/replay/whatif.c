@@ -1,0 +1,231 @@
+#include "replay/whatif.h"
+
+#include "base/size.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "model/growth.h"
+#include "model/outcome.h"
+#include "replay/continuation.h"
+#include "replay/replay.h"
+
+enum {
+    ORDERS = 2,
+    MAX_INVENTED_REQUESTS = 2000000,
+
+};
+
+struct bench {
+    size_t count;
+    struct replay *replays; /* the recording's own, and then each trial in each order */
+    struct continuation continuation;
+};
+
+const char *why_not_replayable(const struct process *process, const struct device *device) {
+    if (!device || !first_property(&process->catalog, "torch")) return "the process did not use PyTorch's allocator";
+    struct allocator_config config = recorded_config(&process->catalog);
+    const char *no_caching = first_property(&process->catalog, "PYTORCH_NO_CUDA_MEMORY_CACHING");
+    if (config.is_async || (no_caching && strcmp(no_caching, "0") != 0))
+        return "the job ran without PyTorch's caching allocator";
+    return device->total ? NULL : "the card's size was not recorded";
+}
+
+void whatif_init(struct whatif *whatif, const struct process *process, const struct device *device) {
+    *whatif = (struct whatif){.process = process, .device = device};
+    FOR_EACH (incident, process->incidents)
+        if (device->moment.is_taken && incident->position == device->moment.position && !incident->is_error &&
+            incident->device == (int)device->index && incident->size && !(incident->flags & MEMORY_ON_HOST))
+            whatif->fatal = incident;
+}
+
+void add_sensible_trials(struct whatif *whatif) {
+    static const char *const sensible[] = {"expandable_segments:True", "max_split_size_mb:128", "max_split_size_mb:512",
+                                           "roundup_power2_divisions:4", ""};
+    char *recorded = tidy_settings(recorded_settings(&whatif->process->catalog));
+    for (size_t i = 0; i < COUNT_OF(sensible); i++) {
+        struct allocator_config config = default_config(torch_version(&whatif->process->catalog));
+        char *problem = parse_config(&config, sensible[i]);
+        if (!problem && strcmp(sensible[i], recorded) != 0)
+            PUSH(whatif->trials, (struct trial){.settings = sensible[i]});
+        free(problem);
+    }
+    free(recorded);
+}
+
+static void start_replay(struct replay *replay, const struct whatif *whatif, const struct trial *trial,
+                         enum address_order order) {
+    const struct catalog *catalog = &whatif->process->catalog;
+    struct allocator_config config = default_config(torch_version(catalog));
+    free(parse_config(&config, trial->settings ? trial->settings : recorded_settings(catalog)));
+    const uint64_t *ledger = shown_snapshot(whatif->device)->ledger;
+    uint64_t most_overhead = trial->card ? ledger[ROW_CONTEXT] + ledger[ROW_UNATTRIBUTED] : UINT64_MAX;
+
+    replay_init(replay, config, trial->card ? trial->card : whatif->device->total, most_overhead, order, catalog);
+}
+
+static void feed_replays(void *sink, const struct request *requests, size_t count) {
+    struct bench *bench = sink;
+    for (size_t i = 0; i < bench->count; i++) replay_feed(&bench->replays[i], requests, count);
+}
+
+static void feed_recording(void *sink, const struct request *requests, size_t count) {
+    struct bench *bench = sink;
+    feed_replays(bench, requests, count);
+    continuation_observe(&bench->continuation, requests, count);
+}
+
+static struct replay *replays_of(const struct bench *bench, size_t trial) {
+    return &bench->replays[1 + trial * ORDERS];
+}
+
+static struct replay *likeliest(const struct whatif *whatif, const struct bench *bench, size_t trial) {
+    return &replays_of(bench, trial)[whatif->doubts.addresses_fall];
+}
+
+static void read_results(struct whatif *whatif, const struct bench *bench) {
+    for (size_t i = 0; i < whatif->trials.count; i++) {
+        struct trial *trial = &whatif->trials.items[i];
+        const struct replay *both = replays_of(bench, i), *replay = likeliest(whatif, bench, i);
+        bool is_the_recording = !trial->settings && !trial->card && !whatif->differences;
+        if (is_the_recording) both = replay = &bench->replays[0];
+        const struct replay *other = is_the_recording ? both : both + 1;
+        trial->fits = !replay->has_failed;
+        trial->failure = replay->failure;
+        trial->peak_reserved = replay->allocator.peak_reserved;
+        trial->peak_on_card = replay->peak_on_card;
+        trial->skipped_workspaces = replay->skipped;
+        trial->least_peak_reserved = MINIMUM(both->allocator.peak_reserved, other->allocator.peak_reserved);
+        trial->most_peak_reserved = MAXIMUM(both->allocator.peak_reserved, other->allocator.peak_reserved);
+        trial->depends_on_order = both->has_failed != other->has_failed;
+    }
+}
+
+static int64_t step_growth(const struct device *device) {
+    struct growth growth = measure_growth(device);
+    free(growth.sites.items);
+    return growth.grown > device->total / 50 ? (int64_t)growth.per_step : 0;
+}
+
+static uint64_t taken_bytes(const struct replay *replay) {
+    uint64_t bytes = 0;
+    FOR_EACH (block, replay->blocks) bytes += *block ? (*block)->size : 0;
+    return bytes;
+}
+
+/* Repeats the step while it grows as the job did. A leak every few steps is not in one step, and is worked out. */
+static void count_more_steps(struct whatif *whatif, struct bench *bench) {
+    int64_t growth = step_growth(whatif->device);
+    whatif->is_growing = growth > 0;
+    struct replay *witness = NULL;
+    for (size_t i = 0; growth && i < whatif->trials.count; i++) {
+        struct trial *trial = &whatif->trials.items[i];
+        const struct allocator *allocator = &likeliest(whatif, bench, i)->allocator;
+        trial->is_growing = trial->fits;
+        trial->more_steps = excess(allocator->room, allocator->reserved) / (uint64_t)growth;
+        if (trial->fits) witness = likeliest(whatif, bench, i);
+    }
+    if (!witness || whatif->reach != REACH_STEP) return;
+
+    uint64_t before = taken_bytes(witness),
+             limit = MAX_INVENTED_REQUESTS / bench->count / bench->continuation.whole_step.count;
+    for (uint64_t step = 0, alive = 1; step < limit && alive; step++) {
+        continuation_next(&bench->continuation, feed_replays, bench);
+        if (!step && !witness->has_failed && llabs((int64_t)(taken_bytes(witness) - before) - growth) > growth / 4)
+            return;
+        alive = 0;
+        for (size_t i = 0; i < whatif->trials.count; i++) {
+            const struct replay *replay = likeliest(whatif, bench, i);
+            uint64_t spare = excess(replay->allocator.room, replay->allocator.reserved);
+            if (!replay->has_failed)
+                whatif->trials.items[i].more_steps = step + 1 + spare / (uint64_t)growth;
+            else if (whatif->trials.items[i].more_steps > step)
+                whatif->trials.items[i].more_steps = step;
+            alive += !replay->has_failed;
+        }
+    }
+}
+
+void run_trials(struct whatif *whatif) {
+    struct bench bench = {.count = 1 + whatif->trials.count * ORDERS};
+    bench.replays = allocate(bench.count, sizeof *bench.replays);
+    start_replay(&bench.replays[0], whatif, &(struct trial){0}, ORDER_RECORDED);
+    bench.replays[0].checks_recording = true;
+    for (size_t i = 0; i < whatif->trials.count; i++) {
+        start_replay(&replays_of(&bench, i)[0], whatif, &whatif->trials.items[i], ORDER_RISING);
+        start_replay(&replays_of(&bench, i)[1], whatif, &whatif->trials.items[i], ORDER_FALLING);
+    }
+    continuation_init(&bench.continuation, whatif->process);
+    bench.continuation.is_hopeless |= !whatif->fatal;
+    whatif->doubts = read_requests(whatif->process, whatif->device,
+                                   whatif->fatal ? whatif->fatal->position : UINT64_MAX, feed_recording, &bench);
+    whatif->differences = bench.replays[0].differences;
+
+    whatif->reach = whatif->fatal ? REACH_REQUEST : REACH_TRACE;
+    if (whatif->fatal && whatif->fatal->flags & MEMORY_BY_TORCH &&
+        continuation_begin(&bench.continuation, whatif->doubts.slots)) {
+        whatif->reach = REACH_STEP;
+        whatif->scale = bench.continuation.scale;
+        continuation_next(&bench.continuation, feed_replays, &bench);
+    }
+    read_results(whatif, &bench);
+    count_more_steps(whatif, &bench);
+
+    continuation_free(&bench.continuation);
+    for (size_t i = 0; i < bench.count; i++) replay_free(&bench.replays[i]);
+    free(bench.replays);
+}
+
+char *describe_doubts(const struct whatif *whatif, const struct trial *trial) {
+    const struct request_doubts *doubts = &whatif->doubts;
+    const struct {
+        bool holds;
+        const char *reason;
+    } reasons[] = {
+        {whatif->differences > 0, "a replay of the recorded settings differs from the recording"},
+        {whatif->process->header.stopped || whatif->process->problem[0], "the trace is incomplete"},
+        {doubts->inferred_fraction, "the memory fraction had to be inferred"},
+        {doubts->inferred_empty_cache, "calls to empty_cache had to be inferred"},
+        {doubts->lacks_sizes, "this PyTorch does not tell the sizes that were asked for"},
+        {doubts->has_reactions, "the job reacted to a failure, and might have acted otherwise"},
+        {whatif->reach == REACH_STEP && whatif->scale != 1, "the rest of the step is scaled from one of another size"},
+        {trial && trial->skipped_workspaces, "cuDNN would have to pick slower plans"},
+        {trial && trial->depends_on_order, "it depends on the addresses that CUDA hands out"},
+    };
+    char *text = NULL;
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (reasons[i].holds) append_text(&text, "%s%s", text ? "; " : "", reasons[i].reason);
+    return text;
+}
+
+/* Tries several sizes in each reading. A larger card almost never fails where a smaller one fits. */
+uint64_t find_smallest_card_with(const struct process *process, const struct device *device, const char *settings) {
+    enum { SIZES_AT_ONCE = 7 };
+    const uint64_t unit = 2 * MIB, limitless = (uint64_t)1 << 46;
+    struct whatif whatif;
+    whatif_init(&whatif, process, device);
+    PUSH(whatif.trials, (struct trial){.settings = settings, .card = limitless});
+    run_trials(&whatif);
+    uint64_t fails = excess(device->peak_in_use, 1) / unit, fits = whatif.trials.items[0].fits ? limitless / unit : 0;
+    uint64_t likely = (whatif.trials.items[0].peak_on_card + unit - 1) / unit;
+    while (fits > fails + 1) {
+        uint64_t top = MINIMUM(MAXIMUM(likely, fails + 1), fits - 1);
+        whatif.trials.count = 0;
+        for (uint64_t i = 1; i <= SIZES_AT_ONCE; i++)
+            PUSH(whatif.trials,
+                 (struct trial){.settings = settings,
+                                .card = (fails + ((top - fails) * i + SIZES_AT_ONCE - 1) / SIZES_AT_ONCE) * unit});
+        run_trials(&whatif);
+        FOR_EACH (trial, whatif.trials)
+            if (!trial->fits && trial->card / unit < fits)
+                fails = trial->card / unit;
+            else if (trial->fits && trial->card / unit > fails)
+                fits = MINIMUM(fits, trial->card / unit);
+        likely *= 2; /* a memory fraction asks for more than the peak */
+    }
+    free(whatif.trials.items);
+    return fits * unit;
+}
+
+uint64_t find_smallest_card(const struct process *process, const struct device *device) {
+    if (!why_not_replayable(process, device)) return find_smallest_card_with(process, device, NULL);
+    return own_bytes(device->peak.ledger);
+}

@@ -1,0 +1,60 @@
+/* Would the job have fitted with other settings, or on another card? */
+#ifndef VRAMTRACE_REPLAY_WHATIF_H
+#define VRAMTRACE_REPLAY_WHATIF_H
+
+#include "replay/config.h"
+#include "replay/requests.h"
+
+/* How far a replay that fits has got. */
+enum reach {
+    REACH_TRACE,   /* the whole recording, which did not end on a failure */
+    REACH_REQUEST, /* the request that the job failed on; what would follow is unknown */
+    REACH_STEP,    /* also the rest of that step, continued from the last whole one */
+};
+
+struct trial {
+    const char *settings; /* in place of the environment's; NULL for those */
+    uint64_t card;        /* with no other process on it; zero for the recorded one as it was */
+
+    bool fits;
+    uint64_t peak_reserved, peak_on_card;
+    uint64_t least_peak_reserved, most_peak_reserved; /* over the orders in which CUDA may hand out addresses */
+    bool depends_on_order;                            /* whether it fits does */
+    struct request failure;
+    uint64_t skipped_workspaces;
+    bool is_growing;
+    uint64_t more_steps;
+};
+
+struct whatif {
+    const struct process *process;
+    const struct device *device;
+    const struct incident *fatal; /* on that device; may be NULL */
+    ARRAY(struct trial) trials;
+
+    enum reach reach;
+    bool is_growing;
+    double scale;         /* of the continued step against the whole one */
+    uint64_t differences; /* between the recording and a replay of its own settings */
+    struct request_doubts doubts;
+};
+
+/* Why the device cannot be replayed, or NULL. */
+const char *why_not_replayable(const struct process *, const struct device *);
+
+void whatif_init(struct whatif *, const struct process *, const struct device *);
+
+/* Runs them all in one reading of the trace. Their settings must be valid. */
+void run_trials(struct whatif *);
+
+/* The settings worth trying on this process's PyTorch, likeliest first, without the recorded ones. */
+void add_sensible_trials(struct whatif *);
+
+/* A new string: why the answers are approximate, or NULL if they are not. */
+char *describe_doubts(const struct whatif *, const struct trial *);
+
+/* The smallest card on which the replay fits, to 2 MiB, context included; zero if none does. */
+uint64_t find_smallest_card_with(const struct process *, const struct device *, const char *settings);
+uint64_t find_smallest_card(const struct process *, const struct device *);
+
+#endif
