@@ -6,6 +6,7 @@
 #include "record/cuda_pools.h"
 #include "record/driver.h"
 #include "record/recorder.h"
+#include "record/stacks.h"
 #include "record/watcher.h"
 
 #include <errno.h>
@@ -53,5 +54,16 @@ void vramtrace_report(void) {
         record_card(current_device());
         if (record_mark(RECORD_REPORT)) alert_report_request();
     }
+    errno = saved_errno;
+}
+
+/* Not in the header: it is for the probe of `vramtrace fit`. */
+EXPORT void vramtrace_note(const char *text, uint64_t value);
+void vramtrace_note(const char *text, uint64_t value) {
+    if (!is_recording()) return;
+    int saved_errno = errno;
+    bool by_torch;
+    uint32_t stack = capture_call_stack(NULL, &by_torch);
+    RECORD(RECORD_NOTE, note, trace_string(text), value, stack);
     errno = saved_errno;
 }

@@ -105,7 +105,8 @@ enum record_type {
     RECORD_STEP,
     RECORD_REPORT,
     RECORD_ALLOCATOR_CALL,
-    LAST_RECORD_TYPE = RECORD_ALLOCATOR_CALL,
+    RECORD_NOTE,
+    LAST_RECORD_TYPE = RECORD_NOTE,
 };
 
 /* Every record but a string is a row of integers, in the order of its struct. Fields that a record lacks are zero, so
@@ -283,6 +284,11 @@ struct allocator_call_record {
 
 struct node_run_record {
     uint64_t forward;
+};
+
+/* Something that the probe of `vramtrace fit` saw the job do. */
+struct note_record {
+    uint64_t text, value, stack;
 };
 
 #endif

@@ -37,6 +37,7 @@ struct record {
         struct totals_record totals;
         struct event_record event;
         struct node_run_record node_run;
+        struct note_record note;
         struct allocator_call_record allocator_call;
     };
 };
