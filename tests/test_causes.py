@@ -47,6 +47,7 @@ def assert_ledgers_sum(report):
 FAILING = [
     ("working_set", "deep_stack", "Activations fill", {}),
     ("working_set", "functional_layers", "Activations fill", {}),
+    ("working_set", "preloaded_data", "vramtrace fit -- ", {}),
     ("working_set", "long_batch", "in step 6", {}),
     ("working_set", "several_crops", "Activations fill", {}),
     ("working_set", "large_model", "bfloat16", {}),

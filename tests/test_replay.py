@@ -1,6 +1,6 @@
 """Records under the default settings, predicts for others, and then runs real PyTorch under those.
 
-REPLAY_SEEDS=200 gives the full check.
+REPLAY_SEEDS=200 gives the full check. REPLAY_ADDRESSES=scattered measures it on an order that no replay can know.
 """
 
 import json
@@ -11,6 +11,7 @@ import pytest
 from harness import GIB, JOBS, MIB, VRAMTRACE, Recording, environment, source_line
 
 SEEDS = [str(seed) for seed in range(int(os.environ.get("REPLAY_SEEDS", "12")))]
+ADDRESSES = ["--sim-option", "addresses=" + os.environ.get("REPLAY_ADDRESSES", "falling")]
 SETTINGS = [
     "",
     "expandable_segments:True",
@@ -29,7 +30,7 @@ def whatif(trace, *flags):
 
 def run_all(folder, python, workloads, card, env):
     folder.mkdir()
-    recording = Recording(folder, python, JOBS / "replayed.py", *workloads, card=card, env=env)
+    recording = Recording(folder, python, JOBS / "replayed.py", *workloads, card=card, env=env, flags=ADDRESSES)
     results = [json.loads(line) for line in recording.job.stdout.splitlines()]
     assert len(results) == len(workloads), recording.job.stderr
     return [result | {"trace": next(recording.folder.glob(f"*-{result['pid']}.vramtrace"))} for result in results]
@@ -44,7 +45,7 @@ def compare(tmp_path, python, names, settings, card, env=None):
         name, _, conf = truth["workload"].partition("@")
         answer = whatif(recorded[name]["trace"], "--conf", conf, "--card", card)
         assert answer["matches_recording"], name
-        # Until a segment is released, addresses can only have risen.
+        # Until a segment is released, each new one is the next in order.
         allowed = 0.01 if truth["released"] and "expandable" not in conf else 0
         error = abs(answer["peak_reserved"] - truth["peak"]) / truth["peak"]
         exact, worst = exact + (error == 0), max(worst, error)
@@ -68,7 +69,9 @@ def test_random_workloads_on_conda(tmp_path, conda_torch_python):
 def test_models(tmp_path, torch_python):
     models = ["transformer", "conv_net", "lstm", "gpt2", "resnet50"]
     settings = SETTINGS if len(SEEDS) >= 200 else SETTINGS[1:3]
-    compare(tmp_path, torch_python, models, settings, "3G", {"PYTHONPATH": str(environment("models") / "site-packages")})
+    compare(
+        tmp_path, torch_python, models, settings, "3G", {"PYTHONPATH": str(environment("models") / "site-packages")}
+    )
 
 
 def test_private_pools_and_the_fraction(tmp_path, torch_python):
@@ -85,7 +88,9 @@ def test_smallest_card_is_the_smallest(tmp_path, torch_python):
 def test_growing_job_lasts_as_long_as_predicted(tmp_path, torch_python):
     def last_step(card):
         (tmp_path / card).mkdir()
-        recording = Recording(tmp_path / card, torch_python, JOBS / "causes/growth.py", "hook_keeps_features", card=card)
+        recording = Recording(
+            tmp_path / card, torch_python, JOBS / "causes/growth.py", "hook_keeps_features", card=card
+        )
         return recording, recording.report()["processes"][0]["devices"][0]["step"]
 
     (small, failed_in), (_, lasted_until) = last_step("2G"), last_step("3G")
@@ -124,7 +129,8 @@ def test_smaller_card_says_where_it_fails(fragmented):
 
 
 @pytest.mark.parametrize(
-    "typed", ["expandable_segments: true", "PYTORCH_CUDA_ALLOC_CONF='Expandable_Segments:TRUE'", "expandable_segments=True"]
+    "typed",
+    ["expandable_segments: true", "PYTORCH_CUDA_ALLOC_CONF='Expandable_Segments:TRUE'", "expandable_segments=True"],
 )
 def test_settings_as_people_type_them(fragmented, typed):
     assert whatif(fragmented.folder, "--conf", typed) == whatif(fragmented.folder, "--conf", "expandable_segments:True")

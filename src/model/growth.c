@@ -1,6 +1,6 @@
 #include "model/growth.h"
 
-enum { PARTS = 4 };
+enum { PARTS = 4, RECORDS_OF_A_FAILURE = 256 };
 
 static uint64_t lowest(const uint64_t *values, size_t from, size_t to) {
     uint64_t low = values[from];
@@ -10,10 +10,10 @@ static uint64_t lowest(const uint64_t *values, size_t from, size_t to) {
 
 /* A leak raises the floor through every part of its life, to the end. Warm-up and a buffer that fills stop rising,
  * and batches of varying size keep falling back. */
-static struct growing_site measure_site(const struct device *device, const struct site_history *history) {
+static struct growing_site measure_site(const struct device *device, const struct site_history *history, size_t start) {
     const uint64_t *held = history->at_steps;
-    size_t end = device->steps.count, start = 0;
-    for (size_t i = 0; i < end; i++) /* from when it last held its least, as after an epoch's results are dropped */
+    size_t end = device->steps.count;
+    for (size_t i = start; i < end; i++) /* from when it last held its least, as after an epoch's results are dropped */
         if (held[i] <= held[start]) start = i;
     if (end - start < PARTS) return (struct growing_site){0};
 
@@ -41,11 +41,28 @@ static int most_grown_first(const void *a, const void *b) {
     return COMPARE(((const struct growing_site *)b)->grown, ((const struct growing_site *)a)->grown);
 }
 
+/* A loop that only loaded data or built a list does not count once the job has moved on from it. */
+static size_t first_relevant_sample(const struct device *device) {
+    const struct step_sample *samples = device->steps.items;
+    size_t count = device->steps.count, first = 0;
+    while (first < count && !samples[first].is_model_step) first++;
+    if (first < count || !device->moment.is_taken || count < 2) return first < count ? first : 0;
+    uint64_t usual_length = samples[count - 1].position - samples[count - 2].position;
+    bool has_moved_on = device->moment.is_model_step ||
+                        device->moment.position - samples[count - 1].position > 2 * usual_length + RECORDS_OF_A_FAILURE;
+    return has_moved_on ? count : 0;
+}
+
 struct growth measure_growth(const struct device *device) {
     struct growth growth = {0};
+    size_t first = first_relevant_sample(device);
     FOR_EACH (history, device->histories) {
-        struct growing_site site = measure_site(device, *history);
+        struct growing_site site = measure_site(device, *history, first);
         if (!site.grown) continue;
+        uint64_t held = 0;
+        FOR_EACH (holding, device->moment.holdings) held += holding->site == (*history)->site ? holding->bytes : 0;
+        bool was_let_go = device->moment.is_taken && held < site.grown / 4 * 3;
+        if (was_let_go) continue;
         PUSH(growth.sites, site);
         growth.grown += site.grown;
         growth.per_step += (double)site.grown / (double)site.steps;

@@ -57,7 +57,10 @@ static void step_began(struct playback *playback) {
     starts[2] = starts[1];
     starts[1] = starts[0];
     starts[0] = position;
-    struct step_sample sample = {.step = playback->steps.begun, .number = playback->steps.number, .position = position};
+    struct step_sample sample = {.step = playback->steps.begun,
+                                 .number = playback->steps.number,
+                                 .position = position,
+                                 .is_model_step = playback->steps.is_model_loop};
     sample_step(playback->process, sample, &playback->step_stride, playback->in_use);
 }
 

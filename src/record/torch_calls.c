@@ -22,7 +22,7 @@ static atomic_bool is_watched;
 
 static void record_call(enum allocator_call call, int8_t device, uint64_t value) {
     int saved_errno = errno;
-    if (call == ALLOCATOR_FRACTION) start_recording(); /* it usually comes before the first allocation */
+    if (call == ALLOCATOR_FRACTION || call == ALLOCATOR_POOL_BEGIN) start_recording(); /* they can come first */
     uint32_t frame = call == ALLOCATOR_POOL_BEGIN && is_recording() ? capture_python_place().frame : 0;
     RECORD(RECORD_ALLOCATOR_CALL, allocator_call, call, (uint64_t)device, value, frame);
     errno = saved_errno;

@@ -1,6 +1,6 @@
 #include "replay/continuation.h"
 
-enum { WHOLE = 1, CURRENT = 2, MAX_STEP_REQUESTS = 1 << 20 };
+enum { WHOLE = 1, CURRENT = 2, MAX_STEP_REQUESTS = 1 << 20, MAX_WEIGHT_SIZES = 256 };
 
 #define GONE UINT32_MAX
 
@@ -11,7 +11,22 @@ void continuation_init(struct continuation *continuation, const struct process *
     continuation->is_hopeless = !starts[1];
 }
 
+static bool is_weight_size(const struct continuation *continuation, uint64_t size) {
+    FOR_EACH (known, continuation->weight_sizes)
+        if (*known == size) return true;
+    return false;
+}
+
+static bool scales_with_batch(const struct continuation *continuation, const struct request *request) {
+    enum category category = place_of(continuation->process, request->stack)->category;
+    if (category == CATEGORY_GRADIENTS) return !is_weight_size(continuation, request->size);
+    return category == CATEGORY_ACTIVATIONS || category == CATEGORY_OTHER;
+}
+
 static void observe_take(struct continuation *continuation, const struct request *request) {
+    if (place_of(continuation->process, request->stack)->category == CATEGORY_WEIGHTS &&
+        continuation->weight_sizes.count < MAX_WEIGHT_SIZES && !is_weight_size(continuation, request->size))
+        PUSH(continuation->weight_sizes, request->size);
     while (continuation->births.count <= request->slot) PUSH(continuation->births, (struct birth){0});
     int step = continuation->step;
     continuation->births.items[request->slot] =
@@ -19,7 +34,9 @@ static void observe_take(struct continuation *continuation, const struct request
     if (step < 0) return;
     PUSH(continuation->slots[step], request->slot);
     continuation->is_hopeless |= continuation->slots[step].count > MAX_STEP_REQUESTS;
-    if (step == WHOLE) PUSH(continuation->whole_step, (struct step_action){.request = *request});
+    if (step == WHOLE)
+        PUSH(continuation->whole_step,
+             (struct step_action){.request = *request, .scales = scales_with_batch(continuation, request)});
     if (step == CURRENT) PUSH(continuation->current_takes, *request);
 }
 
@@ -28,7 +45,8 @@ static void observe_free(struct continuation *continuation, const struct request
     if (birth.step < 0) return;
     continuation->slots[birth.step].items[birth.index] = GONE;
     if (continuation->step == WHOLE)
-        PUSH(continuation->whole_step, (struct step_action){*request, (uint32_t)(WHOLE - birth.step), birth.index});
+        PUSH(continuation->whole_step,
+             (struct step_action){*request, (uint32_t)(WHOLE - birth.step), birth.index, false});
 }
 
 void continuation_observe(struct continuation *continuation, const struct request *request, size_t count) {
@@ -79,8 +97,8 @@ bool continuation_begin(struct continuation *continuation, uint32_t first_unused
             PUSH(continuation->slots[CURRENT], slot);
             recorded = wanted = 0;
         }
-        recorded += model->flags & REQUEST_SCALES ? (double)model->size : 0;
-        wanted += model->flags & REQUEST_SCALES ? (double)actual->size : 0;
+        recorded += continuation->whole_step.items[i].scales ? (double)model->size : 0;
+        wanted += continuation->whole_step.items[i].scales ? (double)actual->size : 0;
         continuation->next_action = i + 1;
     }
     continuation->scale = recorded > 0 ? wanted / recorded : 1;
@@ -93,8 +111,7 @@ static bool invent(struct continuation *continuation, const struct step_action *
     request->flags |= REQUEST_IS_INVENTED;
     request->recorded_address = 0;
     if (request->type == REQUEST_TAKE) {
-        if (request->flags & REQUEST_SCALES)
-            request->size = (uint64_t)MINIMUM((double)request->size * continuation->scale + 0.5, 1e18);
+        if (action->scales) request->size = (uint64_t)MINIMUM((double)request->size * continuation->scale + 0.5, 1e18);
         request->slot = continuation->free_slots.count
                             ? continuation->free_slots.items[--continuation->free_slots.count]
                             : continuation->next_slot++;
@@ -119,6 +136,7 @@ void continuation_next(struct continuation *continuation, request_sink *sink, vo
 void continuation_free(struct continuation *continuation) {
     for (int step = 0; step < KEPT_STEPS; step++) free(continuation->slots[step].items);
     free(continuation->births.items);
+    free(continuation->weight_sizes.items);
     free(continuation->whole_step.items);
     free(continuation->current_takes.items);
     free(continuation->free_slots.items);

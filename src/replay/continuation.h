@@ -11,6 +11,7 @@ struct step_action {
     struct request request;
     uint32_t age;   /* in steps, of the block that is freed */
     uint32_t index; /* among its own step's requests for memory */
+    bool scales;
 };
 
 struct continuation {
@@ -25,6 +26,7 @@ struct continuation {
     ARRAY(uint32_t) slots[KEPT_STEPS]; /* by index, for each step */
     ARRAY(struct step_action) whole_step;
     ARRAY(struct request) current_takes;
+    ARRAY(uint64_t) weight_sizes;
     bool is_hopeless; /* there is no whole step, or it is too long to keep */
 
     size_t next_action;

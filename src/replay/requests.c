@@ -96,7 +96,7 @@ static struct request *emit_take(struct source *source, uint64_t size, uint32_t 
     request->stream = origin.stream;
     request->pool = origin.pool;
     if (place->in_cudnn && place->category == CATEGORY_WORKSPACE) request->flags |= REQUEST_MAY_FAIL;
-    if (place->category != CATEGORY_WEIGHTS && place->category != CATEGORY_OPTIMIZER) request->flags |= REQUEST_SCALES;
+
     return request;
 }
 
@@ -156,7 +156,7 @@ static void on_failure(struct source *source, const struct failure_record *failu
     source->was_refused = true;
     struct request *request = emit_take(source, failure->requested ? failure->requested : failure->size, stack, origin);
     source->doubts.has_reactions |= !is_last && !(request->flags & REQUEST_MAY_FAIL);
-    request->flags = (request->flags & REQUEST_SCALES) | REQUEST_FAILED | (is_last ? 0 : REQUEST_MAY_FAIL);
+    request->flags = REQUEST_FAILED | (is_last ? 0 : REQUEST_MAY_FAIL);
     if (!is_last) give_back(source, request->slot);
     give_back_awaited(source);
 }

@@ -20,8 +20,7 @@ enum request_type {
 enum request_flags {
     REQUEST_MAY_FAIL = 1,    /* the job would get past that, as cuDNN does for a workspace */
     REQUEST_FAILED = 2,      /* in the recording */
-    REQUEST_SCALES = 4,      /* with the batch */
-    REQUEST_IS_INVENTED = 8, /* to finish the step in which the recording ends */
+    REQUEST_IS_INVENTED = 4, /* to finish the step in which the recording ends */
 };
 
 struct request {

@@ -56,6 +56,11 @@ static bool set_architecture(const char *value, struct sim_settings *s) {
     return rest && !*rest;
 }
 
+static bool set_addresses(const char *value, struct sim_settings *s) {
+    s->scatter_addresses = strcmp(value, "scattered") == 0;
+    return s->scatter_addresses || strcmp(value, "falling") == 0;
+}
+
 static bool set_read_back(const char *value, struct sim_settings *s) {
     s->keep_values = strcmp(value, "keep") == 0;
     return s->keep_values || strcmp(value, "fresh") == 0;
@@ -80,6 +85,7 @@ static const struct {
     bool (*set)(const char *value, struct sim_settings *settings);
     const char *takes;
 } options[] = {
+    {"addresses", set_addresses, "falling or scattered"},
     {"architecture", set_architecture, "a compute capability such as 8.0"},
     {"context", set_context, "a size such as 300M"},
     {"cudnn-workspace", set_cudnn, "a size such as 64M"},

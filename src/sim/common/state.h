@@ -41,6 +41,7 @@ struct sim_settings {
     int cards, driver_version, major, minor;
     enum nvml_quirk nvml;
     bool keep_values;
+    bool scatter_addresses;
     int failure_count;
     struct sim_failure failures[SIM_MAX_FAILURES];
 };

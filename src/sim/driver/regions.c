@@ -11,12 +11,14 @@
 
 struct spare {
     char *base;
+    size_t bytes;
     struct spare *next;
 };
 
 static char *space;
 static size_t space_bytes, space_used;
-static struct spare *spares[64]; /* freed ranges by power of two, reused first as the real driver's are */
+static struct spare *gaps;       /* highest first */
+static struct spare *spares[64]; /* with scattered addresses: freed ranges by power of two */
 static void *index_root;
 
 static void reserve_space(void) {
@@ -31,9 +33,7 @@ static void reserve_space(void) {
 
 static int size_class(size_t bytes) { return 64 - __builtin_clzll(larger(bytes, SMALLEST_BLOCK) - 1); }
 
-char *addresses_take(size_t bytes) {
-    if (!space) reserve_space();
-    if (bytes > space_bytes) return NULL;
+static char *take_scattered(size_t bytes) {
     int class = size_class(bytes);
     struct spare *spare = spares[class];
     if (spare) {
@@ -48,10 +48,48 @@ char *addresses_take(size_t bytes) {
     return space + start;
 }
 
+/* The highest gap that is large enough, as the kernel places mappings. */
+static char *take_highest(size_t bytes) {
+    for (struct spare **link = &gaps, *gap; (gap = *link); link = &gap->next) {
+        if (gap->bytes < bytes) continue;
+        char *base = gap->base + (gap->bytes -= bytes);
+        if (!gap->bytes) {
+            *link = gap->next;
+            free(gap);
+        }
+        return base;
+    }
+    return NULL;
+}
+
+static void join_with_lower(struct spare *gap) {
+    struct spare *lower = gap->next;
+    if (!lower || lower->base + lower->bytes != gap->base) return;
+    *gap = (struct spare){lower->base, lower->bytes + gap->bytes, lower->next};
+    free(lower);
+}
+
 void addresses_give_back(char *base, size_t bytes) {
-    struct spare *spare = NEW(struct spare);
-    spare->base = base;
-    LL_PREPEND(spares[size_class(bytes)], spare);
+    struct spare *spare = NEW(struct spare), *higher = NULL, **link = &gaps;
+    *spare = (struct spare){.base = base, .bytes = round_up(larger(bytes, 1), LARGE_PAGE)};
+    if (sim_settings()->scatter_addresses) {
+        LL_PREPEND(spares[size_class(bytes)], spare);
+        return;
+    }
+    for (; *link && (*link)->base > base; link = &higher->next) higher = *link;
+    LL_PREPEND(*link, spare);
+    join_with_lower(spare);
+    if (higher) join_with_lower(higher);
+}
+
+char *addresses_take(size_t bytes) {
+    if (!space) {
+        reserve_space();
+        if (space && !sim_settings()->scatter_addresses) addresses_give_back(space, space_bytes);
+    }
+    if (bytes > space_bytes) return NULL;
+    return sim_settings()->scatter_addresses ? take_scattered(bytes)
+                                             : take_highest(round_up(larger(bytes, 1), LARGE_PAGE));
 }
 
 bool is_device_address(const char *address) { return (uintptr_t)address - (uintptr_t)space < space_bytes; }

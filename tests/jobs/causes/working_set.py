@@ -58,4 +58,9 @@ def full_buffer_then_large_batch():
     net(rows(30000)).mean().backward()  # full_buffer_then_large_batch
 
 
+def preloaded_data():
+    shards = [rows(2000) for _ in range(60)]
+    mlp(24)(rows(16000)).mean().backward()  # preloaded_data
+
+
 main(globals())
