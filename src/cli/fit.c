@@ -1,10 +1,138 @@
+#include "render/fit.h"
 #include "cli/cli.h"
+#include "cli/fit_trial.h"
+#include "cli/job.h"
+#include "trace/location.h"
+#include "trace/options.h"
 
-static int fit(int argc, char **argv) {
-    static const struct option options[] = {{0}};
-    while (next_option(&fit_command, argc, argv, "+:", options) != -1) continue;
-    fail(EXIT_USAGE, "fit is not ready");
+#include <errno.h>
+#include <ftw.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { DEFAULT_STEPS = 8, DEFAULT_SECONDS = 600, MOST_COUNTED = 1000000 };
+
+static char scratch[PATH_MAX];
+
+static unsigned count_argument(const char *flag, const char *text, unsigned most) {
+    char *end;
+    unsigned long count = strtoul(text, &end, 10);
+    if (*end || count < 1 || count > most) fail(EXIT_USAGE, "%s '%s' is not a number from 1 to %u", flag, text, most);
+    return (unsigned)count;
 }
 
-const struct command fit_command = {"fit", fit, "[OPTIONS] -- COMMAND...",
-                                    "Find the smallest card for a job, with no GPU", ""};
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position) {
+    (void)status, (void)type, (void)position;
+    remove(path);
+    return 0;
+}
+
+static void remove_scratch(void) { nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT); }
+
+static void make_scratch(const struct guard *guard) {
+    const char *temporary = getenv("TMPDIR");
+    if (!temporary || *temporary != '/') temporary = "/tmp";
+    snprintf(scratch, sizeof scratch, "%s/fit-XXXXXX", temporary); /* short, as jobs put sockets beneath it */
+    if (!mkdtemp(scratch)) fail(1, "cannot make a folder in %s: %s", temporary, strerror(errno));
+    atexit(remove_scratch);
+    if (!guard_allow(guard, scratch)) fail(1, "cannot let the job write in %s: %s", scratch, strerror(errno));
+}
+
+static void point_at_scratch(const char *variable, const char *name) {
+    char *path = format_text("%s/%s", scratch, name);
+    setenv(variable, path, 1);
+    free(path);
+}
+
+static void set_environment(void) {
+    static struct launch launch;
+    static struct launch_text launch_text;
+    launch_begin(&launch);
+    launch_format(&launch, &launch_text);
+    setenv(LAUNCH_VARIABLE, launch_text.text, 1);
+    setenv(SUPERVISED_VARIABLE, "1", 1);
+    unsetenv("VRAMTRACE_STACKS");
+    unsetenv("CUDA_VISIBLE_DEVICES"); /* it names real cards, or hides them all */
+    setenv("TMPDIR", scratch, 1);
+    point_at_scratch("VRAMTRACE_DIR", "traces");
+    /* Autotuners see made-up timings, which real runs must not inherit. */
+    point_at_scratch("TRITON_CACHE_DIR", "triton");
+    point_at_scratch("TORCHINDUCTOR_CACHE_DIR", "torchinductor_fit");
+    setenv("WANDB_MODE", "disabled", 1);
+    setenv("PYTHONUNBUFFERED", "1", 0); /* the job is killed, with whatever it has not flushed */
+}
+
+static void ask_consent(const struct guard *guard, int landlock_error, bool has_consent) {
+    if (guard->rules < 0 && !has_consent)
+        fail(EXIT_USAGE,
+             "this kernel cannot deny the job's writes (Landlock: %s), so it could overwrite real checkpoints with "
+             "meaningless values: point its output at a scratch folder, and add --yes",
+             strerror(landlock_error));
+    if (guard->rules >= 0 && !guard_denies_truncation(guard))
+        complain("before Linux 6.2, writes are denied but a call to truncate() is not");
+}
+
+static int answer(const struct trial_plan *plan, const struct fit_trial *trial, bool as_json) {
+    struct run run;
+    free(load_run(&run, &plan->traces)); /* with no trace, the run is empty */
+    struct fit fit = size_job(&run, trial);
+    if (!fit.cards.count) {
+        complain("nothing to measure: %s allocated no GPU memory", plan->command[0]);
+        FOR_EACH (doubt, fit.doubts) complain("%s", doubt->text);
+    } else if (as_json) {
+        render_fit_json(stdout, &fit);
+    } else {
+        struct terminal terminal = terminal_for(stdout, STDOUT_FILENO);
+        render_fit_text(&terminal, &fit);
+    }
+    bool is_cut_short = fit.doubts.count && trial->ending != FIT_STOPPED && trial->ending != FIT_FINISHED;
+    int status = !fit.cards.count || is_cut_short;
+    free_fit(&fit);
+    free_run(&run);
+    return status;
+}
+
+static int fit(int argc, char **argv) {
+    static const struct option options[] = {{"steps", required_argument, NULL, 'n'},
+                                            {"gpus", required_argument, NULL, 'g'},
+                                            {"timeout", required_argument, NULL, 't'},
+                                            {"allow-write", required_argument, NULL, 'w'},
+                                            {"yes", no_argument, NULL, 'y'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {0}};
+    static struct trial_plan plan = {.steps = DEFAULT_STEPS, .gpus = 1, .seconds = DEFAULT_SECONDS};
+    ARRAY(const char *) writable = {0};
+    bool has_consent = false, as_json = false;
+    for (int letter; (letter = next_option(&fit_command, argc, argv, "+:y", options)) != -1;) {
+        if (letter == 'n') plan.steps = count_argument("--steps", optarg, MOST_COUNTED);
+        if (letter == 'g') plan.gpus = count_argument("--gpus", optarg, TRACE_MAX_DEVICES);
+        if (letter == 't') plan.seconds = count_argument("--timeout", optarg, MOST_COUNTED);
+        if (letter == 'w') PUSH(writable, optarg);
+        has_consent |= letter == 'y';
+        as_json |= letter == 'j';
+    }
+    if (optind == argc) fail(EXIT_USAGE, "no command to run: try vramtrace fit -- python train.py");
+    plan.command = argv + optind;
+    plan.keeps_stdout_clear = as_json;
+    plan.steps = MAXIMUM(plan.steps, 2); /* the first has no optimizer state */
+
+    plan.guard = make_guard();
+    ask_consent(&plan.guard, errno, has_consent);
+    FOR_EACH (path, writable)
+        if (!guard_allow(&plan.guard, *path)) fail(EXIT_USAGE, "--allow-write %s: %s", *path, strerror(errno));
+    free(writable.items);
+    make_scratch(&plan.guard);
+    set_environment();
+    plan.traces = (struct run_options){.path = getenv("VRAMTRACE_DIR"), .all_launches = true};
+    struct fit_trial trial = run_trial(&plan);
+    return answer(&plan, &trial, as_json);
+}
+
+const struct command fit_command = {
+    "fit", fit, "[OPTIONS] -- COMMAND...", "Find the smallest card for a job, from a few steps on a simulated GPU",
+    "  --steps N           stop the job once it has run at least N optimizer steps (default: 8)\n"
+    "  --gpus N            how many cards the job sees (default: 1)\n"
+    "  --timeout SECONDS   stop it then at the latest (default: 600)\n"
+    "  --allow-write PATH  let it write there, besides temporary and cache folders\n"
+    "  -y, --yes           run it even where the kernel cannot deny its writes\n"
+    "  --json              print JSON alone, and send the job's stdout to stderr\n"};

@@ -86,8 +86,8 @@ static int start(struct job *job, const sigset_t *job_mask) {
     if (pipe2(channel, O_CLOEXEC) != 0 || (job->pid = fork()) < 0) return errno;
     if (job->pid == 0) {
         sigprocmask(SIG_SETMASK, job_mask, NULL);
-        execvp(job->command[0], job->command);
-        error = errno;
+        error = job->before_exec ? job->before_exec(job) : 0;
+        if (!error && execvp(job->command[0], job->command) != 0) error = errno;
         _exit(write(channel[1], &error, sizeof error) < 0 ? 1 : EXIT_NOT_FOUND);
     }
     close(channel[1]);
@@ -113,6 +113,7 @@ void run_job(struct job *job) {
         job->is_recorded && !(preloaded && strstr(preloaded, "libvramtrace.so")) ? preloadable_library() : NULL;
     if (job->card) start_simulator(job, &simulator);
     set_preload(recorder, simulator.preload);
+    if (job->is_probed) set_preload(NULL, SIM_PROBE);
     free(recorder);
 
     sigset_t awaited, before;
@@ -122,7 +123,7 @@ void run_job(struct job *job) {
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &awaited, &before);
     int error = start(job, &before);
-    if (job->pid > 0) forward_until_end(job, &awaited);
+    if (job->pid > 0) (job->supervise ? job->supervise : forward_until_end)(job, &awaited);
     if (job->card) sim_finish(&simulator);
     while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0) continue; /* these were meant for the job */
     sigprocmask(SIG_SETMASK, &before, NULL);

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -12,6 +13,13 @@ struct job {
     bool is_recorded;
     const char *card; /* "24G" or "4x12G"; NULL for the real GPU */
     ARRAY(const char *) sim_failures, sim_options;
+    bool is_probed; /* by the simulator's probe */
+
+    /* Each may be NULL. The first runs in the child, and returns an errno or zero. The second takes the place of
+     * waiting and passing signals on: it takes the blocked signals itself, and sets status. */
+    int (*before_exec)(struct job *);
+    void (*supervise)(struct job *, const sigset_t *blocked);
+    void *context;
 
     pid_t pid;
     int status; /* as wait gives it */

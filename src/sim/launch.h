@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* For LD_PRELOAD: notes in the trace what the job does that the simulated GPU may get wrong. */
+#define SIM_PROBE "libvramtrace-probe.so"
+
 struct sim_config {
     unsigned cards;
     uint64_t card_bytes;

@@ -6,7 +6,7 @@ SIM_OBJ := $(BUILD)/obj/sim
 SIM_RUNTIMES := $(addprefix $(SIM_DIR)/libcudart.so.,11.0 12 13)
 SIM_PRELOADS := $(addprefix $(SIM_DIR)/libcudart-sim.so.,11.0 12 13)
 SIM_LIBS := $(SIM_RUNTIMES) $(SIM_PRELOADS) \
-	$(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 libvramtrace-sim.so)
+	$(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 libvramtrace-sim.so libvramtrace-probe.so)
 SIM_LAUNCH_SOURCES := src/sim/launch.c src/sim/options.c
 SIM_LINK := -L$(SIM_DIR) -l:libcudart.so.13 -l:libcuda.so.1
 
@@ -48,6 +48,10 @@ $(SIM_DIR)/libnvidia-ml.so.1: $(call sim_objects,nvml/* common/ledger) $(SIM_COM
 	$(SIM_SHARE)
 
 $(SIM_DIR)/libvramtrace-sim.so: $(call sim_objects,libraries/* common/client common/errors) $(SIM_COMMON)
+	@mkdir -p $(@D)
+	$(SIM_SHARE)
+
+$(SIM_DIR)/libvramtrace-probe.so: $(call sim_objects,probe/*)
 	@mkdir -p $(@D)
 	$(SIM_SHARE)
 

@@ -102,6 +102,12 @@ static int locate(const char *base, size_t bytes, int *device) {
     return OK;
 }
 
+bool contents_are_made_up(const char *to, const char *from, size_t bytes) {
+    int target, source;
+    if (!bytes || locate(to, bytes, &target) || locate(from, bytes, &source)) return false;
+    return target == ON_HOST && source != ON_HOST && !find_page(source, page_base(from));
+}
+
 int contents_copy(char *to, const char *from, size_t bytes) {
     if (!bytes) return OK;
     int target, source;

@@ -1,5 +1,6 @@
 /* Copies and fills. They take effect at once, whatever their stream. */
 #include "sim/driver/driver.h"
+#include "sim/probe/probe.h"
 
 static int copy_on(struct stream *stream, char *to, const char *from, size_t bytes) {
     if (!stream->capture) return contents_copy(to, from, bytes);
@@ -7,13 +8,23 @@ static int copy_on(struct stream *stream, char *to, const char *from, size_t byt
     return OK;
 }
 
-static int copy(const char *name, char *to, const char *from, size_t bytes, void *handle, bool wait) {
+static int copy_locked(const char *name, char *to, const char *from, size_t bytes, void *handle, bool wait,
+                       bool *is_made_up) {
     ENTER_AS(name, NEEDS_CONTEXT);
     struct stream *stream;
     TRY(stream_submit(handle, &stream));
     if (wait) TRY(capture_check_wait(stream));
     if (wait) stream->finished = stream->submitted;
+    *is_made_up = contents_are_made_up(to, from, bytes);
     return copy_on(stream, to, from, bytes);
+}
+
+/* The probe calls the recorder, which may call the driver, so it runs outside the lock. */
+static int copy(const char *name, char *to, const char *from, size_t bytes, void *handle, bool wait) {
+    bool is_made_up = false;
+    int status = copy_locked(name, to, from, bytes, handle, wait, &is_made_up);
+    if (is_made_up && vramtrace_probe_read_back) vramtrace_probe_read_back(bytes);
+    return status;
 }
 
 /* With unified addresses the pointers give the direction, so these differ only in name. */

@@ -155,6 +155,7 @@ int memory_free(char *address);
 
 int contents_copy(char *to, const char *from, size_t bytes);
 int contents_fill(char *to, const void *pattern, size_t pattern_bytes, size_t count);
+bool contents_are_made_up(const char *to, const char *from, size_t bytes); /* for a copy from a card to the host */
 void contents_forget(int device, const char *base, size_t bytes);
 void contents_kernel_ran(int device);
 

@@ -1,0 +1,79 @@
+#include "model/rehearsal.h"
+
+#include "base/text.h"
+#include "model/code_kinds.h"
+
+static bool is_operator(const struct place *place, const char *const *prefixes) {
+    return place->operation && starts_with_any(place->operation + strlen("aten::"), prefixes);
+}
+
+/* Operators that read a value back only to check it or test it. */
+static bool only_checks(const struct place *place) {
+    return is_operator(place, TEXTS("is_nonzero", "equal", "allclose", "linalg_", "_linalg_", "multinomial", "_assert",
+                                    "normal", "histc"));
+}
+
+static bool hands_value_to_job(const struct place *place) {
+    return !place->operation || is_operator(place, TEXTS("item", "_local_scalar_dense", "_to_copy", "copy_", "to_")) ||
+           strcmp(place->operation, "aten::to") == 0;
+}
+
+static void keep_first(uint32_t *first, uint32_t stack) {
+    if (!*first) *first = stack;
+}
+
+/* An operator that is not known to be harmless counts as shaping, so that a new one errs on the safe side. */
+static void on_read_back(struct rehearsal *rehearsal, const struct place *place, uint32_t stack, uint64_t bytes) {
+    keep_first(&rehearsal->reading_stack, stack);
+    if (only_checks(place)) return;
+    if (!hands_value_to_job(place))
+        keep_first(&rehearsal->shaping_stack, stack);
+    else if (place->root_call && bytes % sizeof(int64_t) == 0)
+        keep_first(&rehearsal->steering_stack, stack);
+}
+
+/* Operators make empty tensors of one dimension all the time, to resize them later. */
+static void on_empty_tensor(struct rehearsal *rehearsal, const struct place *place, uint32_t stack,
+                            uint64_t dimensions) {
+    if (dimensions > 1 || is_operator(place, TEXTS("zeros", "ones", "full", "rand", "new_zeros", "new_ones")))
+        keep_first(&rehearsal->emptied_stack, stack);
+}
+
+/* Where the probe is blind, as in a compiled step, an optimizer still shows by what it allocates. */
+static bool has_allocated_in_step(const struct process *process) {
+    const struct catalog *catalog = &process->catalog;
+    for (uint32_t stack = 0; stack < process->stack_uses.count; stack++) {
+        const struct place *place = place_of(process, stack);
+        if (!process->stack_uses.items[stack].count || place->category != CATEGORY_OPTIMIZER) continue;
+        for (uint64_t id = place->python; id; id = catalog->python.items[id].caller) {
+            const struct python_frame_record *frame = &catalog->python.items[id];
+            if (starts_with(path_in_torch(catalog_text(catalog, frame->file)), "optim/") &&
+                strcmp(catalog_text(catalog, frame->function), "step") == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+struct rehearsal read_rehearsal(const struct process *process) {
+    struct rehearsal rehearsal = {0};
+    struct trace_reader reader;
+    if (!trace_reader_open(&reader, process->path)) return rehearsal;
+    bool has_gradients = false;
+    for (struct record record; reader.position < process->records && trace_read(&reader, &record);) {
+        has_gradients |= record.type == RECORD_NODE_RUN;
+        if (record.type != RECORD_NOTE) continue;
+        const char *text = catalog_text(&process->catalog, record.note.text);
+        uint32_t stack = catalog_stack_id(&process->catalog, record.note.stack);
+        const struct place *place = place_of(process, stack);
+        if (strcmp(text, "read-back") == 0) on_read_back(&rehearsal, place, stack, record.note.value);
+        if (strcmp(text, "empty tensor") == 0) on_empty_tensor(&rehearsal, place, stack, record.note.value);
+        if (strcmp(text, "optimizer step") == 0) {
+            rehearsal.optimizer_steps += has_gradients || !rehearsal.optimizer_steps;
+            has_gradients = false;
+        }
+    }
+    trace_reader_close(&reader);
+    rehearsal.has_optimized = rehearsal.optimizer_steps || has_allocated_in_step(process);
+    return rehearsal;
+}

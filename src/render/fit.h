@@ -1,0 +1,11 @@
+/* The answer of `vramtrace fit`, which must have a card. */
+#ifndef VRAMTRACE_RENDER_FIT_H
+#define VRAMTRACE_RENDER_FIT_H
+
+#include "diagnose/fit.h"
+#include "render/terminal.h"
+
+void render_fit_text(struct terminal *, const struct fit *);
+void render_fit_json(FILE *, const struct fit *);
+
+#endif

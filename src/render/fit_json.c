@@ -1,0 +1,35 @@
+#include "render/fit.h"
+#include "render/json_values.h"
+
+static json_t *card_value(const struct card_need *need) {
+    const struct snapshot *peak = &need->device->peak;
+    json_t *categories = json_object(), *sites = json_array();
+    for (int i = 0; i < CATEGORIES; i++) SET(categories, category_keys[i], number(peak->by_category[i]));
+    FOR_EACH (holding, peak->holdings) {
+        if (!holding->bytes) continue;
+        json_t *site = site_value(need->process, holding->stack, holding->bytes, false);
+        SET(site, "category", json_string(category_keys[main_category(holding->by_category)]));
+        ADD(sites, site);
+    }
+    return json_pack("{si so so so so so so so}", "card", need->device->card, "processes", number(need->users),
+                     "smallest_card", number(need->smallest_card), "peak_allocated",
+                     number(need->device->peak_allocated), "peak_reserved", number(need->device->peak_reserved),
+                     "context", number(peak->ledger[ROW_CONTEXT]), "categories", categories, "sites", sites);
+}
+
+void render_fit_json(FILE *file, const struct fit *fit) {
+    json_t *cards = json_array(), *reasons = json_array(), *notes = json_array();
+    FOR_EACH (need, fit->cards) ADD(cards, card_value(need));
+    FOR_EACH (doubt, fit->doubts)
+        ADD(reasons, json_pack("{ss so}", "kind", doubt->kind, "text", text_value(doubt->text)));
+    FOR_EACH (note, fit->notes) ADD(notes, text_value(*note));
+    json_t *root = json_pack(
+        "{si sb sb so so ss so so so}", "schema", 1, "simulated", true, "lower_bound", fit->doubts.count > 0, "reasons",
+        reasons, "usual_card", number_or_null(fit->usual_card, fit->usual_card), "ending", fit_ending_keys[fit->ending],
+        "passes", number(fit->passes), "optimizer_steps", number(fit->optimizer_steps), "notes", notes);
+    json_object_update(root, json_array_get(cards, 0));
+    SET(root, "cards", cards);
+    json_dumpf(root, file, JSON_ENSURE_ASCII);
+    fputc('\n', file);
+    json_decref(root);
+}

@@ -1,0 +1,98 @@
+#include "base/size.h"
+#include "base/text.h"
+#include "render/fit.h"
+
+#include <inttypes.h>
+
+enum { BAR_CELLS = 24, SHOWN_LINES = 6, WIDEST_NAME = 36 };
+
+static void put_heading(struct terminal *terminal, enum style style, const char *text) {
+    end_line(terminal);
+    put_wrapped(terminal, style, 0, text);
+}
+
+static void put_paragraph(struct terminal *terminal, const char *text) {
+    put(terminal, PLAIN, "  ");
+    put_wrapped(terminal, PLAIN, 4, text);
+}
+
+static void render_answer(struct terminal *terminal, const struct fit *fit) {
+    const struct card_need *need = &fit->cards.items[0];
+    char *text =
+        format_text("vramtrace: the smallest card that holds this job is %s%s%s", fit->doubts.count ? "at least " : "",
+                    SIZE(need->smallest_card), fit->doubts.count ? " (a lower bound)" : "");
+    put_heading(terminal, BOLD, text);
+    free(text);
+    end_line(terminal);
+
+    text = format_text("The peak is %s allocated and %s reserved", SIZE(need->device->peak_allocated),
+                       SIZE(need->device->peak_reserved));
+    if (fit->passes > 1) append_text(&text, ", over %" PRIu64 " passes", fit->passes);
+    if (fit->passes > 1 && fit->optimizer_steps)
+        append_text(&text, " and %" PRIu64 " optimizer step%s", fit->optimizer_steps, plural(fit->optimizer_steps));
+    append_text(&text, ".");
+    put_paragraph(terminal, text);
+    free(text);
+
+    text = !fit->usual_card ? format_text("No usual card is that large.")
+                            : format_text("The nearest usual size is %" PRIu64 " GB%s.", fit->usual_card / GIB,
+                                          fit->doubts.count ? ", which may be too small" : "");
+    put_paragraph(terminal, text);
+    free(text);
+    if (fit->doubts.count) put_heading(terminal, ALARM, "Why this is a lower bound");
+    FOR_EACH (doubt, fit->doubts) put_paragraph(terminal, doubt->text);
+}
+
+static void put_share(struct terminal *terminal, const char *label, uint64_t bytes, uint64_t whole) {
+    if (!bytes) return;
+    put(terminal, PLAIN, "  %-17s %9s  ", label, SIZE(bytes));
+    put_bar(terminal, bytes, MAXIMUM(whole, bytes), MINIMUM(BAR_CELLS, terminal->width - terminal->column));
+    end_line(terminal);
+}
+
+static void render_shares(struct terminal *terminal, const struct card_need *need) {
+    static const enum category order[] = {CATEGORY_WEIGHTS,     CATEGORY_GRADIENTS, CATEGORY_OPTIMIZER,
+                                          CATEGORY_ACTIVATIONS, CATEGORY_WORKSPACE, CATEGORY_OTHER,
+                                          CATEGORY_OUTSIDE};
+    const struct snapshot *peak = &need->device->peak;
+    put_heading(terminal, BOLD, "What makes up the peak");
+    for (size_t i = 0; i < sizeof order / sizeof *order; i++)
+        put_share(terminal, category_names[order[i]], peak->by_category[order[i]], need->smallest_card);
+    put_share(terminal, "CUDA context", peak->ledger[ROW_CONTEXT], need->smallest_card);
+}
+
+static void render_lines(struct terminal *terminal, const struct snapshot *peak) {
+    size_t shown = 0;
+    int width = 0;
+    for (; shown < MINIMUM(peak->holdings.count, SHOWN_LINES) && peak->holdings.items[shown].bytes; shown++)
+        RAISE(width, MINIMUM(text_width(peak->holdings.items[shown].site->name), WIDEST_NAME));
+    put_heading(terminal, BOLD, "Largest holders at the peak");
+    for (size_t i = 0; i < shown; i++) {
+        const struct holding *holding = &peak->holdings.items[i];
+        const struct location *caller = &holding->site->caller;
+        put(terminal, PLAIN, "  %9s  ", SIZE(holding->bytes));
+        put(terminal, CODE, "%-*s", width, holding->site->name);
+        put(terminal, DIM, "  %s", category_names[main_category(holding->by_category)]);
+        if (caller->line) put(terminal, DIM, "  from %s:%d", basename(caller->file), caller->line);
+        end_line(terminal);
+    }
+}
+
+static void render_cards(struct terminal *terminal, const struct fit *fit) {
+    if (fit->cards.count == 1 && fit->cards.items[0].users == 1) return;
+    put_heading(terminal, BOLD, "What each card needs (the peak above is one process's, on the first)");
+    FOR_EACH (need, fit->cards) {
+        put(terminal, PLAIN, "  GPU %-3d %9s  for %zu process%s", need->device->card, SIZE(need->smallest_card),
+            need->users, need->users == 1 ? "" : "es");
+        end_line(terminal);
+    }
+}
+
+void render_fit_text(struct terminal *terminal, const struct fit *fit) {
+    render_answer(terminal, fit);
+    render_shares(terminal, &fit->cards.items[0]);
+    render_lines(terminal, &fit->cards.items[0].device->peak);
+    render_cards(terminal, fit);
+    put_heading(terminal, BOLD, "Measured on a simulated GPU");
+    FOR_EACH (note, fit->notes) put_paragraph(terminal, *note);
+}

@@ -1,0 +1,83 @@
+/* Preloaded by `vramtrace fit`. It notes in the trace what allocations do not show: that an optimizer stepped, that a
+ * made-up value was read back, and that a tensor came out empty. src/model/rehearsal.c reads the notes. */
+#include "sim/probe/probe.h"
+
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sim/common/calls.h"
+
+void vramtrace_note(const char *text, uint64_t value) __attribute__((weak, visibility("default")));
+
+static _Atomic bool has_read_back;
+
+static void note(const char *text, uint64_t value) {
+    if (vramtrace_note) vramtrace_note(text, value);
+}
+
+void vramtrace_probe_read_back(size_t bytes) {
+    has_read_back = true;
+    note("read-back", bytes);
+}
+
+/* PyTorch's functions below return objects. Only on x86-64 is the place for one an ordinary first argument. */
+#ifdef __x86_64__
+
+/* RTLD_NEXT misses a library that Python loaded privately, but the caller's own scope has it. */
+static void *find_original(void *_Atomic *cache, const char *name, const void *caller) {
+    if (*cache) return *cache;
+    Dl_info info;
+    void *found = dlsym(RTLD_NEXT, name);
+    void *library = !found && dladdr(caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (library) found = dlsym(library, name);
+    if (!found) {
+        fprintf(stderr, "vramtrace: cannot find PyTorch's %s\n", name);
+        abort();
+    }
+    return *cache = found;
+}
+
+/* Defines `function` in place of `symbol`. It evaluates `look`, then calls the original. */
+#define WATCH(function, symbol, parameters, arguments, look)                                         \
+    EXPORT void *function parameters __asm__(symbol);                                                \
+    void *function parameters {                                                                      \
+        static void *_Atomic cache;                                                                  \
+        __typeof__(function) *original = find_original(&cache, symbol, __builtin_return_address(0)); \
+        look;                                                                                        \
+        return original arguments;                                                                   \
+    }
+
+/* torch.optim wraps every optimizer's step in a profiler range, even when no profiler runs. */
+static void look_at_range(const char *name) {
+    static const char prefix[] = "Optimizer.step#";
+    if (strncmp(name, prefix, sizeof prefix - 1) == 0) note("optimizer step", 0);
+}
+
+static void look_at_shape(const int64_t *sizes, size_t dimensions) {
+    bool is_empty = false;
+    for (size_t i = 0; i < dimensions; i++) is_empty |= sizes[i] == 0;
+    if (is_empty && has_read_back) note("empty tensor", dimensions);
+}
+
+/* In both of libstdc++'s ABIs, a string starts with a pointer to its text. */
+#define RANGE "_ZN5torch8autograd8profiler25record_function_enter_newERK"
+WATCH(enter_range, RANGE "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEERKSt8optionalIS7_E",
+      (void *result, const char *const *name, void *detail), (result, name, detail), look_at_range(*name))
+WATCH(enter_range_old_abi, RANGE "SsRKSt8optionalISsE", (void *result, const char *const *name, void *detail),
+      (result, name, detail), look_at_range(*name))
+
+WATCH(make_tensor,
+      "_ZN2at6detail10empty_cudaEN3c108ArrayRefIlEENS1_10ScalarTypeESt8optionalINS1_6DeviceEES5_INS1_12MemoryFormatEE",
+      (void *result, const int64_t *sizes, size_t dimensions, uintptr_t type, uintptr_t device, uintptr_t format),
+      (result, sizes, dimensions, type, device, format), look_at_shape(sizes, dimensions))
+WATCH(make_strided_tensor,
+      "_ZN2at6detail18empty_strided_cudaEN3c108ArrayRefIlEES3_NS1_10ScalarTypeESt8optionalINS1_6DeviceEE",
+      (void *result, const int64_t *sizes, size_t dimensions, const int64_t *strides, size_t count, uintptr_t type,
+       uintptr_t device),
+      (result, sizes, dimensions, strides, count, type, device), look_at_shape(sizes, dimensions))
+
+#endif

@@ -1,0 +1,31 @@
+"""Usage: shapes.py CASE. Runs a model for ever, with no training, on a tensor that the case derives."""
+
+import sys
+
+import torch
+from torch import nn
+
+
+class Router(nn.Module):
+    def forward(self, x):
+        return x[: max(1, x.argmax(0).tolist()[0])]
+
+
+def harmless(x):
+    print(x.sum().item(), (x > 0).sum().item(), bool(x.isnan().any()), x[0].cpu().shape, file=log)
+    return x.masked_fill(x > 0, 0)[torch.arange(8, device="cuda")]
+
+
+CASES = {
+    "mask": lambda x: x[x[:, 0] > 0],
+    "nonzero": lambda x: x[x[:, 0].nonzero()[:, 0]],
+    "masked_select": lambda x: x + x.masked_select(x > 0).sum(),
+    "unique": lambda x: x + x.long().unique().sum(),
+    "count": lambda x: x[: int((x[:, 0] > 0).sum())],
+    "router": Router(),
+    "harmless": harmless,
+}
+model = nn.Linear(64, 64).cuda()
+with torch.no_grad(), open("/dev/null", "w") as log:
+    while True:
+        model(CASES[sys.argv[1]](torch.randn(256, 64, device="cuda")))
