@@ -1,6 +1,7 @@
 # make          build/bin/vramtrace and build/lib/libvramtrace.so
 # make demo     a leaky program on the simulated GPU
 # make test     unit tests under ASan and UBSan, then whole runs; PYTEST='-k name' picks some
+# make bench    the replay's speed
 # make lint     clang-format, clang-tidy, ruff and mypy
 # WERROR=1 turns warnings into errors.
 
@@ -13,7 +14,7 @@ PROGRAM := $(BUILD)/bin/vramtrace
 RECORDER := $(BUILD)/lib/libvramtrace.so
 DEMO := $(BUILD)/lib/vramtrace/demo
 
-.PHONY: all demo test unit-test lint format python-layouts clean
+.PHONY: all bench demo test unit-test lint format python-layouts clean
 .DELETE_ON_ERROR:
 all:
 
@@ -87,6 +88,15 @@ test: all
 	@scripts/test-env tools torch-2.11.0 models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n auto --maxprocesses 4 $(PYTEST)
 
+$(BUILD)/bench/%: $(call objects,program,bench/%.c $(ANALYSER_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -o $@
+
+bench: all $(BUILD)/bench/replay
+	rm -rf $(BUILD)/bench/traces
+	seconds=$$($(PROGRAM) run --sim 24G -o $(BUILD)/bench/traces -- $$(scripts/test-env torch-2.11.0)/bin/python bench/train.py 500) && \
+		$(BUILD)/bench/replay $(BUILD)/bench/traces $$seconds
+
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cpp')
 PYTHON_SOURCES = $(shell git ls-files -co --exclude-standard '*.py' | grep -v '^tests/')
 
@@ -94,7 +104,7 @@ PYTHON_SOURCES = $(shell git ls-files -co --exclude-standard '*.py' | grep -v '^
 lint:
 	@scripts/install-packages test lint
 	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(filter src/%.c tests/unit/%.c examples/%.c,$(C_FILES)) | xargs -P $$(nproc) -n 4 \
+	printf '%s\n' $(filter src/%.c tests/unit/%.c examples/%.c bench/%.c,$(C_FILES)) | xargs -P $$(nproc) -n 4 \
 		sh -c 'clang-tidy --quiet "$$@" -- -std=c11 -D_GNU_SOURCE -DRUNTIME_MAJOR=13 -Isrc -Iinclude' -
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
