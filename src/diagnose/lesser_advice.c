@@ -44,7 +44,7 @@ static void point_to_fit(struct report *report, const struct failure *failure) {
     const char *command = first_property(&failure->process->catalog, "command");
     if (strcmp(report->cause, "working_set") != 0 || !failure->device->has_blocks || failure->snapshot->step > 1)
         return;
-    bool is_short = command && failure->process->rank < 0 && strlen(command) < 60 && !strpbrk(command, "\n'\"$;&|<>");
+    bool is_short = command && failure->process->rank < 0 && strlen(command) < 200 && !strpbrk(command, "\n'\"$;&|<>");
     advise(report, "To learn how large a card it needs, with no GPU: vramtrace fit -- %s",
            is_short ? command : "COMMAND");
 }

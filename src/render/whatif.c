@@ -36,13 +36,13 @@ static void put_trial(struct terminal *terminal, const struct whatif *whatif, co
 }
 
 static void put_smallest_card(struct terminal *terminal, const struct answer *answer) {
-    static const char *const scopes[] = {"the whole recording", "the job up to its failed request, so a lower bound",
+    static const char *const scopes[] = {"the whole recording", "the job only up to its failed request",
                                          "the job to the end of its failing step"};
     char *text = format_text("Smallest card: %s", SIZE(answer->smallest_card));
-    if (answer->best && answer->smallest_card_at_best < answer->smallest_card)
+    if (answer->best && answer->smallest_card_at_best < answer->smallest_card / 100 * 99)
         append_text(&text, ", or %s with %s", SIZE(answer->smallest_card_at_best),
                     *answer->best->settings ? answer->best->settings : "default settings");
-    append_text(&text, ". That holds %s, and its context.", scopes[answer->whatif.reach]);
+    append_text(&text, ", context included. That holds %s.", scopes[answer->whatif.reach]);
     end_line(terminal);
     put_line(terminal, PLAIN, 0, text);
 }

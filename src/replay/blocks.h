@@ -8,16 +8,14 @@
 
 /* The position of the first entry that is not below the size and order. */
 static inline size_t list_search(const struct block_list *list, uint64_t size, uint64_t order) {
-    size_t low = 0, high = list->entries.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct listed_block *entry = &list->entries.items[middle];
-        if (entry->size < size || (entry->size == size && entry->order < order))
-            low = middle + 1;
-        else
-            high = middle;
+    const struct listed_block *low = list->entries.items;
+    /* Without branches, which would be mispredicted half of the time. */
+    for (size_t length = list->entries.count; length; length /= 2) {
+        const struct listed_block *middle = low + length / 2;
+        size_t is_below = (middle->size < size) | ((middle->size == size) & (middle->order < order));
+        low += -is_below & (length - length / 2);
     }
-    return low;
+    return list->entries.count ? (size_t)(low - list->entries.items) : 0;
 }
 
 static inline void list_remove_at(struct block_list *list, size_t at) {

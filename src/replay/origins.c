@@ -31,10 +31,13 @@ void note_new_memory(struct origins *origins, uint64_t address, uint64_t size) {
 
 struct origin origin_of_block(struct origins *origins, const struct block_record *block, uint64_t thread,
                               bool in_backward) {
+    if (!block->stream && !origins->has_several) return origins->first;
     size_t at = count_up_to(origins, block->address);
     if (!block->stream) return at ? origins->starts.items[at - 1].origin : (struct origin){0};
 
     struct range_start start = {block->address, {block->stream, pool_in_use(origins, thread, in_backward)}};
+    if (!origins->first.stream) origins->first = start.origin;
+    origins->has_several |= origins->first.stream != start.origin.stream || origins->first.pool != start.origin.pool;
     origins->rises += origins->last_new_address && block->address > origins->last_new_address;
     origins->falls += block->address < origins->last_new_address;
     origins->last_new_address = block->address;

@@ -17,6 +17,8 @@ struct origins {
     starts; /* by address */
     ARRAY(struct route { uint64_t pool, thread; }) routes;
     ARRAY(uint64_t) known_pools;
+    struct origin first;
+    bool has_several;
     uint64_t last_new_address, rises, falls;
 };
 

@@ -186,7 +186,9 @@ char *describe_doubts(const struct whatif *whatif, const struct trial *trial) {
         {doubts->inferred_empty_cache, "calls to empty_cache had to be inferred"},
         {doubts->lacks_sizes, "this PyTorch does not tell the sizes that were asked for"},
         {doubts->has_reactions, "the job reacted to a failure, and might have acted otherwise"},
-        {whatif->reach == REACH_STEP && whatif->scale != 1, "the rest of the step is scaled from one of another size"},
+        {whatif->reach == REACH_STEP && whatif->scale != 1 &&
+             (!trial || trial->fits || trial->failure.flags & REQUEST_IS_INVENTED),
+         "the rest of the step is scaled from one of another size"},
         {trial && trial->skipped_workspaces, "cuDNN would have to pick slower plans"},
         {trial && trial->depends_on_order, "it depends on the addresses that CUDA hands out"},
     };

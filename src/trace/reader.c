@@ -87,10 +87,12 @@ static bool load_chunk(struct trace_reader *reader) {
     return chunk.codec == CODEC_RAW || decompress(reader, (size_t)size, chunk.raw_size);
 }
 
-static bool decode_fields(const uint8_t *at, const uint8_t *end, struct record *record) {
-    memset(record->fields, 0, sizeof record->fields);
-    for (size_t i = 0; at && at < end && i < TRACE_MAX_FIELDS; i++) at = varint_get(at, end, &record->fields[i]);
-    return at != NULL;
+/* Numbers are read against the chunk's end, which is faster, and then checked against the record's. */
+static bool decode_fields(const uint8_t *at, const uint8_t *end, const uint8_t *chunk_end, struct record *record) {
+#pragma GCC unroll 12
+    for (size_t i = 0; i < TRACE_MAX_FIELDS; i++) record->fields[i] = 0;
+    for (size_t i = 0; at && at < end && i < TRACE_MAX_FIELDS; i++) at = varint_get(at, chunk_end, &record->fields[i]);
+    return at && at <= end;
 }
 
 bool trace_read(struct trace_reader *reader, struct record *record) {
@@ -110,7 +112,7 @@ bool trace_read(struct trace_reader *reader, struct record *record) {
             if (length > TRACE_MAX_TEXT) return stop(reader, "a string passes the limit of 4096 bytes");
             record->string.text = (const char *)body;
             record->string.length = length;
-        } else if (!decode_fields(body, reader->at, record)) {
+        } else if (!decode_fields(body, reader->at, reader->end, record)) {
             return stop(reader, "a record is damaged");
         }
 
