@@ -72,6 +72,7 @@ def test_the_rehearsal_passes_and_owns_up_to_what_it_left_out(gpu_check, torch_p
         "oom-c": "passed",
         "oom-torch": "passed",
         "torch-graphs-expandable": "passed",
+        "fit-convnet": "passed",
         "oom-cupy": "not run",
         "oom-jax": "not run",
         "oom-jax-platform": "not run",

@@ -1,9 +1,12 @@
 """Healthy PyTorch jobs, with PyTorch's own statistics as the oracle."""
 
+import json
+
 from ..bench import Bench
 from .sites import line_of
 
 MODELS = ("transformer", "convnet", "graphs")
+WORKSPACE_ROOM = 64 << 20  # the simulator only estimates what cuBLAS and cuDNN ask for
 
 
 def peaks(bench: Bench, model: str, expandable: bool) -> None:
@@ -16,3 +19,16 @@ def peaks(bench: Bench, model: str, expandable: bool) -> None:
     result.expect_equal("cause", recording.verdict["cause"], "none")
     largest = line_of(recording.device["sites"][0])
     result.expect(largest.startswith("torch_train.py:"), f"the largest holder, {largest}, is in the job's script")
+
+
+def fit(bench: Bench, model: str) -> None:
+    """The card's own peak against the one that `vramtrace fit` finds without it."""
+    machine, result = bench.machine, bench.result
+    job = bench.python_job("torch_train.py", model)
+    real = bench.run("job alone", machine.unrecorded(job)).figures
+    answer = json.loads(bench.run("fit", [machine.vramtrace, "fit", "--yes", "--json", "--", *job]).stdout)
+    result.figures |= {"card": real} | {key: answer[key] for key in ("smallest_card", "context", "categories")}
+    result.expect_equal("reasons for a lower bound", answer["reasons"], [])
+    for peak in ("peak_allocated", "peak_reserved"):
+        room = 0 if machine.simulated_card else real[peak] // 20 + WORKSPACE_ROOM
+        result.expect_between(f"{peak}, against the card's", answer[peak], real[peak] - room, real[peak] + room)

@@ -38,7 +38,8 @@ static void *find_original(void *_Atomic *cache, const char *name, const void *c
         fprintf(stderr, "vramtrace: cannot find PyTorch's %s\n", name);
         abort();
     }
-    return *cache = found;
+    *cache = found;
+    return found;
 }
 
 /* Defines `function` in place of `symbol`. It evaluates `look`, then calls the original. */
