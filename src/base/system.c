@@ -51,6 +51,13 @@ uint64_t process_start_ticks(pid_t pid) {
     return field ? strtoull(field, NULL, 10) + 1 : 0;
 }
 
+pid_t process_parent(pid_t pid) {
+    char stat[512];
+    read_process_file(pid, "stat", stat, sizeof stat);
+    const char *after_name = strrchr(stat, ')');
+    return after_name && strlen(after_name) > 4 ? (pid_t)strtol(after_name + 4, NULL, 10) : 0;
+}
+
 uint64_t pid_space(void) {
     char boot[64];
     struct stat namespace = {0};

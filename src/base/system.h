@@ -19,6 +19,9 @@ void process_command(pid_t pid, char *text, size_t capacity);
 /* Zero if there is no such process, or it has ended. */
 uint64_t process_start_ticks(pid_t pid);
 
+/* Zero if there is no such process. */
+pid_t process_parent(pid_t pid);
+
 /* Equal for two processes when a pid means the same to both. */
 uint64_t pid_space(void);
 

@@ -5,25 +5,15 @@
 #include <dirent.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static pid_t parent_of(pid_t pid) {
-    char path[32], text[512];
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    read_small_file(path, text, sizeof text);
-    const char *after_name = strrchr(text, ')');
-    return after_name && strlen(after_name) > 4 ? (pid_t)strtol(after_name + 4, NULL, 10) : 0;
-}
 
 /* Zero when there are no more. */
 static pid_t next_child(DIR *processes) {
     for (const struct dirent *entry; processes && (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && parent_of(pid) == getpid()) return pid;
+        if (pid > 0 && process_parent(pid) == getpid()) return pid;
     }
     return 0;
 }
