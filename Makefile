@@ -26,7 +26,7 @@ RECORDER_SOURCES := $(wildcard src/record/*.c) src/record/entry.S src/base/size.
 	$(addprefix src/trace/,header.c location.c options.c writer.c)
 ANALYSER_SOURCES := $(wildcard $(addsuffix /*.c,$(addprefix src/,base trace model replay diagnose render)))
 PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(wildcard src/cli/*.c) $(SIM_LAUNCH_SOURCES)
-ANALYSER_LIBS := -ldw -lelf -lzstd -ljansson -lstdc++
+ANALYSER_LIBS := -ldw -lelf -lzstd -ljansson -lncursesw -lstdc++
 
 objects = $(patsubst %,$(BUILD)/obj/$(1)/%.o,$(2))
 

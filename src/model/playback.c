@@ -60,6 +60,7 @@ static void step_began(struct playback *playback) {
     struct step_sample sample = {.step = playback->steps.begun,
                                  .number = playback->steps.number,
                                  .position = position,
+                                 .time = playback->reader.time,
                                  .is_model_step = playback->steps.is_model_loop};
     sample_step(playback->process, sample, &playback->step_stride, playback->in_use);
 }

@@ -50,6 +50,7 @@ struct site_history {
 struct step_sample {
     uint64_t step;
     uint64_t number, position; /* in its own loop, and in the trace */
+    uint64_t time;
     bool is_model_step;
     uint64_t floor; /* in use as the step began */
     uint64_t peak;  /* until the next sample */

@@ -38,9 +38,13 @@ int text_width(const char *text) {
 }
 
 static void put_safe(struct terminal *terminal, enum style style, const char *text, size_t length) {
-    static const char *const escapes[] = {"", "\033[1m", "\033[2m", "\033[1;31m", "\033[36m"};
+    static const char *const escapes[] = {"", "\033[1m", "\033[2m", "\033[1;31m", "\033[36m", "\033[7m"};
     bool is_styled = terminal->has_colour && style != PLAIN;
-    fprintf(terminal->file, "%s%.*s%s", is_styled ? escapes[style] : "", (int)length, text, is_styled ? "\033[0m" : "");
+    if (terminal->draw)
+        terminal->draw(terminal, style, text, length);
+    else
+        fprintf(terminal->file, "%s%.*s%s", is_styled ? escapes[style] : "", (int)length, text,
+                is_styled ? "\033[0m" : "");
     terminal->column += printed_width(text, length);
 }
 
@@ -84,7 +88,8 @@ void pad_to(struct terminal *terminal, int column) {
 }
 
 void end_line(struct terminal *terminal) {
-    fputc('\n', terminal->file);
+    if (!terminal->draw) fputc('\n', terminal->file);
+    terminal->line++;
     terminal->column = 0;
 }
 

@@ -6,12 +6,15 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum style { PLAIN, BOLD, DIM, ALARM, CODE };
+enum style { PLAIN, BOLD, DIM, ALARM, CODE, SELECTED };
 
 struct terminal {
     FILE *file;
     int width, column;
     bool has_colour, has_blocks;
+    int line;
+    /* If set, it gets the printable text in place of the file, and line and column say where that goes. */
+    void (*draw)(struct terminal *, enum style, const char *text, size_t length);
 };
 
 /* Fits what is written to file to the terminal, if any, behind fd. */
