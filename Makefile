@@ -1,7 +1,7 @@
 # make          build/bin/vramtrace and build/lib/libvramtrace.so
 # make demo     a leaky program on the simulated GPU
 # make test     unit tests under ASan and UBSan, then whole runs; PYTEST='-k name' picks some
-# make bench    the replay's speed
+# make bench    the replay's speed, and how long attaching stalls a job
 # make lint     clang-format, clang-tidy, ruff and mypy
 # WERROR=1 turns warnings into errors.
 
@@ -25,7 +25,7 @@ all: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(DEMO)
 RECORDER_SOURCES := $(wildcard src/record/*.c) src/record/entry.S src/base/size.c src/base/system.c \
 	$(addprefix src/trace/,header.c location.c options.c writer.c)
 ANALYSER_SOURCES := $(wildcard $(addsuffix /*.c,$(addprefix src/,base trace model replay diagnose render)))
-PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(wildcard src/cli/*.c) $(SIM_LAUNCH_SOURCES)
+PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(wildcard src/attach/*.c src/cli/*.c) $(SIM_LAUNCH_SOURCES)
 ANALYSER_LIBS := -ldw -lelf -lzstd -ljansson -lncursesw -lstdc++
 
 objects = $(patsubst %,$(BUILD)/obj/$(1)/%.o,$(2))
@@ -96,6 +96,7 @@ bench: all $(BUILD)/bench/replay
 	rm -rf $(BUILD)/bench/traces
 	seconds=$$($(PROGRAM) run --sim 24G -o $(BUILD)/bench/traces -- $$(scripts/test-env torch-2.11.0)/bin/python bench/train.py 500) && \
 		$(BUILD)/bench/replay $(BUILD)/bench/traces $$seconds
+	python3 bench/attach.py $(PROGRAM) $$(scripts/test-env torch-2.11.0)/bin/python
 
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cpp')
 PYTHON_SOURCES = $(shell git ls-files -co --exclude-standard '*.py' | grep -v '^tests/')

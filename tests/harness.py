@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import socket
 import subprocess
 from pathlib import Path
 
@@ -46,3 +47,9 @@ class Recording:
 
 def source_line(site):
     return Path(site["file"]).read_text().splitlines()[site["line"] - 1]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -1,11 +1,10 @@
 """Real PyTorch jobs, each with the verdict that it deserves."""
 
 import re
-import socket
 import sys
 
 import pytest
-from harness import JOBS, MIB, ROOT, Recording, source_line
+from harness import JOBS, MIB, ROOT, Recording, free_port, source_line
 
 CAUSES = JOBS / "causes"
 PINNED_LIMIT = {"flags": ["--sim-option", "pinned-limit=256M"]}
@@ -23,12 +22,6 @@ def record(tmp_path, torch_python):
         return Recording(tmp_path, torch_python, *launcher, CAUSES / f"{file}.py", job, *arguments, **options)
 
     return run
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def said(report):

@@ -3,6 +3,7 @@
 REPLAY_SEEDS=200 gives the full check. REPLAY_ADDRESSES=scattered measures it on an order that no replay can know.
 """
 
+import itertools
 import json
 import os
 import subprocess
@@ -10,7 +11,7 @@ import subprocess
 import pytest
 from harness import GIB, JOBS, MIB, VRAMTRACE, Recording, environment, source_line
 
-SEEDS = [str(seed) for seed in range(int(os.environ.get("REPLAY_SEEDS", "12")))]
+SEEDS = [str(seed) for seed in range(int(os.environ.get("REPLAY_SEEDS", "24")))]
 ADDRESSES = ["--sim-option", "addresses=" + os.environ.get("REPLAY_ADDRESSES", "falling")]
 SETTINGS = [
     "",
@@ -37,9 +38,10 @@ def run_all(folder, python, workloads, card, env):
 
 
 def compare(tmp_path, python, names, settings, card, env=None):
-    """Returns how many of the real runs failed."""
+    """Tries three of the settings, in turn, on each workload. Returns how many of the real runs failed."""
+    turns = itertools.cycle(settings)
     recorded = dict(zip(names, run_all(tmp_path / "recorded", python, names, "16G", env), strict=True))
-    real = run_all(tmp_path / "real", python, [f"{name}@{conf}" for name in names for conf in settings], card, env)
+    real = run_all(tmp_path / "real", python, [f"{name}@{next(turns)}" for name in names for _ in range(3)], card, env)
     wrong, exact, worst = [], 0, 0.0
     for truth in real:
         name, _, conf = truth["workload"].partition("@")
@@ -59,7 +61,7 @@ def compare(tmp_path, python, names, settings, card, env=None):
 
 
 def test_random_workloads(tmp_path, torch_python):
-    assert 0 < compare(tmp_path, torch_python, SEEDS, SETTINGS, "2G") < len(SEEDS) * len(SETTINGS) / 2
+    assert 0 < compare(tmp_path, torch_python, SEEDS, SETTINGS, "2G") < len(SEEDS)
 
 
 def test_random_workloads_on_conda(tmp_path, conda_torch_python):
@@ -68,9 +70,8 @@ def test_random_workloads_on_conda(tmp_path, conda_torch_python):
 
 def test_models(tmp_path, torch_python):
     models = ["transformer", "conv_net", "lstm", "gpt2", "resnet50"]
-    settings = SETTINGS if len(SEEDS) >= 200 else SETTINGS[1:3]
     compare(
-        tmp_path, torch_python, models, settings, "3G", {"PYTHONPATH": str(environment("models") / "site-packages")}
+        tmp_path, torch_python, models, SETTINGS[1:], "3G", {"PYTHONPATH": str(environment("models") / "site-packages")}
     )
 
 

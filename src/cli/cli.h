@@ -14,8 +14,8 @@ struct command {
     const char *usage, *purpose, *options; /* a command with no purpose is not listed */
 };
 
-extern const struct command run_command, fit_command, sim_command, report_command, whatif_command, demo_command,
-    prune_command, top_command, watch_command;
+extern const struct command run_command, fit_command, sim_command, report_command, whatif_command, attach_command,
+    detach_command, demo_command, prune_command, top_command, watch_command;
 
 /* One line on stderr. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

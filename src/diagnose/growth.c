@@ -24,9 +24,11 @@ static const struct holding *holding_of(const struct snapshot *snapshot, const s
 
 bool growth_rule(struct report *report, const struct failure *failure) {
     const struct growth *growth = &failure->growth;
-    if (!is_share(growth->grown, failure, 2) || growth->grown < failure->short_by ||
-        growth->grown < sudden_rise(failure))
-        return false;
+    /* After an attach, what came before may be the same leak. */
+    bool is_enough = failure->process->header.is_attached
+                         ? growth->grown >= MIB
+                         : is_share(growth->grown, failure, 2) && growth->grown >= failure->short_by;
+    if (!is_enough || growth->grown < sudden_rise(failure)) return false;
     const struct growing_site *top = &growth->sites.items[0];
     const struct site *site = top->history->site;
     const struct holding *held = holding_of(failure->snapshot, site);
@@ -45,6 +47,8 @@ bool growth_rule(struct report *report, const struct failure *failure) {
                      top->steps);
     if (growth->sites.count > 1 && top->grown < growth->grown / 10 * 9)
         add_evidence(report, "%zu lines grow, by %s in all.", growth->sites.count, SIZE(growth->grown));
+    if (failure->process->header.is_attached)
+        add_evidence(report, "Those figures count from the attach; the line has probably left more from before.");
     clear_the_request(report, failure);
 
     if (!is_tensor) {

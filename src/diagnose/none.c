@@ -16,11 +16,13 @@ void explain_health(struct report *report) {
 
     struct growth growth = measure_growth(device);
     /* A rise in the last stretch alone may be a list that the job was about to drop. */
-    if (growth.grown > device->total / 20 && growth.sites.items[0].steps > LAST(device->steps).step / 2) {
+    uint64_t worth_telling = run->subject->is_alive || run->subject->header.is_attached ? 0 : device->total / 20;
+    if (growth.grown > worth_telling && growth.sites.items[0].steps > LAST(device->steps).step / 2) {
         const struct growing_site *top = &growth.sites.items[0];
+        FOR_EACH (growing, growth.sites) blame(report, run->subject, growing->history->stack, growing->grown);
         uint64_t room = device->peak.ledger[ROW_FREE] + device->peak.ledger[ROW_CACHED];
         add_evidence(report,
-                     "Memory was still growing by %s a step, most at %s. At that rate the card is full in about %.0f "
+                     "Memory is growing by %s a step, most at %s. At that rate the card is full in about %.0f "
                      "more steps.",
                      SIZE((uint64_t)growth.per_step), SITE(top->history->site), (double)room / growth.per_step);
     }

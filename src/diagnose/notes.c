@@ -67,7 +67,16 @@ static void note_blind_spots(struct report *report, const struct process *proces
     if (report->run.device && report->run.device->card < 0 && report->run.outcome == OUTCOME_FAILURE)
         add_note(report,
                  "NVML did not know this card, so the split between the context and other processes is a guess.");
-    if (process->count_mismatches)
+    if (process->header.is_attached)
+        add_note(
+            report,
+            "%s Memory taken outside PyTorch before the attach, or since then through driver pointers that a "
+            "library keeps on its heap, shows as context or unattributed.",
+            process->baseline.state == BASELINE_TAKEN ? "What was allocated before attach has no lines."
+            : process->baseline.state == BASELINE_PENDING
+                ? "The baseline is pending while the job holds the GIL, so PyTorch's earlier memory is unattributed."
+                : "PyTorch gave no snapshot, so its earlier memory is unattributed.");
+    if (process->count_mismatches && (!process->header.is_attached || process->baseline.state == BASELINE_TAKEN))
         add_note(report,
                  "PyTorch's own totals differed from the trace's %" PRIu64
                  " time%s, so some of its memory was not seen.",

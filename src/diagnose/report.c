@@ -54,6 +54,7 @@ char *describe_ending(const struct process *process) {
     case ENDING_EXIT: return format_text("exited with status %u", end->code);
     case ENDING_QUICK_EXIT: return format_text("called _exit(%u)", end->code);
     case ENDING_SIGNAL: return format_text("was ended by signal %u (%s)", end->code, strsignal((int)end->code));
+    case ENDING_DETACHED: return format_text("was left running");
     case ENDING_EXEC: return format_text("went on as another program");
     case ENDING_OOM_KILLER: return format_text("was killed by the kernel for lack of host RAM");
     default: return format_text(process->is_alive ? "is still running" : "left no record of its end");
@@ -89,7 +90,8 @@ static void write_headline(struct report *report) {
                     run->subject->is_alive ? "has met" : "ended on");
     } else if (run->is_requested) {
         append_text(line, "%s asked for this report", who);
-    } else if (run->outcome == OUTCOME_HEALTHY && !run->subject->is_alive) {
+    } else if (run->outcome == OUTCOME_HEALTHY && !run->subject->is_alive &&
+               run->subject->header.end.how != ENDING_DETACHED) {
         append_text(line, "the job ended well, %s", who);
     } else {
         append_text(line, "%s %s", who, ending);

@@ -1,6 +1,7 @@
 #include "model/catalog.h"
 
 #include <string.h>
+#include <unistd.h>
 
 void catalog_init(struct catalog *catalog) {
     *catalog = (struct catalog){0};
@@ -64,6 +65,11 @@ static const char *find_property(const struct catalog *catalog, const char *key,
 const char *first_property(const struct catalog *catalog, const char *key) { return find_property(catalog, key, true); }
 
 const char *last_property(const struct catalog *catalog, const char *key) { return find_property(catalog, key, false); }
+
+char *path_from_here(const struct catalog *catalog, const char *path) {
+    const char *root = first_property(catalog, "root");
+    return format_text("%s%s", root && access(root, F_OK) == 0 ? root : "", path);
+}
 
 int torch_version(const struct catalog *catalog) {
     const char *version = first_property(catalog, "torch");

@@ -30,6 +30,9 @@ static inline uint32_t catalog_stack_id(const struct catalog *catalog, uint64_t 
 const char *first_property(const struct catalog *, const char *key);
 const char *last_property(const struct catalog *, const char *key);
 
+/* A new string: where a path of the job's is seen from here, which differs while it runs in a container. */
+char *path_from_here(const struct catalog *, const char *path);
+
 /* 211 for PyTorch 2.11; zero without PyTorch, or if its version is unknown. */
 int torch_version(const struct catalog *);
 

@@ -115,6 +115,7 @@ static struct place describe(struct places *places, const struct python_facts *f
         .python = (uint32_t)stack->python,
         .root_call = own->root_call,
         .in_backward = stack->node != 0,
+        .is_before_attach = stack->is_before_attach,
         .is_compiled = own->is_compiled,
         .module_class = own->module_class ? own->module_class : forward->module_class,
         .label = stack->label ? catalog_text(places->catalog, stack->label) : NULL,

@@ -47,7 +47,7 @@ struct place {
     uint32_t graph_frame;   /* the Python frame that creates its autograd node, if it gets one */
     bool is_compiled_graph; /* a compiled forward pass, all under one node */
     bool in_backward;
-    bool in_cudnn;
+    bool in_cudnn, is_before_attach;
     bool in_unfolding_convolution; /* PyTorch's own, which copies its input into a much larger buffer */
     bool is_compiled;              /* under torch.compile */
     const char *module_class, *label;

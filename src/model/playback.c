@@ -285,7 +285,7 @@ void play_back(struct process *process, struct moment moment, bool takes_end) {
     uint64_t next_peak = take_peak_snapshots(&playback);
 
     struct record record;
-    bool is_open = trace_reader_open(&playback.reader, process->path);
+    bool is_open = reopen_trace(&playback.reader, process);
     while (is_open && playback.reader.position < process->records && trace_read(&playback.reader, &record)) {
         if (moment.time && playback.reader.time > moment.time && !playback.is_past_moment) reach_moment(&playback);
         apply(&playback, &record);

@@ -3,6 +3,7 @@
 #ifndef VRAMTRACE_MODEL_PROCESS_H
 #define VRAMTRACE_MODEL_PROCESS_H
 
+#include "model/baseline.h"
 #include "model/snapshot.h"
 
 enum { TIMELINE_POINTS = 120, MAX_STEP_SAMPLES = 256 };
@@ -88,6 +89,7 @@ struct process {
     uint64_t records, events, last_time;
     int rank; /* -1 if none */
 
+    struct baseline baseline;
     struct catalog catalog;
     struct places places;
     struct device *devices[TRACE_MAX_DEVICES];
@@ -115,6 +117,9 @@ struct process *survey_process(const char *path, const struct boundary *, char p
 struct moment {
     uint64_t position, time;
 };
+
+/* Opens its trace again, to give the very records that the survey saw. */
+bool reopen_trace(struct trace_reader *, const struct process *);
 
 void play_back(struct process *, struct moment, bool takes_end);
 void free_process(struct process *);

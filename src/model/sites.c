@@ -79,6 +79,8 @@ static const struct site *intern_site(struct places *places, struct location at,
 
 const struct site *find_site(struct places *places, const struct stack_record *stack) {
     struct choice choice = {0};
+    if (stack->is_before_attach)
+        return intern_site(places, (struct location){"", "allocated before attach", 0}, choice.caller);
     consider_python(&choice, places, stack->python);
     if (!choice.at.file) consider_python(&choice, places, stack->forward);
     if (!choice.at.file) consider_native(&choice, places, stack->native);

@@ -18,7 +18,8 @@ struct anchor {
 };
 
 static bool can_anchor(const struct place *place) {
-    return !place->in_backward && (place->category == CATEGORY_OTHER || place->category == CATEGORY_ACTIVATIONS);
+    return !place->in_backward && !place->is_before_attach &&
+           (place->category == CATEGORY_OTHER || place->category == CATEGORY_ACTIVATIONS);
 }
 
 struct span {

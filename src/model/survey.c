@@ -172,6 +172,9 @@ struct process *survey_process(const char *path, const struct boundary *boundary
     process->header = survey.reader.header;
     process->is_alive = process->header.end.how == ENDING_UNKNOWN && trace_process_is_alive(&process->header);
     catalog_init(&process->catalog);
+    if (process->header.is_attached) process->baseline = read_baseline(path);
+    survey.reader.prefix = process->baseline.records.items;
+    survey.reader.prefix_count = process->baseline.records.count;
     survey.memory =
         (struct driver_memory){.on_change = on_allocation, .listener = &survey, .catalog = &process->catalog};
 
@@ -188,6 +191,13 @@ struct process *survey_process(const char *path, const struct boundary *boundary
     driver_memory_free(&survey.memory);
     trace_reader_close(&survey.reader);
     return process;
+}
+
+bool reopen_trace(struct trace_reader *reader, const struct process *process) {
+    bool is_open = trace_reader_open(reader, process->path);
+    reader->prefix = process->baseline.records.items;
+    reader->prefix_count = process->baseline.records.count;
+    return is_open;
 }
 
 static void free_device(struct device *device) {
@@ -215,6 +225,7 @@ void free_process(struct process *process) {
     free(process->report_requests.items);
     free(process->stack_uses.items);
     free(process->is_trained.items);
+    free(process->baseline.records.items);
     free(process->path);
     free(process);
 }

@@ -108,7 +108,9 @@ struct symbols *symbols_load(const struct catalog *catalog) {
                 library->symbols.items[distinct++] = *symbol;
         library->symbols.count = distinct;
         const struct module_record *module = &catalog->modules.items[i];
-        open_library(library, catalog_text(catalog, module->path), catalog_text(catalog, module->build_id));
+        char *path = path_from_here(catalog, catalog_text(catalog, module->path));
+        open_library(library, path, catalog_text(catalog, module->build_id));
+        free(path);
         if (library->module) name_addresses(library);
     }
     for (size_t i = 0; i < catalog->native.count; i++) {

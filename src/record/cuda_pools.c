@@ -139,7 +139,8 @@ void on_graph_trim(struct call *call) {
     if (forward(call)) record_graph_memory(call, ARGUMENT(int, 0));
 }
 
+/* Takes no lock, which in a forked child may be held for good. There CUDA is unusable, so no pool is added again. */
 void pools_forget(void) {
-    memset(&state, 0, sizeof state);
-    state.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    state.count = 0;
+    for (int device = 0; device < TRACE_MAX_DEVICES; device++) state.graph_bytes[device] = 0;
 }

@@ -31,6 +31,13 @@ static struct route {
 extern char lookup_route_code[LOOKUP_ROUTES][ROUTE_CODE_SIZE] __attribute__((visibility("hidden")));
 _Thread_local unsigned entered_route;
 
+const struct hook *find_hook(const char *name) {
+    if (!name || !(starts_with(name, "cu") || starts_with(name, "nccl") || starts_with(name, "__cuda"))) return NULL;
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++)
+        if (strcmp(hook->symbol, name) == 0) return hook;
+    return NULL;
+}
+
 void *wrap(const struct hook *hook, void *real) {
     static atomic_uint taken;
     if (!real || is_our_code(real)) return real;

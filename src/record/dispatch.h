@@ -6,6 +6,8 @@
 extern const struct hook hooks[];
 extern const size_t hook_count;
 
+const struct hook *find_hook(const char *symbol);
+
 /* An entry point that runs the hook around the given function. */
 void *wrap(const struct hook *, void *real);
 

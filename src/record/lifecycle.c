@@ -1,12 +1,15 @@
 /* The process's start, forks and end, and the ends of its children. */
+#include "record/lifecycle.h"
+
 #include "base/system.h"
+#include "record/attach.h"
 #include "record/card.h"
 #include "record/cuda_pools.h"
 #include "record/loader.h"
+#include "record/native_stack.h"
 #include "record/recorder.h"
 #include "record/settings.h"
-#include "record/stacks.h"
-#include "record/torch_autograd.h"
+
 #include "record/watcher.h"
 #include "trace/header.h"
 
@@ -29,15 +32,21 @@ static void at_exit(int status, void *unused) {
     note_exit(ENDING_EXIT, status);
 }
 
-static void in_forked_child(void) {
-    bool had_started = recorder_state != RECORDER_IDLE;
-    recorder_forget();
-    if (!had_started) return;
-    stacks_forget();
-    autograd_forget();
+void forget_trace_state(void) {
+
     cards_forget();
     pools_forget();
     watcher_forget();
+}
+
+static void in_forked_child(void) {
+    bool had_started = recorder_state != RECORDER_IDLE;
+    recorder_forget();
+    if (is_loaded_late()) recorder_state = RECORDER_OFF;
+    announce_attachment();
+    if (!had_started) return;
+    native_stacks_forget();
+    forget_trace_state();
 }
 
 /* Found early: these are called from signal handlers and vfork children, where the loader must not run. */
@@ -45,6 +54,7 @@ static void *_Atomic next_exit, *_Atomic next_waitpid, *_Atomic next_wait4, *_At
 
 __attribute__((constructor)) static void at_start(void) {
     int saved_errno = errno;
+    if (is_loaded_late()) recorder_state = RECORDER_OFF;
     trace_note_exec(settings()->folder);
     next_dlsym();
     find_next_once(&next_exit, "_exit");
@@ -53,6 +63,7 @@ __attribute__((constructor)) static void at_start(void) {
     find_next_once(&next_waitid, "waitid");
     pthread_atfork(NULL, NULL, in_forked_child);
     on_exit(at_exit, NULL);
+    announce_attachment();
     errno = saved_errno;
 }
 

@@ -1,5 +1,7 @@
 #include "record/loader.h"
 
+#include "trace/attachment.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -24,9 +26,15 @@ void *real_dlsym(void *handle, const char *name) {
     return found;
 }
 
+bool is_loaded_late(void) {
+    static enum { UNKNOWN, EARLY, LATE } _Atomic answer;
+    if (answer == UNKNOWN) answer = real_dlsym(dlopen(NULL, RTLD_LAZY), ATTACHMENT_VARIABLE) ? EARLY : LATE;
+    return answer == LATE;
+}
+
 dlsym_function *next_dlsym(void) {
     static dlsym_function *_Atomic found;
-    if (!found) found = real_dlsym(RTLD_NEXT, "dlsym");
+    if (!found) found = real_dlsym(is_loaded_late() ? RTLD_DEFAULT : RTLD_NEXT, "dlsym");
     return found;
 }
 
@@ -74,14 +82,15 @@ static void *find_in_any_library(const char *name, const char *version) {
 }
 
 void *find_next(const char *name, const char *version) {
-    void *next = look_up(RTLD_NEXT, name, NULL);
+    /* Loaded late, we come after everything that is global. */
+    void *scope = is_loaded_late() ? RTLD_DEFAULT : RTLD_NEXT, *next = look_up(scope, name, NULL);
     if (!version) return next ? next : find_in_any_library(name, NULL);
 
     /* A versioned call goes to the first definition that has this version or none, as another preload's has. */
     char family[32];
     snprintf(family, sizeof family, "%.*s", (int)strcspn(version, "."), version);
     if (next && !is_in_library(next, family)) return next;
-    void *exact = look_up(RTLD_NEXT, name, version);
+    void *exact = look_up(scope, name, version);
     if (!exact) exact = find_in_any_library(name, version);
     return exact ? exact : next;
 }

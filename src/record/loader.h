@@ -9,6 +9,9 @@
 
 typedef void *dlsym_function(void *handle, const char *name);
 
+/* By `vramtrace attach`, as opposed to preloaded or linked. */
+bool is_loaded_late(void);
+
 /* The dlsym that the job would have called without us. */
 dlsym_function *next_dlsym(void);
 

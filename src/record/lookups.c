@@ -1,7 +1,9 @@
 /* Hands out wrappers when the job looks a hooked function up, with dlsym or with CUDA's own resolvers. */
+
 #include "record/cuda_api.h"
 #include "record/dispatch.h"
 #include "record/loader.h"
+#include "record/patching.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,16 +12,9 @@
 /* A later CUDA may give a name other arguments. */
 enum { NEWEST_KNOWN_VERSION = 13999 };
 
-static const struct hook *find_symbol(const char *name) {
-    if (!name || (strncmp(name, "cu", 2) != 0 && strncmp(name, "nccl", 4) != 0)) return NULL;
-    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++)
-        if (strcmp(hook->symbol, name) == 0) return hook;
-    return NULL;
-}
-
 static void *dlsym_of_hooked_name(void *handle, const char *name) {
     int saved_errno = errno;
-    const struct hook *hook = find_symbol(name);
+    const struct hook *hook = find_hook(name);
     bool from_driver = is_in_library(__builtin_return_address(0), "libcuda.so");
     void *found = next_dlsym()(handle, name);
     if (is_our_code(found) || (!found && handle == RTLD_DEFAULT)) {
@@ -40,7 +35,13 @@ static bool is_ours_alone(const char *name) {
 
 /* Called by dlsym in entry.S, which jumps to the result. */
 dlsym_function *choose_dlsym(void *handle, const char *name) {
-    const struct hook *hook = find_symbol(name);
+    /* Whoever has just loaded a library looks something up in it next. */
+    if (is_recording() && is_loaded_late()) {
+        int saved_errno = errno;
+        patch_new_libraries();
+        errno = saved_errno;
+    }
+    const struct hook *hook = find_hook(name);
     /* cuDNN and cuBLAS look up their own parts by these names. */
     bool wanted = hook && (hook->library <= RUNTIME || hook->library == NCCL);
     /* RTLD_NEXT depends on the caller, so it is left alone unless it could only find our export. */

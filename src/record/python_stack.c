@@ -17,6 +17,7 @@ static const struct python_layout layouts[] = {
 };
 
 static struct lazy found;
+static char version_name[260];
 static struct python {
     struct python_layout at;
     const char *(*thread_state)(void); /* NULL without a Python that we know */
@@ -55,6 +56,12 @@ static const struct python_layout *find_layout(const char *version, const char *
     return NULL;
 }
 
+void describe_python(void) {
+    if (!version_name[0]) return;
+    record_property("python", version_name);
+    if (!python.thread_state) record_property("no_python_stacks", version_name);
+}
+
 static void find_python(void) {
     struct python result = {0};
     const char *(*get_version)(void) = real_dlsym(RTLD_DEFAULT, "Py_GetVersion");
@@ -73,12 +80,10 @@ static void find_python(void) {
 
     if (layout) __atomic_store_n(&FIELD(void *, code_type, type_dealloc), free_code, __ATOMIC_RELEASE);
     bool free_threaded = strstr(version, "free-threading");
-    size_t length = strcspn(version, " ");
-    snprintf(version + length, sizeof version - length, "%s", free_threaded ? "t" : "");
-    record_property("python", version);
-    if (layout) return;
-    record_property("no_python_stacks", version);
-    warn("no Python stacks: this build of Python %s is not one that vramtrace knows", version);
+    snprintf(version_name, sizeof version_name, "%.*s%s", (int)strcspn(version, " "), version,
+             free_threaded ? "t" : "");
+    describe_python();
+    if (!layout) warn("no Python stacks: this build of Python %s is not one that vramtrace knows", version_name);
 }
 
 struct frame {

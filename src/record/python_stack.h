@@ -14,6 +14,9 @@ struct python_position python_position(void);
 /* Returns the id of the innermost frame. */
 uint32_t python_stack_define(void);
 
+/* Records its version again, for a new trace. */
+void describe_python(void);
+
 /* Zero without a Python that we know. */
 int python_minor_version(void);
 

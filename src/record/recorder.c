@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "record/settings.h"
 #include "record/watcher.h"
+#include "trace/attachment.h"
 #include "trace/header.h"
 #include "trace/writer.h"
 
@@ -29,6 +30,7 @@ struct definition {
 
 _Thread_local struct thread_state this_thread;
 _Atomic enum recorder_state recorder_state;
+atomic_uint trace_number;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct trace_writer writer;
@@ -85,7 +87,7 @@ static void describe_process(void) {
         if (getenv(variables[i])) write_property(variables[i], getenv(variables[i]));
 }
 
-static bool open_trace(void) {
+static struct trace_header new_header(void) {
     struct trace_header header = {
         .magic = TRACE_MAGIC,
         .version = TRACE_VERSION,
@@ -98,20 +100,27 @@ static bool open_trace(void) {
         .oom_kills = cgroup_oom_kills(),
     };
     gethostname(header.host, sizeof header.host - 1);
-    clock_offset = header.start_time - coarse_clock_ms();
+    return header;
+}
 
+/* Returns an errno, or zero. */
+static int begin_trace(const char *folder, const struct trace_header *header) {
+    if (!trace_writer_open(&writer, folder, header, settings()->writes)) return writer.error;
+    clock_offset = header->start_time - coarse_clock_ms();
+    owner = getpid();
+    trace_number++;
+    describe_process();
+    return 0;
+}
+
+static bool open_trace(void) {
+    struct trace_header header = new_header();
     warn_of_bad_settings();
     const char *folder = settings()->folder;
-    int made = make_folders(folder);
-    if (made < 0 || !trace_writer_open(&writer, folder, &header, settings()->writes)) {
-        warn("cannot write a trace in %s: %s. The job runs on, unrecorded.", folder,
-             strerror(made < 0 ? errno : writer.error));
-        return false;
-    }
-    owner = getpid();
-    describe_process();
-    if (made && settings()->folder_is_default) start_pruning();
-    return true;
+    int made = make_folders(folder), error = made < 0 ? errno : begin_trace(folder, &header);
+    if (error) warn("cannot write a trace in %s: %s. The job runs on, unrecorded.", folder, strerror(error));
+    if (!error && made && settings()->folder_is_default) start_pruning();
+    return !error;
 }
 
 bool start_recording(void) {
@@ -199,6 +208,34 @@ void record_environment(const char *const *names, size_t count) {
 }
 
 const char *own_trace_path(void) { return owner && owner == getpid() ? writer.path : NULL; }
+
+int start_attached_trace(const struct attach_request *request) {
+    struct trace_header header = new_header();
+    header.launch = request->launch;
+    header.pid = (uint32_t)request->pid;
+    header.pid_space = request->pid_space;
+    header.start_ticks = request->start_ticks;
+    header.is_attached = true;
+    pthread_mutex_lock(&lock);
+    forget_definitions();
+    memset(last_id, 0, sizeof last_id);
+    int error = make_folders(request->folder) < 0 ? errno : begin_trace(request->folder, &header);
+    if (!error) {
+        DEFINE(RECORD_STACK, stack, .is_before_attach = true);
+        if (request->root[0]) write_property("root", request->root);
+        recorder_state = RECORDER_ON;
+    }
+    pthread_mutex_unlock(&lock);
+    return error;
+}
+
+void stop_recording(void) {
+    pthread_mutex_lock(&lock);
+    recorder_state = RECORDER_OFF;
+    trace_writer_close(&writer);
+    owner = 0;
+    pthread_mutex_unlock(&lock);
+}
 
 void recorder_forget(void) {
     /* Another thread may have been halfway through anything, so tables are abandoned, not freed. */

@@ -37,6 +37,15 @@ static inline bool is_recording(void) {
 /* Creates the trace on first use. Only events that are worth a file call this. */
 bool start_recording(void);
 
+/* Counts the traces that this process has begun. */
+extern atomic_uint trace_number;
+
+struct attach_request;
+
+/* Returns an errno, or zero. */
+int start_attached_trace(const struct attach_request *);
+void stop_recording(void);
+
 /* False if there is nothing to write to. Call neither the loader nor CUDA until unlocked. */
 bool trace_lock(void);
 void trace_unlock(void);

@@ -42,7 +42,7 @@ static struct {
 /* bash has a setenv of its own, which is not ready before its main. */
 static void pass_to_children(const char *name, const char *value) {
     int (*libc_setenv)(const char *, const char *, int) = real_dlsym(RTLD_NEXT, "setenv");
-    if (libc_setenv) libc_setenv(name, value, 1);
+    if (libc_setenv && !is_loaded_late()) libc_setenv(name, value, 1);
 }
 
 static void choose_folder(void) {
@@ -74,7 +74,7 @@ static void read_settings(void) {
         if (value && *value && !variables[i].parse(value))
             snprintf(variables[i].rejected, sizeof variables[i].rejected, "%s", value);
     }
-    current.supervised = getenv(SUPERVISED_VARIABLE) != NULL;
+    current.supervised = getenv(SUPERVISED_VARIABLE) != NULL && !is_loaded_late();
     if (!getcwd(current.start_folder, PATH_MAX)) current.start_folder[0] = '\0';
     choose_folder();
     find_program();

@@ -13,6 +13,11 @@ enum cache_use { FOR_PYTHON = 1, FOR_NATIVE, FOR_STACK, FOR_BLOCK };
 /* From a hash to an id, with no lock. An entry that two threads tore fails the check. */
 static struct entry { _Atomic uint64_t key_xor_id, id; } cache[CACHE_ROWS][CACHE_WAYS] __attribute__((aligned(64)));
 
+/* Ids belong to one trace, so another trace has other keys. */
+static uint64_t seed(enum cache_use use) {
+    return hash_mix(use, (uint64_t)atomic_load_explicit(&trace_number, memory_order_relaxed) << 32);
+}
+
 static uint32_t recall(uint64_t key) {
     for (const struct entry *entry = cache[key % CACHE_ROWS], *end = entry + CACHE_WAYS; entry < end; entry++) {
         uint64_t id = atomic_load_explicit(&entry->id, memory_order_relaxed);
@@ -33,7 +38,7 @@ static uint32_t remember(uint64_t key, uint32_t id) {
 struct python_place capture_python_place(void) {
     struct python_position position = python_position();
     if (!position.hash) return (struct python_place){0};
-    uint64_t key = hash_mix(FOR_PYTHON, position.hash);
+    uint64_t key = hash_mix(seed(FOR_PYTHON), position.hash);
     uint32_t frame = recall(key);
     if (!frame) {
         frame = remember(key, python_stack_define());
@@ -43,14 +48,14 @@ struct python_place capture_python_place(void) {
 }
 
 static uint64_t place_key(enum cache_use use, uint32_t python_frame, uint64_t detail) {
-    uint64_t key = hash_mix((uint64_t)use << 32 | python_frame, (uintptr_t)this_thread.node << 16);
+    uint64_t key = hash_mix(seed(use) ^ python_frame, (uintptr_t)this_thread.node << 16);
     return hash_mix(hash_mix(key, (uint64_t)this_thread.label << 32 | this_thread.forward), detail);
 }
 
 static uint32_t define_stack(uint32_t python_frame, const struct native_stack *native) {
     uint32_t native_frame = 0;
     if (native && native->depth) {
-        uint64_t key = hash_mix(FOR_NATIVE, native->hash);
+        uint64_t key = hash_mix(seed(FOR_NATIVE), native->hash);
         native_frame = recall(key);
         if (!native_frame) native_frame = remember(key, native_stack_define(native));
     }
@@ -99,9 +104,4 @@ uint32_t capture_block_stack(struct python_place place, uint64_t size) {
     native_stack_capture(&native);
     stack = define_stack(python_frame, &native);
     return reusable ? remember(key, stack) : stack;
-}
-
-void stacks_forget(void) {
-    memset(cache, 0, sizeof cache);
-    native_stacks_forget();
 }

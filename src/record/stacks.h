@@ -18,6 +18,4 @@ uint32_t capture_call_stack(const void *caller, bool *by_torch);
 /* For a block: as the stack mode says. */
 uint32_t capture_block_stack(struct python_place, uint64_t size);
 
-void stacks_forget(void);
-
 #endif

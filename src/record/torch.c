@@ -61,17 +61,20 @@ void record_torch_settings(void) {
     record_environment(variables, COUNT_OF(variables));
 }
 
+void describe_torch(void) {
+    if (!lazy_is_ready(&found)) return;
+    record_version();
+    record_torch_settings();
+    if (*parsed_torch_settings()) record_property("allocator_settings", parsed_torch_settings());
+    watch_torch_calls();
+    if (sees_torch_calls()) record_property("allocator_calls", "seen");
+}
+
 bool find_torch(void) {
     if (lazy_is_ready(&found)) return true;
     struct allocator result;
     if (!dl_iterate_phdr(match_allocator, &result)) return false;
-    if (lazy_publish(&found, &allocator, &result, sizeof result)) {
-        record_version();
-        record_torch_settings();
-        if (*parsed_torch_settings()) record_property("allocator_settings", parsed_torch_settings());
-        watch_torch_calls();
-        if (sees_torch_calls()) record_property("allocator_calls", "seen");
-    }
+    if (lazy_publish(&found, &allocator, &result, sizeof result)) describe_torch();
     return true;
 }
 

@@ -7,6 +7,9 @@
 /* Whether its CUDA allocator is loaded. The first time that it is, its version and settings are recorded. */
 bool find_torch(void);
 
+/* Records those again, for a new trace. */
+void describe_torch(void);
+
 /* Whether the address is the allocator's code. False until find_torch() has succeeded. */
 bool is_torch_allocator(const void *address);
 

@@ -1,5 +1,4 @@
 /* Links each autograd node that runs in a backward pass to the Python frame that created it in the forward pass. */
-#include "record/torch_autograd.h"
 
 #include "base/system.h"
 #include "record/loader.h"
@@ -19,7 +18,7 @@
 
 enum { REMEMBERED_NODES = 1 << 18 };
 
-/* The low half is the Python frame. The high half checks that the slot still belongs to this thread's node. */
+/* The low half is the Python frame. The high half checks that the slot still belongs to this trace, thread and node. */
 static _Atomic uint64_t creators[REMEMBERED_NODES];
 
 static _Atomic uint64_t *slot_of(uint64_t thread, uint64_t sequence) {
@@ -27,7 +26,7 @@ static _Atomic uint64_t *slot_of(uint64_t thread, uint64_t sequence) {
 }
 
 static uint64_t check_of(uint64_t thread, uint64_t sequence) {
-    return ((thread << 20) + sequence / REMEMBERED_NODES + 1) << 32;
+    return (((uint64_t)trace_number << 26) + (thread << 16) + sequence / REMEMBERED_NODES + 1) << 32;
 }
 
 static bool is_following(void) { return is_recording() && settings()->stacks != STACKS_NONE; }
@@ -87,5 +86,3 @@ void evaluate(void *engine, void *task, void *node, void *inputs, void *queue) {
     }
     next(engine, task, node, inputs, queue);
 }
-
-void autograd_forget(void) { memset(creators, 0, sizeof creators); }

@@ -47,9 +47,9 @@ static json_t *verdict_value(const struct report *report, bool shows_stacks) {
 }
 
 static json_t *ending_value(const struct process *process) {
-    static const char *const names[] = {"unknown", "exit", "_exit", "signal", "oom_killer", "exec"};
+    static const char *const names[] = {"unknown", "exit", "_exit", "signal", "oom_killer", "exec", "detached"};
     const struct trace_end *end = &process->header.end;
-    bool is_known = end->how != ENDING_UNKNOWN && end->how <= ENDING_EXEC;
+    bool is_known = end->how != ENDING_UNKNOWN && end->how <= ENDING_DETACHED;
     return json_pack("{ss so}", "how", process->is_alive ? "running" : names[is_known ? end->how : 0], "code",
                      number_or_null(is_known, end->code));
 }

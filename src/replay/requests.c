@@ -264,7 +264,7 @@ struct request_doubts read_requests(const struct process *process, const struct 
 
     struct record record;
     uint64_t end = MINIMUM(last_position, process->records);
-    bool is_open = trace_reader_open(&source->reader, process->path);
+    bool is_open = reopen_trace(&source->reader, process);
     while (is_open && source->reader.position < end && trace_read(&source->reader, &record))
         apply(source, &record, source->reader.position == last_position);
     sink(sink_data, source->batch, source->count);

@@ -180,7 +180,9 @@ char *describe_doubts(const struct whatif *whatif, const struct trial *trial) {
         bool holds;
         const char *reason;
     } reasons[] = {
-        {whatif->differences > 0, "a replay of the recorded settings differs from the recording"},
+        {whatif->process->header.is_attached, "the replay starts from a checkpoint, the snapshot taken at the attach"},
+        {whatif->differences > 0 && !whatif->process->header.is_attached,
+         "a replay of the recorded settings differs from the recording"},
         {whatif->process->header.stopped || whatif->process->problem[0], "the trace is incomplete"},
         {doubts->inferred_fraction, "the memory fraction had to be inferred"},
         {doubts->inferred_empty_cache, "calls to empty_cache had to be inferred"},

@@ -19,7 +19,15 @@ enum {
     TRACE_MAX_DEPTH = 256, /* frames of each language in a stack */
 };
 
-enum trace_ending { ENDING_UNKNOWN, ENDING_EXIT, ENDING_QUICK_EXIT, ENDING_SIGNAL, ENDING_OOM_KILLER, ENDING_EXEC };
+enum trace_ending {
+    ENDING_UNKNOWN,
+    ENDING_EXIT,
+    ENDING_QUICK_EXIT,
+    ENDING_SIGNAL,
+    ENDING_OOM_KILLER,
+    ENDING_EXEC,
+    ENDING_DETACHED
+};
 
 /* Written after the fact, by the process itself or by a parent that saw it end. */
 struct trace_end {
@@ -29,7 +37,9 @@ struct trace_end {
 };
 
 static inline bool is_good_end(struct trace_end end) {
-    return (end.how == ENDING_EXIT || end.how == ENDING_QUICK_EXIT || end.how == ENDING_EXEC) && end.code == 0;
+    return (end.how == ENDING_EXIT || end.how == ENDING_QUICK_EXIT || end.how == ENDING_EXEC ||
+            end.how == ENDING_DETACHED) &&
+           end.code == 0;
 }
 
 /* Times are milliseconds since 1970. */
@@ -49,7 +59,9 @@ struct trace_header {
     struct trace_end launch_end; /* of the command that `vramtrace run` started */
     uint64_t oom_kills;          /* the cgroup's count when the trace began */
     char host[72];
-    char reserved[80];
+    uint32_t is_attached;  /* the process was already running */
+    uint32_t detach_asked; /* set from outside */
+    char reserved[72];
 };
 
 enum trace_codec { CODEC_RAW, CODEC_ZSTD };
@@ -106,7 +118,10 @@ enum record_type {
     RECORD_REPORT,
     RECORD_ALLOCATOR_CALL,
     RECORD_NOTE,
-    LAST_RECORD_TYPE = RECORD_NOTE,
+    /* What was there before an attach. */
+    RECORD_OLD_MEMORY,
+    RECORD_BASELINE_END,
+    LAST_RECORD_TYPE = RECORD_BASELINE_END,
 };
 
 /* Every record but a string is a row of integers, in the order of its struct. Fields that a record lacks are zero, so
@@ -131,8 +146,9 @@ struct native_frame_record {
 struct stack_record {
     uint64_t python, native; /* innermost frames */
     uint64_t label;
-    uint64_t node;    /* in a backward pass: the running autograd node's mangled class name */
-    uint64_t forward; /* and the Python frame that created the node */
+    uint64_t node;             /* in a backward pass: the running autograd node's mangled class name */
+    uint64_t forward;          /* and the Python frame that created the node */
+    uint64_t is_before_attach; /* an attached trace's first stack stands for all that was already there */
 };
 
 struct module_record {
@@ -280,6 +296,16 @@ enum allocator_call {
 
 struct allocator_call_record {
     uint64_t call, device, value, python_frame;
+};
+
+/* From PyTorch's snapshot, taken at some time between the start of the trace and its BASELINE_END. */
+struct old_memory_record {
+    uint64_t is_block, address, size, device, stream;
+    uint64_t detail; /* a block's requested size, or an expandable segment's page size */
+};
+
+struct baseline_end_record {
+    uint64_t failed;
 };
 
 struct node_run_record {

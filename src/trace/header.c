@@ -53,3 +53,9 @@ void trace_note_exec(const char *folder) {
     struct trace_end end = {ENDING_EXEC, 0, wall_clock_ms()};
     TRACE_HEADER_SET(path, end, end);
 }
+
+bool is_being_written(const char *path) {
+    struct trace_header header;
+    return trace_header_read(path, &header) && header.end.how == ENDING_UNKNOWN && !header.stopped &&
+           trace_process_is_alive(&header);
+}

@@ -16,6 +16,9 @@ bool trace_header_write(const char *path, size_t offset, const void *value, size
 /* False too when the process is on another machine, where it cannot be checked. */
 bool trace_process_is_alive(const struct trace_header *header);
 
+/* Its process is alive and has not stopped recording. */
+bool is_being_written(const char *path);
+
 /* Notes in a child's trace, if it left one, that a signal ended it. */
 void trace_note_signal(const char *folder, pid_t child, int signal);
 

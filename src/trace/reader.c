@@ -96,6 +96,10 @@ static bool decode_fields(const uint8_t *at, const uint8_t *end, const uint8_t *
 }
 
 bool trace_read(struct trace_reader *reader, struct record *record) {
+    if (reader->position < reader->prefix_count) {
+        *record = reader->prefix[reader->position++];
+        return true;
+    }
     for (;;) {
         if (reader->at == reader->end || *reader->at == RECORD_NONE) {
             if (!load_chunk(reader)) return false;

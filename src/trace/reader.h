@@ -37,6 +37,8 @@ struct record {
         struct totals_record totals;
         struct event_record event;
         struct node_run_record node_run;
+        struct old_memory_record old_memory;
+        struct baseline_end_record baseline_end;
         struct note_record note;
         struct allocator_call_record allocator_call;
     };
@@ -47,6 +49,10 @@ struct trace_reader {
     uint64_t time, thread; /* of the last record */
     uint64_t position;     /* how many records have been returned */
     char problem[160];     /* why the file did not open, or why reading stopped early */
+
+    /* Returned before the file's own records. */
+    const struct record *prefix;
+    size_t prefix_count;
 
     int fd;
     uint64_t file_size, next_chunk;

@@ -60,8 +60,6 @@ def lstm():
 
 
 def gpt2():
-    from transformers import GPT2Config, GPT2LMHeadModel
-
     model = GPT2LMHeadModel(GPT2Config(n_layer=2, n_embd=384, n_head=6))
 
     def loss_of(size):
@@ -72,8 +70,6 @@ def gpt2():
 
 
 def resnet50():
-    import timm
-
     model = timm.create_model("resnet50")
     train(model, lambda size: model(torch.empty(size, 3, 224, 224, device="cuda")).mean())
 
@@ -126,6 +122,9 @@ def run(workload):
 
 if any(not word.partition("@")[0].isdigit() for word in sys.argv[1:]):
     import torch._dynamo  # optimizers import it, which is slow
+if any(word.startswith("gpt2") for word in sys.argv[1:]):
+    import timm
+    from transformers import GPT2Config, GPT2LMHeadModel
 for word in sys.argv[1:]:
     if os.fork() == 0:
         run(word)

@@ -1,0 +1,10 @@
+#ifndef VRAMTRACE_BASE_FILES_H
+#define VRAMTRACE_BASE_FILES_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* To a new file. On failure errno says why. */
+bool copy_file(const char *from, const char *to, mode_t);
+
+#endif

@@ -1,6 +1,0 @@
-#ifndef VRAMTRACE_RECORD_TORCH_AUTOGRAD_H
-#define VRAMTRACE_RECORD_TORCH_AUTOGRAD_H
-
-void autograd_forget(void);
-
-#endif
