@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/job.h"
+#include "cli/progress.h"
 #include "vramtrace.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@ static void print_help(void) {
 
 static int dispatch(int argc, char **argv) {
     if (argc < 2) fail(EXIT_USAGE, "no command given: try vramtrace run -- python train.py, or vramtrace --help");
+    if (!equals_any(argv[1], TEXTS("top", "watch", "fit"))) show_progress(); /* these read in the background */
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcasecmp(argv[1], commands[i]->name) == 0) return commands[i]->run(argc - 1, argv + 1);
     if (equals_any(argv[1], TEXTS("--help", "-h", "help"))) {

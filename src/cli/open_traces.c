@@ -1,7 +1,6 @@
 #include "cli/open_traces.h"
 
-#include "base/memory.h"
-#include "base/system.h"
+#include "cli/process_tree.h"
 #include "trace/location.h"
 
 #include <dirent.h>
@@ -40,26 +39,10 @@ static void add_traces_of(struct found *found, pid_t pid) {
 }
 
 size_t find_open_traces(pid_t pid, char ***paths) {
-    ARRAY(struct kinship { pid_t child, parent; }) everyone = {0};
-    DIR *processes = opendir("/proc");
-    for (const struct dirent *entry; processes && (entry = readdir(processes));) {
-        pid_t child = (pid_t)strtol(entry->d_name, NULL, 10);
-        /* Our own links are no evidence, and leaving out the root rules out a cycle of reused pids. */
-        if (child > 0 && child != getpid() && child != pid)
-            PUSH(everyone, (struct kinship){child, process_parent(child)});
-    }
-    if (processes) closedir(processes);
-
     struct found found = {0};
-    ARRAY(pid_t) family = {0};
-    if (pid > 0) PUSH(family, pid);
-    for (size_t i = 0; i < family.count; i++) {
-        add_traces_of(&found, family.items[i]);
-        FOR_EACH (each, everyone)
-            if (each->parent == family.items[i]) PUSH(family, each->child);
-    }
-    free(family.items);
-    free(everyone.items);
+    struct process_tree tree = list_process_tree(pid);
+    FOR_EACH (member, tree.pids) add_traces_of(&found, *member);
+    free(tree.pids.items);
     *paths = found.paths.items;
     return found.paths.count;
 }

@@ -36,6 +36,11 @@ void catalog_add(struct catalog *catalog, const struct record *original) {
         KNOWN(record.stack.native, native);
         PUSH(catalog->stacks, record.stack);
         break;
+    case RECORD_SYMBOL:
+        KNOWN(record.symbol.frame, native);
+        PUSH(catalog->symbols, record.symbol);
+        break;
+    case RECORD_SOURCE: PUSH(catalog->sources, record.source); break;
     case RECORD_MODULE: PUSH(catalog->modules, record.module); break;
     case RECORD_PROPERTY: PUSH(catalog->properties, record.property); break;
     default: break;
@@ -50,6 +55,8 @@ void catalog_free(struct catalog *catalog) {
     free(catalog->stacks.items);
     free(catalog->modules.items);
     free(catalog->properties.items);
+    free(catalog->symbols.items);
+    free(catalog->sources.items);
 }
 
 static const char *find_property(const struct catalog *catalog, const char *key, bool first) {

@@ -12,6 +12,10 @@ struct catalog {
     ARRAY(struct stack_record) stacks;
     ARRAY(struct module_record) modules;
     ARRAY(struct property_record) properties;
+    ARRAY(struct symbol_record) symbols;
+    ARRAY(struct source_record) sources;
+    bool is_from_here;        /* so that a file at one of its paths may be the job's */
+    uint64_t sources_read_at; /* a file that changed later is not what the job ran */
 };
 
 void catalog_init(struct catalog *);

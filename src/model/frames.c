@@ -62,12 +62,23 @@ struct frames forward_frames(const struct places *places, uint32_t stack) {
     return frames;
 }
 
-char *source_text(const struct site *site, uint64_t unchanged_since) {
+static FILE *open_unchanged(const struct site *site, uint64_t since) {
+    char *path = path_from_here(site->catalog, site->path);
     struct stat status;
-    if (site->at.line <= 0 || stat(site->path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (uint64_t)status.st_mtim.tv_sec * 1000 + (uint64_t)status.st_mtim.tv_nsec / 1000000 > unchanged_since)
-        return NULL;
-    FILE *file = fopen(site->path, "re");
+    /* The time of the last change, which unlike that of modification cannot be set back. */
+    bool is_unchanged = site->catalog->is_from_here && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                        (uint64_t)status.st_ctim.tv_sec * 1000 + (uint64_t)status.st_ctim.tv_nsec / 1000000 <= since;
+    FILE *file = is_unchanged ? fopen(path, "re") : NULL;
+    free(path);
+    return file;
+}
+
+char *source_text(const struct site *site, uint64_t unchanged_since) {
+    const struct catalog *catalog = site->catalog;
+    FOR_EACH (stored, catalog->sources)
+        if (stored->line == (uint64_t)site->at.line && strcmp(catalog_text(catalog, stored->file), site->at.file) == 0)
+            return format_text("%s", catalog_text(catalog, stored->text));
+    FILE *file = site->at.line > 0 ? open_unchanged(site, MINIMUM(unchanged_since, catalog->sources_read_at)) : NULL;
     if (!file) return NULL;
     char *line = NULL, *text = NULL;
     size_t capacity = 0;

@@ -21,6 +21,7 @@ struct site {
     struct location caller; /* for an installed package or a compiled function: the nearest line outside it */
     char *name;             /* "eval.py:16", with as many folders as tell it from other sites */
     char *path;             /* at.file, made absolute */
+    const struct catalog *catalog;
     char *key;
     UT_hash_handle hh;
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/outcome.h"
+#include "model/seal.h"
 
 bool is_simulated(const struct run *run) {
     FOR_EACH (process, run->processes)
@@ -117,6 +118,7 @@ char *load_run(struct run *run, const struct run_options *options) {
             return format_text("nothing new to report");
     qsort_r(run->processes.items, run->processes.count, sizeof(void *), subject_then_host_and_rank, run->subject);
     FOR_EACH (process, run->processes) play_back(*process, choose_moment(run, *process), options->shows_end);
+    seal_run(run);
     if (run->device) add_card_user(run, run->subject, run->device);
     FOR_EACH (process, run->processes) {
         FOR_EACH_DEVICE (device, *process) {

@@ -68,7 +68,8 @@ static const struct site *intern_site(struct places *places, struct location at,
         return site;
     }
     site = NEW(struct site);
-    *site = (struct site){.index = (uint32_t)places->sites.count, .at = at, .caller = caller, .key = key};
+    *site = (struct site){
+        .index = (uint32_t)places->sites.count, .at = at, .caller = caller, .catalog = places->catalog, .key = key};
     const char *folder = first_property(places->catalog, "folder");
     bool is_relative = folder && *at.file && !strchr("/<", *at.file);
     site->path = is_relative ? format_text("%s/%s", folder, at.file) : format_text("%s", at.file);

@@ -1,8 +1,10 @@
 /* The first reading of a trace: its definitions, peaks and incidents. */
+#include "base/system.h"
 #include "model/incidents.h"
 #include "trace/header.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 struct survey {
     struct process *process;
@@ -185,6 +187,10 @@ struct process *survey_process(const char *path, const struct boundary *boundary
     process->last_time = survey.reader.time;
     if (!process->is_alive) memcpy(process->problem, survey.reader.problem, sizeof process->problem);
     process->rank = find_rank(&process->catalog);
+    char host[sizeof process->header.host] = "";
+    gethostname(host, sizeof host - 1);
+    process->catalog.is_from_here = strcmp(host, process->header.host) == 0 || process->header.pid_space == pid_space();
+    process->catalog.sources_read_at = process->header.process_start_time;
     while (process->stack_uses.count < process->catalog.stacks.count) PUSH(process->stack_uses, (struct stack_use){0});
     while (process->is_trained.count < process->catalog.python.count) PUSH(process->is_trained, false);
     places_load(&process->places, &process->catalog, boundary);

@@ -90,6 +90,15 @@ static void name_addresses(struct library *library) {
 /* A return address may already belong to the next line or function. */
 static uint64_t call_address(const struct native_frame_record *frame) { return frame->address - 1; }
 
+static void restore(struct symbol *symbol, const struct symbol_record *stored, const struct catalog *catalog) {
+    const char *function = catalog_text(catalog, stored->function), *file = catalog_text(catalog, stored->file);
+    if (*file)
+        PUSH(symbol->lines,
+             (struct source_line){format_text("%s", function), format_text("%s", file), (int)stored->line});
+    else if (!symbol->name)
+        symbol->name = format_text("%s", function);
+}
+
 struct symbols *symbols_load(const struct catalog *catalog) {
     unsetenv("DEBUGINFOD_URLS"); /* a report never goes to the network */
     struct symbols *symbols = NEW(struct symbols);
@@ -109,7 +118,9 @@ struct symbols *symbols_load(const struct catalog *catalog) {
         library->symbols.count = distinct;
         const struct module_record *module = &catalog->modules.items[i];
         char *path = path_from_here(catalog, catalog_text(catalog, module->path));
-        open_library(library, path, catalog_text(catalog, module->build_id));
+        /* Without a build id, nothing shows that a file on another machine is the same. */
+        const char *build_id = catalog_text(catalog, module->build_id);
+        if (!catalog->symbols.count && (*build_id || catalog->is_from_here)) open_library(library, path, build_id);
         free(path);
         if (library->module) name_addresses(library);
     }
@@ -118,7 +129,12 @@ struct symbols *symbols_load(const struct catalog *catalog) {
         struct library *library = &symbols->libraries[frame->module];
         symbols->of_frame[i] = &library->symbols.items[first_at_or_after(library, call_address(frame))];
     }
+    FOR_EACH (stored, catalog->symbols) restore(symbols->of_frame[stored->frame], stored, catalog);
     return symbols;
+}
+
+const struct symbol *symbol_of(const struct symbols *symbols, uint32_t native_frame) {
+    return symbols->of_frame[native_frame];
 }
 
 const char *symbol_name(struct symbols *symbols, uint32_t native_frame) {

@@ -22,6 +22,7 @@ struct symbols;
 struct symbols *symbols_load(const struct catalog *);
 void symbols_free(struct symbols *);
 
+const struct symbol *symbol_of(const struct symbols *, uint32_t native_frame);
 const char *symbol_name(struct symbols *, uint32_t native_frame); /* "" if unknown */
 
 /* Reads debugging information, which can be slow. */

@@ -100,6 +100,10 @@ static struct trace_header new_header(void) {
         .oom_kills = cgroup_oom_kills(),
     };
     gethostname(header.host, sizeof header.host - 1);
+    struct timespec up;
+    clock_gettime(CLOCK_BOOTTIME, &up);
+    uint64_t boot_time = header.start_time - (uint64_t)up.tv_sec * 1000 - (uint64_t)up.tv_nsec / 1000000;
+    header.process_start_time = boot_time + (header.start_ticks + 1) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
     return header;
 }
 

@@ -59,9 +59,11 @@ struct trace_header {
     struct trace_end launch_end; /* of the command that `vramtrace run` started */
     uint64_t oom_kills;          /* the cgroup's count when the trace began */
     char host[72];
-    uint32_t is_attached;  /* the process was already running */
-    uint32_t detach_asked; /* set from outside */
-    char reserved[72];
+    uint32_t is_attached;        /* the process was already running */
+    uint32_t detach_asked;       /* set from outside */
+    uint64_t process_start_time; /* before it read any of its source */
+    uint32_t is_sealed;          /* it has its appendix */
+    char reserved[60];
 };
 
 enum trace_codec { CODEC_RAW, CODEC_ZSTD };
@@ -121,7 +123,10 @@ enum record_type {
     /* What was there before an attach. */
     RECORD_OLD_MEMORY,
     RECORD_BASELINE_END,
-    LAST_RECORD_TYPE = RECORD_BASELINE_END,
+    /* The appendix. */
+    RECORD_SYMBOL,
+    RECORD_SOURCE,
+    LAST_RECORD_TYPE = RECORD_SOURCE,
 };
 
 /* Every record but a string is a row of integers, in the order of its struct. Fields that a record lacks are zero, so
@@ -306,6 +311,15 @@ struct old_memory_record {
 
 struct baseline_end_record {
     uint64_t failed;
+};
+
+/* With no file, the name of a native frame's function. With one, a line of it, innermost inlined function first. */
+struct symbol_record {
+    uint64_t frame, function, file, line;
+};
+
+struct source_record {
+    uint64_t file, line, text;
 };
 
 struct node_run_record {

@@ -14,6 +14,8 @@
 
 _Static_assert(sizeof(struct record) == sizeof(uint64_t) * (1 + TRACE_MAX_FIELDS), "every record fits the fields");
 
+void (*on_trace_progress)(uint64_t done, uint64_t total);
+
 static bool refuse(struct trace_reader *reader, const char *problem) {
     snprintf(reader->problem, sizeof reader->problem, "%s", problem);
     trace_reader_close(reader);
@@ -70,6 +72,7 @@ static bool decompress(struct trace_reader *reader, size_t stored_size, size_t r
 
 static bool load_chunk(struct trace_reader *reader) {
     if (reader->next_chunk >= reader->file_size) return false;
+    if (on_trace_progress) on_trace_progress(reader->next_chunk, reader->file_size);
     struct trace_chunk chunk;
     if (!read_chunk_header(reader, reader->next_chunk, &chunk)) return stop(reader, "a chunk's header is damaged");
     if (chunk.stored_size > TRACE_MAX_CHUNK || chunk.raw_size > TRACE_MAX_CHUNK)
@@ -142,6 +145,7 @@ uint64_t trace_last_time(struct trace_reader *reader) {
 }
 
 void trace_reader_close(struct trace_reader *reader) {
+    if (on_trace_progress) on_trace_progress(0, 0);
     if (reader->fd >= 0) close(reader->fd);
     free(reader->chunk);
     reader->fd = -1;

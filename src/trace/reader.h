@@ -37,6 +37,8 @@ struct record {
         struct totals_record totals;
         struct event_record event;
         struct node_run_record node_run;
+        struct symbol_record symbol;
+        struct source_record source;
         struct old_memory_record old_memory;
         struct baseline_end_record baseline_end;
         struct note_record note;
@@ -59,6 +61,9 @@ struct trace_reader {
     uint8_t *chunk;
     const uint8_t *at, *end;
 };
+
+/* Optional. Called for each chunk with bytes of the file, and with zeros as a reader closes. */
+extern void (*on_trace_progress)(uint64_t done, uint64_t total);
 
 bool trace_reader_open(struct trace_reader *, const char *path);
 

@@ -16,6 +16,8 @@ CHECKS: dict[str, Callable[[Bench], None]] = {
     "oom-torch": out_of_memory.in_pytorch,
     **{f"torch-{model}": partial(pytorch.peaks, model=model, expandable=False) for model in pytorch.MODELS},
     **{f"fit-{model}": partial(pytorch.fit, model=model) for model in ("transformer", "convnet")},
+    "attach": partial(pytorch.attach, expandable=False),
+    "attach-expandable": partial(pytorch.attach, expandable=True),
     "oom-cupy": out_of_memory.in_cupy,
     "oom-jax": out_of_memory.in_jax_arena,
     "oom-jax-platform": out_of_memory.in_jax_platform,

@@ -32,3 +32,25 @@ def fit(bench: Bench, model: str) -> None:
     for peak in ("peak_allocated", "peak_reserved"):
         room = 0 if machine.simulated_card else real[peak] // 20 + WORKSPACE_ROOM
         result.expect_between(f"{peak}, against the card's", answer[peak], real[peak] - room, real[peak] + room)
+
+
+def attach(bench: Bench, expandable: bool) -> None:
+    """The job starts `vramtrace attach` on itself, so that it knows when recording has begun."""
+    machine, result = bench.machine, bench.result
+    traces = machine.folder / f"traces-{result.name}"
+    job = bench.python_job("torch_attached.py", machine.vramtrace, traces, 2 * machine.card["total"])
+    settings = {"PYTORCH_CUDA_ALLOC_CONF": f"expandable_segments:{expandable}"}
+    finished = bench.run("attached job", machine.unrecorded(job), settings=settings)
+    result.figures |= finished.figures
+    result.texts["report"] = finished.stdout
+    report = json.loads(bench.run("report", [machine.vramtrace, "report", "--json", "--end", traces]).stdout)
+    (process,) = report["processes"]
+    ledger = process["devices"][0]["ledger"]
+    result.figures |= {"ledger": ledger, "notes": report["notes"]}
+    result.expect_equal("tensors, against PyTorch's", ledger["tensors"], finished.figures["allocated"])
+    result.expect_equal(
+        "reserved, against PyTorch's", ledger["tensors"] + ledger["cached"], finished.figures["reserved"]
+    )
+    result.expect_equal("failures seen", process["failure_count"], 1)
+    lines = [line_of(site) for site in process["devices"][0]["sites"] if site["line"]]
+    result.expect(any(line.startswith("torch_attached.py:") for line in lines), f"the leak's line is among {lines}")
