@@ -47,9 +47,8 @@ def main(vramtrace: str, python: str, rounds: int) -> None:
     print(f"{rounds} rounds: the job ended well, with unchanged results")
     for name, spans in ("attaching", attached), ("left alone", alone):
         longest = longest_stalls(spans, stalls)
-        print(
-            f"longest stall, {name}: median {statistics.median(longest) * 1e3:.1f} ms, worst {max(longest) * 1e3:.1f} ms"
-        )
+        first, median, worst = (1e3 * value for value in (longest[0], statistics.median(longest), max(longest)))
+        print(f"longest stall, {name}: first {first:.1f} ms, median {median:.1f} ms, worst {worst:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ struct survey {
     size_t function_count;
     uintptr_t lowest, highest;
     void *self;
+    uint64_t loads;
 };
 
 static _Atomic uint64_t known_loads;
@@ -183,7 +184,7 @@ static void list_driver_functions(struct survey *survey) {
 static int list_library(struct dl_phdr_info *info, size_t size, void *data) {
     (void)size;
     struct survey *survey = data;
-    known_loads = info->dlpi_adds;
+    survey->loads = info->dlpi_adds;
     survey->libraries[survey->library_count++] =
         (struct loaded){strdup(info->dlpi_name), info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
     return survey->library_count == MAX_LIBRARIES;
@@ -225,6 +226,7 @@ static void patch(bool only_new) {
         done[i] = identity;
         free(library->path);
     }
+    known_loads = survey->loads; /* only now may another thread take the work for done */
     dlerror();
     free(survey);
 }
