@@ -15,7 +15,7 @@ struct command {
 };
 
 extern const struct command run_command, fit_command, sim_command, report_command, whatif_command, attach_command,
-    detach_command, demo_command, prune_command, top_command, watch_command;
+    detach_command, demo_command, prune_command, top_command, watch_command, diff_command, export_command;
 
 /* One line on stderr. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

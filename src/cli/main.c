@@ -8,9 +8,9 @@
 #include <errno.h>
 #include <locale.h>
 
-static const struct command *const commands[] = {&run_command,    &top_command,    &report_command, &whatif_command,
-                                                 &attach_command, &detach_command, &fit_command,    &sim_command,
-                                                 &demo_command,   &prune_command,  &watch_command};
+static const struct command *const commands[] = {
+    &run_command,    &top_command, &report_command, &whatif_command, &diff_command,  &export_command, &attach_command,
+    &detach_command, &fit_command, &sim_command,    &demo_command,   &prune_command, &watch_command};
 
 static void print_help(void) {
     puts("vramtrace says why a job ran out of GPU memory, which line is at fault and what will fix it.\n\n"

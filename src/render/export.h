@@ -1,0 +1,15 @@
+/* Files for other tools. */
+#ifndef VRAMTRACE_RENDER_EXPORT_H
+#define VRAMTRACE_RENDER_EXPORT_H
+
+#include "model/allocator_log.h"
+
+#include <stdio.h>
+
+/* As torch.cuda.memory._dump_snapshot() writes it. */
+void render_memory_viz(FILE *, const struct allocator_log *);
+
+/* One card's live memory, for flame graph tools. */
+void render_folded(FILE *, const struct allocator_log *, unsigned device);
+
+#endif

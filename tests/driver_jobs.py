@@ -1,0 +1,45 @@
+"""Small jobs that call the driver through ctypes, written out by the test that runs them."""
+
+import os
+import subprocess
+import sys
+
+from harness import VRAMTRACE, Recording
+
+PRELUDE = """\
+import ctypes as c, functools, os, sys
+cuda, context = c.CDLL("libcuda.so.1"), c.c_void_p()
+def use(card):
+    cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(c.byref(context), card), cuda.cuCtxSetCurrent(context)
+use(int(os.environ.get("RANK", 0)))
+pointer = c.c_uint64()
+take = functools.partial(cuda.cuMemAlloc_v2, c.byref(pointer))  # has no frame, so the site is the caller's line
+M = 1 << 20
+"""
+
+ODD_NAME = "</script> \"a';b\n\x1b[31mé 12"
+ODD_FILE = os.fsdecode(b"odd \xff;\x1b[2J.py")
+ODD_JOB = f"""\
+def odd():
+    take(8 * M)  # \x1b[31m </script>
+odd.__code__ = odd.__code__.replace(co_name={ODD_NAME!r})
+if sys.version_info >= (3, 11):
+    odd.__code__ = odd.__code__.replace(co_qualname={ODD_NAME!r})
+odd()
+"""
+
+
+def record(folder, body, name="job.py", ranks=0):
+    folder.mkdir()
+    job = folder / name
+    job.write_text(PRELUDE + body)
+    os.utime(job, (0, 0))
+    command = [sys.executable, job]
+    if ranks:
+        command = ["sh", "-c", f'for rank in $(seq 0 {ranks - 1}); do RANK=$rank "$@" & done; wait', "-", *command]
+    return Recording(folder, *command, card="3x1G").folder
+
+
+def vramtrace(*words, **options):
+    env = os.environ | {"LC_ALL": "C.UTF-8"}
+    return subprocess.run([VRAMTRACE, *words], capture_output=True, text=True, env=env, timeout=60, **options)
