@@ -7,10 +7,11 @@ static void put_process(struct terminal *terminal, const struct run *run, const 
     char *who = describe_process(run, process), *ending = describe_ending(process);
     put(terminal, process == run->subject && device == run->device ? BOLD : PLAIN, "    %s", who);
     pad_to(terminal, 24);
-    const uint64_t *ledger = device ? shown_snapshot(device)->ledger : NULL;
-    char *text = !device ? format_text("%s", ending)
-                         : format_text("GPU %u: held %s, peak %s; %s", device->index, SIZE(own_bytes(ledger)),
-                                       SIZE(device->peak_in_use), ending);
+
+    char *text = !device
+                     ? format_text("%s", ending)
+                     : format_text("GPU %u: held %s, peak %s; %s", device->index,
+                                   SIZE(own_bytes(shown_snapshot(device)->ledger)), SIZE(device->peak_in_use), ending);
     put_wrapped(terminal, PLAIN, 6, text);
     free(text);
     free(who);

@@ -201,6 +201,8 @@ static void on_driver_record(struct source *source, const struct record *record)
     driver_memory_apply(&source->memory, record, source->reader.thread);
     if (record->type == RECORD_ALLOC && record->alloc.kind == MEMORY_LINEAR)
         note_new_memory(&source->origins, record->alloc.key, record->alloc.size);
+    if (record->type == RECORD_MAP && record->map.size)
+        note_new_memory(&source->origins, record->map.address, record->map.size);
     source->may_have_emptied |= memory->held[ACCOUNT_SEGMENTS] < segments;
     uint64_t outside = memory->held[ACCOUNT_OUTSIDE] + memory->held[ACCOUNT_UNCACHED] + memory->pool_idle;
     if (outside != source->outside)

@@ -231,5 +231,5 @@ uint64_t find_smallest_card_with(const struct process *process, const struct dev
 
 uint64_t find_smallest_card(const struct process *process, const struct device *device) {
     if (!why_not_replayable(process, device)) return find_smallest_card_with(process, device, NULL);
-    return own_bytes(device->peak.ledger);
+    return device ? own_bytes(device->peak.ledger) : 0;
 }

@@ -12,7 +12,8 @@ from figures import tell
 
 PR_SET_PTRACER, ANY_PROCESS = 0x59616D61, -1
 
-model, kept = torch.nn.Linear(2048, 2048).cuda(), []
+model = torch.nn.Linear(2048, 2048).cuda()
+kept: list[object] = []
 
 
 def train(steps: int) -> None:
