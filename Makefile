@@ -1,8 +1,8 @@
 # make          build/bin/vramtrace and build/lib/libvramtrace.so
 # make demo     a leaky program on the simulated GPU
 # make test     unit tests under ASan and UBSan, then whole runs; PYTEST='-k name' picks some
-# make bench    the replay's speed, and how long attaching stalls a job
-# make lint     clang-format, clang-tidy, ruff and mypy
+# make bench    the replay's speed, how long attaching stalls a job, and the page's size and speed
+# make lint     clang-format, clang-tidy, ruff, mypy and Biome
 # WERROR=1 turns warnings into errors.
 
 BUILD ?= build
@@ -14,7 +14,7 @@ PROGRAM := $(BUILD)/bin/vramtrace
 RECORDER := $(BUILD)/lib/libvramtrace.so
 DEMO := $(BUILD)/lib/vramtrace/demo
 
-.PHONY: all bench demo test unit-test lint format python-layouts clean
+.PHONY: all bench bench-page demo test unit-test lint format python-layouts clean
 .DELETE_ON_ERROR:
 all:
 
@@ -24,7 +24,8 @@ all: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(DEMO)
 
 RECORDER_SOURCES := $(wildcard src/record/*.c) src/record/entry.S src/base/size.c src/base/system.c \
 	$(addprefix src/trace/,header.c location.c options.c writer.c)
-ANALYSER_SOURCES := $(wildcard $(addsuffix /*.c,$(addprefix src/,base trace model replay diagnose render)))
+ANALYSER_SOURCES := $(wildcard $(addsuffix /*.c,$(addprefix src/,base trace model replay diagnose render))) \
+	src/render/html_files.S
 PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(wildcard src/attach/*.c src/cli/*.c) $(SIM_LAUNCH_SOURCES)
 ANALYSER_LIBS := -ldw -lelf -lzstd -ljansson -lncursesw -lstdc++
 
@@ -46,6 +47,8 @@ $(BUILD)/obj/record/%.o: %
 $(BUILD)/obj/program/%.o: %
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(foreach kind,program unit,$(call objects,$(kind),src/render/html_files.S)): $(wildcard src/render/page/*)
 
 # nodelete: the job keeps pointers to our functions. The run paths let a bundle carry its own libraries.
 $(RECORDER): $(call objects,record,$(RECORDER_SOURCES)) src/record/exports.map
@@ -81,18 +84,23 @@ unit-test: $(UNIT_TESTS)
 
 PYTHONS := $(addprefix python-3.,6 7 8 9 10 11 12 13 14)
 TOOLS = $$(scripts/test-env tools)/bin
+BIOME = $$(scripts/test-env biome)/bin/biome
 
 test: all
 	@scripts/install-packages test
 	$(MAKE) unit-test
-	@scripts/test-env tools torch-2.11.0 models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
+	@scripts/test-env tools browser torch-2.11.0 models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n auto --maxprocesses 4 $(PYTEST)
 
 $(BUILD)/bench/%: $(call objects,program,bench/%.c $(ANALYSER_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -o $@
 
-bench: all $(BUILD)/bench/replay
+bench-page: all $(BUILD)/bench/long_trace
+	@scripts/install-packages test
+	PYTHONPATH=$$(scripts/test-env browser)/site-packages $(TOOLS)/python bench/page.py $(PROGRAM) $(BUILD)/bench/long_trace
+
+bench: all bench-page $(BUILD)/bench/replay
 	rm -rf $(BUILD)/bench/traces
 	seconds=$$($(PROGRAM) run --sim 24G -o $(BUILD)/bench/traces -- $$(scripts/test-env torch-2.11.0)/bin/python bench/train.py 500) && \
 		$(BUILD)/bench/replay $(BUILD)/bench/traces $$seconds
@@ -107,12 +115,14 @@ lint:
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(filter src/%.c tests/unit/%.c examples/%.c bench/%.c,$(C_FILES)) | xargs -P $$(nproc) -n 4 \
 		sh -c 'clang-tidy --quiet "$$@" -- -std=c11 -D_GNU_SOURCE -DRUNTIME_MAJOR=13 -Isrc -Iinclude' -
+	$(BIOME) check --error-on-warnings
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy $(PYTHON_SOURCES)
 
 format:
 	clang-format -i $(C_FILES)
+	$(BIOME) check --write
 	$(TOOLS)/ruff format
 
 python-layouts:

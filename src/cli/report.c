@@ -1,26 +1,51 @@
+#include "base/text.h"
 #include "cli/cli.h"
+#include "render/html.h"
 #include "render/json.h"
 
+#include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
+static void write_page(const char *path, const struct report *report) {
+    FILE *file = fopen(path, "we");
+    if (!file) fail(1, "cannot write %s: %s", path, strerror(errno));
+    struct gallery gallery = make_gallery(&report->run);
+    render_html(file, report, &gallery);
+    bool has_failed = ferror(file);
+    if (fclose(file) != 0 || has_failed) fail(1, "cannot write %s: %s", path, strerror(errno));
+    free_gallery(&gallery);
+    if (!isatty(STDERR_FILENO)) return;
+    char *name = printable(path);
+    fprintf(stderr, "vramtrace: wrote %s; open it in a browser\n", name);
+    free(name);
+}
+
 static int report(int argc, char **argv) {
-    static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},       {"full", no_argument, NULL, 'f'},
-        {"stacks", no_argument, NULL, 's'},     {"end", no_argument, NULL, 'e'},
-        {"all", no_argument, NULL, 'a'},        {"own", required_argument, NULL, 'o'},
-        {"skip", required_argument, NULL, 'k'}, {0}};
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
+                                            {"full", no_argument, NULL, 'f'},
+                                            {"stacks", no_argument, NULL, 's'},
+                                            {"end", no_argument, NULL, 'e'},
+                                            {"all", no_argument, NULL, 'a'},
+                                            {"own", required_argument, NULL, 'o'},
+                                            {"skip", required_argument, NULL, 'k'},
+                                            {"html", required_argument, NULL, 'H'},
+                                            {0}};
     static struct run_options reading;
     struct text_options text = {DETAIL_USUAL, false, program_name(), NULL};
     bool as_json = false;
+    const char *page = NULL;
     for (int letter; (letter = next_option(&report_command, argc, argv, ":", options)) != -1;) {
         as_json |= letter == 'j';
         text.shows_stacks |= letter == 's';
         reading.shows_end |= letter == 'e';
         reading.all_launches |= letter == 'a';
+        if (letter == 'H') page = optarg;
         if (letter == 'f') text.detail = DETAIL_FULL;
         if (letter == 'o') PUSH(reading.boundary.own, optarg);
         if (letter == 'k') PUSH(reading.boundary.skipped, optarg);
     }
+    if (as_json && page) fail(2, "--json and --html cannot be used together");
     reading.path = trace_argument(&report_command, argc, argv);
 
     static struct report result;
@@ -28,7 +53,9 @@ static int report(int argc, char **argv) {
     if (problem) fail(1, "%s", problem);
     text.path = result.run.files.path;
     struct terminal terminal = terminal_for(stdout, STDOUT_FILENO);
-    if (as_json)
+    if (page)
+        write_page(page, &result);
+    else if (as_json)
         render_json(stdout, &result, text.shows_stacks);
     else
         render_text(&terminal, &result, &text);
@@ -39,6 +66,7 @@ static int report(int argc, char **argv) {
 const struct command report_command = {
     "report", report, "[OPTIONS] [TRACE]", "Explain a trace, a folder of them, or by default the newest run",
     "  --json        print JSON instead of text\n"
+    "  --html FILE   write one self-contained page, with a timeline, flame graph and segment map\n"
     "  --full        show every card of every process, every line and every segment with free space\n"
     "  --stacks      show whole stacks, Python and native\n"
     "  --end         show each card as the trace ends, rather than at the failure or the peak\n"

@@ -48,6 +48,24 @@ void sample_step(struct process *process, struct step_sample sample, uint64_t *s
     if (is_full) *stride *= 2;
 }
 
+static struct crest join_crests(struct crest earlier, struct crest later) {
+    struct crest higher = later.in_use > earlier.in_use ? later : earlier;
+    higher.reserved = MAXIMUM(earlier.reserved, later.reserved);
+    return higher;
+}
+
+void note_crest(struct crests *crests, struct crest crest) {
+    if (crests->changes >> crests->halvings == MAX_CRESTS) {
+        crests->count /= 2;
+        crests->halvings++;
+        for (size_t i = 0; i < crests->count; i++)
+            crests->items[i] = join_crests(crests->items[2 * i], crests->items[2 * i + 1]);
+    }
+    size_t index = crests->changes++ >> crests->halvings;
+    crests->items[index] = index < crests->count ? join_crests(crests->items[index], crest) : crest;
+    crests->count = index + 1;
+}
+
 static int highest_peak_first(const void *a, const void *b) {
     const struct site_history *first = *(struct site_history *const *)a, *second = *(struct site_history *const *)b;
     int order = COMPARE(second->peak, first->peak);

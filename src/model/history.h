@@ -15,6 +15,8 @@ void change_site(const struct process *, struct device *, unsigned point, uint32
 /* stride is how many steps one sample stands for. It doubles, and the samples are halved, when they fill up. */
 void sample_step(struct process *, struct step_sample, uint64_t *stride, const uint64_t in_use[TRACE_MAX_DEVICES]);
 
+void note_crest(struct crests *, struct crest);
+
 void finish_histories(struct device *);
 
 #endif

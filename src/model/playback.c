@@ -1,4 +1,6 @@
 /* The second reading of a trace, which keeps every live block and takes the snapshots. */
+#include "model/playback.h"
+
 #include "model/history.h"
 #include "model/live_blocks.h"
 #include "model/step_size.h"
@@ -13,6 +15,7 @@ struct playback {
     struct live_blocks blocks;
     struct steps steps;
     bool is_past_moment;
+    bool is_revisit, is_open;
     uint64_t events, frees, next_point_at, step_stride;
     unsigned point, device_limit;
     uint64_t block_bytes[TRACE_MAX_DEVICES], in_use[TRACE_MAX_DEVICES], reserved[TRACE_MAX_DEVICES];
@@ -28,6 +31,7 @@ static struct device *used_device(const struct playback *playback, uint64_t inde
 }
 
 static void count_event(struct playback *playback) {
+    if (playback->is_revisit) return;
     uint64_t total = playback->process->events;
     for (; playback->events >= playback->next_point_at && playback->point + 1 < TIMELINE_POINTS;) {
         playback->process->timeline_times[++playback->point] = playback->reader.time;
@@ -42,8 +46,11 @@ static void update_totals(struct playback *playback, struct device *device) {
     uint64_t direct = memory->held[ACCOUNT_UNCACHED] + memory->held[ACCOUNT_OUTSIDE];
     uint64_t in_use = playback->block_bytes[index] + direct;
     uint64_t reserved = memory->held[ACCOUNT_SEGMENTS] + memory->pool_idle + direct;
-    timeline_change(&device->in_use, playback->point, playback->in_use[index], in_use);
-    timeline_change(&device->reserved, playback->point, playback->reserved[index], reserved);
+    if (!playback->is_revisit) {
+        timeline_change(&device->in_use, playback->point, playback->in_use[index], in_use);
+        timeline_change(&device->reserved, playback->point, playback->reserved[index], reserved);
+        note_crest(&device->crests, (struct crest){playback->reader.position, in_use, reserved});
+    }
     playback->in_use[index] = in_use;
     playback->reserved[index] = reserved;
     if (device->steps.count && !playback->is_past_moment) RAISE(LAST(device->steps).peak, in_use);
@@ -76,7 +83,8 @@ static void on_allocation(void *listener, const struct allocation *allocation, b
     if (is_charged_to_site(allocation)) {
         playback->frees += !added;
         if (added && begins_step(&playback->steps, allocation->stack, 0, false)) step_began(playback);
-        change_site(playback->process, device, playback->point, allocation->stack, allocation->size, added);
+        if (!playback->is_revisit)
+            change_site(playback->process, device, playback->point, allocation->stack, allocation->size, added);
     }
     update_totals(playback, device);
 }
@@ -87,7 +95,8 @@ static void change_block(struct playback *playback, const struct block *block, b
     playback->frees += !added;
     if (block->in_graph) note_graph_block(&playback->steps, block, added);
     step_size_note(&playback->step_sizes[block->device], block, added, playback->steps.begun);
-    change_site(playback->process, device, playback->point, block->stack, block->size, added);
+    if (!playback->is_revisit)
+        change_site(playback->process, device, playback->point, block->stack, block->size, added);
     update_totals(playback, device);
 }
 
@@ -209,11 +218,15 @@ static void take_snapshot(struct playback *playback, const struct device *device
     struct holdings_builder builder = begin_snapshot(playback, snapshot);
     for (const struct live_block *entry = playback->blocks.table; entry; entry = entry->hh.next)
         if (entry->block.device == device->index) add_live_block(playback, &builder, &entry->block);
-    for (const struct allocation *each = playback->memory.allocations; each; each = each->hh.next)
-        if (each->device == device->index && is_charged_to_site(each))
-            add_holding(&builder, each->stack, each->size,
-                        each->account == ACCOUNT_OUTSIDE ? CATEGORY_OUTSIDE
-                                                         : place_of(playback->process, each->stack)->category);
+    for (const struct allocation *each = playback->memory.allocations; each; each = each->hh.next) {
+        if (each->device != device->index || !is_charged_to_site(each)) continue;
+        enum category category =
+            each->account == ACCOUNT_OUTSIDE ? CATEGORY_OUTSIDE : place_of(playback->process, each->stack)->category;
+        add_holding(&builder, each->stack, each->size, category);
+        PUSH(snapshot->direct,
+             (struct block){
+                 .address = each->id.key, .size = each->size, .stack = each->stack, .category = (uint8_t)category});
+    }
     build_segments(&builder, &playback->memory, device->index);
     finish_holdings(&builder);
 
@@ -261,6 +274,23 @@ static void finish(struct playback *playback) {
         update_totals(playback, device);
         finish_histories(device);
     }
+}
+
+static void open_playback(struct playback *playback, struct process *process) {
+    *playback = (struct playback){.process = process, .step_stride = 1};
+    playback->memory =
+        (struct driver_memory){.on_change = on_allocation, .listener = playback, .catalog = &process->catalog};
+    FOR_EACH_DEVICE (device, process) playback->device_limit = device->index + 1;
+    steps_init(&playback->steps, process);
+    playback->is_open = reopen_trace(&playback->reader, process);
+}
+
+static bool read_record(struct playback *playback, struct record *record) {
+    return playback->is_open && playback->reader.position < playback->process->records &&
+           trace_read(&playback->reader, record);
+}
+
+static void close_playback(struct playback *playback) {
     for (int i = 0; i < TRACE_MAX_DEVICES; i++) {
         free(playback->cards[i].neighbours.items);
         step_size_free(&playback->step_sizes[i]);
@@ -274,19 +304,15 @@ static void finish(struct playback *playback) {
 }
 
 void play_back(struct process *process, struct moment moment, bool takes_end) {
-    struct playback playback = {.process = process, .step_stride = 1};
-    playback.memory =
-        (struct driver_memory){.on_change = on_allocation, .listener = &playback, .catalog = &process->catalog};
+    struct playback playback;
+    open_playback(&playback, process);
     playback.next_point_at = (process->events + TIMELINE_POINTS - 1) / TIMELINE_POINTS;
     process->timeline_times[0] = process->header.start_time;
-    FOR_EACH_DEVICE (device, process) playback.device_limit = device->index + 1;
-    steps_init(&playback.steps, process);
     bool wants_moment = moment.position || moment.time;
     uint64_t next_peak = take_peak_snapshots(&playback);
 
     struct record record;
-    bool is_open = reopen_trace(&playback.reader, process);
-    while (is_open && playback.reader.position < process->records && trace_read(&playback.reader, &record)) {
+    while (read_record(&playback, &record)) {
         if (moment.time && playback.reader.time > moment.time && !playback.is_past_moment) reach_moment(&playback);
         apply(&playback, &record);
         if (playback.reader.position == next_peak) next_peak = take_peak_snapshots(&playback);
@@ -296,4 +322,25 @@ void play_back(struct process *process, struct moment moment, bool takes_end) {
     FOR_EACH_DEVICE (device, process)
         if (takes_end) take_snapshot(&playback, device, &device->end);
     finish(&playback);
+    close_playback(&playback);
+}
+
+struct playback *begin_revisit(struct process *process) {
+    struct playback *playback = NEW(struct playback);
+    open_playback(playback, process);
+    playback->is_revisit = playback->is_past_moment = true;
+    return playback;
+}
+
+struct snapshot revisit(struct playback *playback, const struct device *device, uint64_t position) {
+    struct record record;
+    while (playback->reader.position < position && read_record(playback, &record)) apply(playback, &record);
+    struct snapshot snapshot;
+    take_snapshot(playback, device, &snapshot);
+    return snapshot;
+}
+
+void end_revisit(struct playback *playback) {
+    close_playback(playback);
+    free(playback);
 }

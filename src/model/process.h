@@ -6,7 +6,7 @@
 #include "model/baseline.h"
 #include "model/snapshot.h"
 
-enum { TIMELINE_POINTS = 120, MAX_STEP_SAMPLES = 256 };
+enum { TIMELINE_POINTS = 120, MAX_STEP_SAMPLES = 256, MAX_CRESTS = 2048 };
 
 /* A failed allocation or an error, and what the job did next. */
 struct incident {
@@ -37,6 +37,17 @@ struct error_count {
 struct timeline {
     uint64_t points[TIMELINE_POINTS]; /* the most held during each */
     unsigned filled;
+};
+
+/* A device's changes, cut into equal stretches, with the highest moment of each. */
+struct crests {
+    struct crest {
+        uint64_t position, in_use;
+        uint64_t reserved; /* the most during the stretch */
+    } items[MAX_CRESTS];
+    size_t count;
+    uint64_t changes;
+    unsigned halvings; /* a stretch is two to this power changes long */
 };
 
 struct site_history {
@@ -72,6 +83,7 @@ struct device {
     struct snapshot peak, moment, end; /* only the first is always taken */
 
     struct timeline in_use, reserved;
+    struct crests crests;
     struct site_history **history_of_site;
     ARRAY(struct site_history *) histories; /* highest peak first */
     ARRAY(struct step_sample) steps;        /* evenly thinned, and only up to the moment */

@@ -126,4 +126,5 @@ void free_snapshot(struct snapshot *snapshot) {
     free(snapshot->holdings.items);
     free(snapshot->segments.items);
     free(snapshot->blocks.items);
+    free(snapshot->direct.items);
 }

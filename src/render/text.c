@@ -84,7 +84,11 @@ void render_text(struct terminal *terminal, const struct report *report, const s
     char *program = shell_quoted(options->program), *path = shell_quoted(options->path);
     if (options->detail != DETAIL_BRIEF) end_line(terminal);
     put(terminal, PLAIN, "Full report: ");
-    put(terminal, BOLD, "%s report %s%s", program, options->detail == DETAIL_BRIEF ? "" : "--full --stacks ", path);
+    const char *page = report->run.outcome == OUTCOME_FAILURE ? "--html oom.html " : "--html report.html ";
+    const char *more = options->detail == DETAIL_BRIEF   ? ""
+                       : options->detail == DETAIL_USUAL ? page
+                                                         : "--full --stacks ";
+    put(terminal, BOLD, "%s report %s%s", program, more, path);
     end_line(terminal);
     free(program);
     free(path);

@@ -31,7 +31,7 @@ def test_run_prints_the_report_last_and_its_command_works(tmp_path, output):
     assert result.stderr.index("last words") < result.stderr.rindex("ran out of memory")
     again = execute("sh", "-c", last_command(result.stderr), cwd=tmp_path)
     assert (again.returncode, again.stderr) == (0, "")
-    assert "lives.c:" in again.stdout
+    assert "lives.c:" in (tmp_path / "oom.html").read_text()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])

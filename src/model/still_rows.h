@@ -1,0 +1,21 @@
+/* A snapshot as a bounded number of rows. */
+#ifndef VRAMTRACE_MODEL_STILL_ROWS_H
+#define VRAMTRACE_MODEL_STILL_ROWS_H
+
+#include "model/snapshot.h"
+#include "model/track.h"
+
+/* An origin is a stack and a category in one number. The extra category is for holders too small to list. */
+enum { ORIGINS_PER_STACK = CATEGORIES + 1, ORIGIN_OF_THE_REST = CATEGORIES };
+
+enum { HELD_ORIGIN, HELD_BYTES, HELD_COUNT, HELD_FIELDS };
+enum { SEGMENT_ADDRESS, SEGMENT_SIZE, SEGMENT_FREE, SEGMENT_STACK, SEGMENT_EXPANDABLE, SEGMENT_FIELDS };
+/* A piece is a block, or several that lie together. Then its origin is that of the largest. */
+enum { PIECE_ADDRESS, PIECE_BYTES, PIECE_ORIGIN, PIECE_COUNT, PIECE_GAPS, PIECE_FIELDS };
+
+struct rows held_rows(const struct snapshot *, size_t limit);
+
+/* Beyond the limit, the segments with the least free space are left out and small neighbours are joined. */
+void layout_rows(const struct snapshot *, size_t limit, struct rows *segments, struct rows *pieces);
+
+#endif

@@ -1,0 +1,16 @@
+/* The report as one page that needs nothing else. Its sources are in page/. */
+#ifndef VRAMTRACE_RENDER_HTML_H
+#define VRAMTRACE_RENDER_HTML_H
+
+#include "diagnose/report.h"
+#include "model/gallery.h"
+#include "render/json_values.h"
+
+#include <stdio.h>
+
+void render_html(FILE *, const struct report *, const struct gallery *);
+
+/* What page/data.js reads. */
+json_t *page_data(const struct report *, const struct gallery *);
+
+#endif

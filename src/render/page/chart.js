@@ -1,0 +1,158 @@
+// Paints the timeline.
+import { byId } from "./dom.js";
+import { duration, figure, size } from "./format.js";
+import { groups } from "./groups.js";
+import { state } from "./state.js";
+
+const MARGIN = { left: 66, right: 10, top: 22, bottom: 38 };
+const canvas = byId("chart");
+const pen = canvas.getContext("2d");
+
+const plotWidth = () => Math.max(1, canvas.clientWidth - MARGIN.left - MARGIN.right);
+const xOf = (still) => MARGIN.left + ((still - state.from) / (state.to - state.from)) * plotWidth();
+const paint = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
+
+// Stills that share a pixel are shown by the highest, so that no peak is lost.
+function columns() {
+  const { stills } = state.view;
+  const span = state.to - state.from;
+  const count = Math.min(span, Math.floor(plotWidth()));
+  return Array.from({ length: count }, (_, column) => {
+    const [first, end] = [column, column + 1].map((edge) => state.from + Math.floor((edge * span) / count));
+    let still = first;
+    let reserved = 0;
+    for (let i = first; i < end; i++) {
+      if (stills[i].inUse > stills[still].inUse) still = i;
+      reserved = Math.max(reserved, stills[i].reserved);
+    }
+    const [left, right] = [column, column + 1].map((edge) => Math.round(MARGIN.left + (edge * plotWidth()) / count));
+    return { left, right, still, reserved };
+  });
+}
+
+export function stillAt(x) {
+  const all = columns();
+  return (all.find((column) => x < column.right) ?? all.at(-1)).still;
+}
+
+function stroke(points, colour, dashes = [], width = 1) {
+  pen.beginPath();
+  for (const point of points) pen.lineTo(...point);
+  pen.setLineDash(dashes);
+  Object.assign(pen, { strokeStyle: paint(colour), lineWidth: width }).stroke();
+}
+
+const rule = (y, ...style) =>
+  stroke(
+    [
+      [MARGIN.left, y],
+      [MARGIN.left + plotWidth(), y],
+    ],
+    ...style,
+  );
+const upright = (x, top, bottom, ...style) =>
+  stroke(
+    [
+      [x, top],
+      [x, bottom],
+    ],
+    ...style,
+  );
+
+function caption(text, x, y, colour, textAlign) {
+  pen.setLineDash([]);
+  Object.assign(pen, { textAlign, fillStyle: paint(colour), strokeStyle: paint("panel"), lineWidth: 3 });
+  pen.strokeText(text, x, y);
+  pen.fillText(text, x, y);
+}
+
+function paintBands(all, yOf) {
+  const edge = (heights) =>
+    all.flatMap(({ left, right }, i) => [
+      [left, yOf(heights[i])],
+      [right, yOf(heights[i])],
+    ]);
+  let heights = all.map(() => 0);
+  for (const { values, colour } of groups.list) {
+    const below = edge(heights).reverse();
+    heights = heights.map((height, i) => height + values[all[i].still]);
+    pen.beginPath();
+    for (const point of [...edge(heights), ...below]) pen.lineTo(...point);
+    Object.assign(pen, { fillStyle: paint(`series-${colour}`) }).fill();
+  }
+  stroke(edge(all.map((column) => column.reserved)), "ink", [], 1.25);
+}
+
+function paintSteps(floor) {
+  const { stills } = state.view;
+  let lastTick = -Infinity;
+  let lastLabel = -Infinity;
+  for (let i = state.from; i < state.to; i++) {
+    const x = Math.round(xOf(i)) + 0.5;
+    if (!stills[i].step || stills[i].step === stills[i - 1]?.step || x < lastTick + 5) continue;
+    const isLabelled = x > lastLabel + 95 && x < canvas.clientWidth - 80;
+    upright(x, floor, floor + (isLabelled ? 16 : 4), "dim");
+    if (isLabelled) caption(`step ${figure(stills[i].step)}`, x + 4, floor + 17, "dim", "left");
+    if (isLabelled) lastLabel = x;
+    lastTick = x;
+  }
+  for (const [part, align] of [
+    [0, "left"],
+    [0.5, "center"],
+    [1, "right"],
+  ]) {
+    const x = MARGIN.left + part * plotWidth();
+    const still = state.from + Math.round(part * (state.to - 1 - state.from));
+    caption(duration(stills[still].time), x, floor + 33, "dim", align);
+  }
+}
+
+function paintMarks(floor, yOf) {
+  const { view } = state;
+  const isInSight = (still) => state.from <= still && still < state.to;
+  const mark = (still, symbol, name, y, colour) => {
+    const x = xOf(still + 0.5);
+    const isRight = x > canvas.clientWidth / 2;
+    caption(symbol, x, y, colour, "center");
+    caption(name, x + (isRight ? -9 : 9), y, colour, isRight ? "right" : "left");
+  };
+  for (const { still, isFatal } of view.failures.filter((failure) => isInSight(failure.still))) {
+    upright(xOf(still + 0.5), MARGIN.top - 6, floor, "alarm", isFatal ? [] : [2, 3], isFatal ? 2 : 1);
+    mark(still, "✕", isFatal ? "failure" : "", MARGIN.top - 9, "alarm");
+  }
+  if (isInSight(state.still)) upright(xOf(state.still + 0.5), MARGIN.top, floor, "ink", [5, 3], 1.5);
+  if (isInSight(view.peakStill)) {
+    const y = Math.max(yOf(view.peak) - 3, MARGIN.top + 12);
+    mark(view.peakStill, "▼", `peak ${size(view.peak)}`, y, "ink");
+  }
+}
+
+export function drawChart() {
+  const { total } = state.view;
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  Object.assign(pen, { font: "12px system-ui, sans-serif", lineJoin: "round" });
+
+  const all = columns();
+  const highest = Math.max(1024, ...all.map((column) => column.reserved));
+  // A small job on a large card would be a flat line.
+  const top = highest > total / 3 ? Math.max(total, highest) : highest * 1.15;
+  const floor = canvas.clientHeight - MARGIN.bottom;
+  const yOf = (bytes) => floor - (bytes / top) * (floor - MARGIN.top);
+  for (let bytes = 0; bytes <= top; bytes += 2 ** Math.ceil(Math.log2(top / 6))) {
+    rule(Math.round(yOf(bytes)) + 0.5, "line");
+    caption(bytes ? size(bytes) : "0", MARGIN.left - 6, yOf(bytes) + 4, "dim", "right");
+  }
+  paintBands(all, yOf);
+  if (total <= top) rule(yOf(total), "alarm", [7, 4], 1.5);
+  caption(
+    `capacity ${size(total)}${total > top ? ", off the scale ↑" : ""}`,
+    MARGIN.left + 4,
+    MARGIN.top - 7,
+    "alarm",
+    "left",
+  );
+  paintSteps(floor);
+  paintMarks(floor, yOf);
+}

@@ -1,0 +1,104 @@
+// Unpacks what html_data.c wrote. A view is one card as one process held it, and a still is one moment of a view.
+import { byId } from "./dom.js";
+import { printable } from "./format.js";
+
+export const data = JSON.parse(byId("data").textContent);
+
+function makePrintable(object) {
+  for (const [key, value] of Object.entries(object)) {
+    if (typeof value === "string") object[key] = printable(value);
+    else if (value && typeof value === "object" && typeof value[0] !== "number") makePrintable(value);
+  }
+}
+makePrintable(data);
+
+const TOO_SMALL = "(smaller holders)";
+
+function unpackStill([time, step, inUse, reserved, cachedFree, largestFree, segmentCount, hasLayout]) {
+  return { time, step, inUse, reserved, cachedFree, largestFree, segmentCount, hasLayout };
+}
+
+function unpackSite([name, inFunction, caller, peak, allocations, letters, call]) {
+  const { texts } = data;
+  return { name: texts[name], inFunction: texts[inFunction], caller: texts[caller], peak, allocations, letters, call };
+}
+
+function unpackStack([id, site, module, operation, call]) {
+  return [id, { site: data.texts[site], module: data.texts[module], operation: data.texts[operation], call }];
+}
+
+for (const view of data.views) {
+  view.stills = view.stills.map(unpackStill);
+  view.sites = view.sites.map(unpackSite);
+  view.stacks = new Map(view.stacks.map(unpackStack));
+  view.origins = new Map();
+}
+
+// A stack and a category, which come as one number.
+function originOf(view, id) {
+  if (!view.origins.has(id)) {
+    const perStack = data.categories.length + 1;
+    const category = data.categories[id % perStack];
+    const rest = { site: TOO_SMALL, module: TOO_SMALL, category: TOO_SMALL, operation: "", call: 0 };
+    view.origins.set(id, category === undefined ? rest : { ...view.stacks.get(Math.floor(id / perStack)), category });
+  }
+  return view.origins.get(id);
+}
+
+// A row is its first still, how many stills it lasts, and its fields.
+function rowsAt(track, fields, still) {
+  const rows = [];
+  for (let at = 0; at < track.length; at += fields + 2)
+    if (track[at] <= still && still < track[at] + track[at + 1]) rows.push(track.slice(at + 2, at + 2 + fields));
+  return rows;
+}
+
+export function forEachHeld(view, visit) {
+  const { held } = view;
+  for (let at = 0; at < held.length; at += 5)
+    visit(originOf(view, held[at + 2]), held[at + 3], held[at], held[at] + held[at + 1]);
+}
+
+export function heldAt(view, still) {
+  return rowsAt(view.held, 3, still).map(([id, bytes, count]) => ({ origin: originOf(view, id), bytes, count }));
+}
+
+export function segmentsAt(view, still) {
+  const byAddress = (a, b) => a[0] - b[0];
+  const pieces = rowsAt(view.pieces, 5, still).sort(byAddress);
+  let next = 0;
+  return rowsAt(view.segments, 5, still)
+    .sort(byAddress)
+    .map(([address, bytes, free, stack, isExpandable]) => {
+      const segment = { address, bytes, free, isExpandable, madeBy: view.stacks.get(stack).site, pieces: [] };
+      for (; next < pieces.length && pieces[next][0] < address + bytes; next++) {
+        const [start, held, id, count, gaps] = pieces[next];
+        segment.pieces.push({ offset: start - address, bytes: held, origin: originOf(view, id), count, gaps });
+      }
+      return segment;
+    });
+}
+
+// Outermost first.
+export function framesOf(innermost) {
+  const frames = [];
+  for (let call = innermost; call; call = data.calls[2 * call]) {
+    const id = data.calls[2 * call + 1];
+    const [name, location, isFramework] = data.frames.slice(3 * id, 3 * id + 3);
+    frames.push({ id, name: data.texts[name], location: data.texts[location], isFramework });
+  }
+  return frames.reverse();
+}
+
+// Adds up holdings or pieces by site, largest first.
+export function bySite(holdings) {
+  const sites = new Map();
+  for (const { origin, bytes, count } of holdings) {
+    const site = sites.get(origin.site) ?? { origin, largest: 0, bytes: 0, count: 0 };
+    if (bytes > site.largest) Object.assign(site, { origin, largest: bytes });
+    site.bytes += bytes;
+    site.count += count;
+    sites.set(origin.site, site);
+  }
+  return [...sites.values()].sort((a, b) => b.bytes - a.bytes);
+}

@@ -1,0 +1,25 @@
+import { data } from "./data.js";
+import { byId, element, fill } from "./dom.js";
+
+export function drawVerdict() {
+  const { headline, isHealthy, summary, source, evidence, advice, notFixes, notes } = data.verdict;
+  const paragraphs = (texts) => texts.map((text) => element("p", text));
+  document.title = `vramtrace: ${headline}`;
+  byId("simulated").hidden = !data.isSimulated;
+  fill(
+    byId("verdict"),
+    element(isHealthy ? "h1" : "h1.alarm", headline),
+    element("p.lead", summary),
+    source && element("pre", source),
+    paragraphs(evidence),
+    advice.length > 0 && [
+      element("h2", "What to do"),
+      element(
+        "ol",
+        advice.map((text) => element("li", text)),
+      ),
+    ],
+    notFixes.map((text) => element("p", element("b", "Not a fix: "), text)),
+  );
+  fill(byId("notes"), element("h2", "Notes"), paragraphs(notes)).hidden = !notes.length;
+}
