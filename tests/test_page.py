@@ -73,10 +73,9 @@ def test_one_brief_peak_among_many_events_survives_every_zoom(open_page, spike):
     assert "spike.py:3 work (900 MiB)" in page.inner_text("#flame")
     swatch = page.locator("#legend li", has_text="spike.py").locator(".swatch").get_attribute("style")
     series = re.search(r"series-(\d)", swatch)[1]
-    for _ in range(4):
-        # Off the peak, so that the cursor does not cover it.
-        for key in "Shift+ArrowRight", "+":
-            page.press("#plot", key)
+    # First off the peak, so that the cursor does not cover it.
+    for key in "Shift+ArrowRight", "+", "+", "+", "+":
+        page.press("#plot", key)
         assert has_colour_above(page, series, 0.6)
     page.press("#plot", "End")
     assert not has_colour_above(page, series, 1)
@@ -92,7 +91,7 @@ def test_any_moment_can_be_chosen_by_pointer_or_keyboard(open_page, spike):
     assert "late.py:3 work (50.0 MiB)" in page.inner_text("#flame")
     page.get_by_text("Go to the peak").press("Enter")
     page.focus("#flame [tabindex='0']")
-    for key in "ArrowDown", "ArrowDown", "ArrowDown", "Enter":
+    for key in ["ArrowDown"] * 20 + ["Enter"]:
         page.keyboard.press(key)
     assert "900 MiB in 1 allocation" in page.inner_text("#flame-detail")
     assert "weights.py" not in page.inner_text("#flame")
@@ -181,7 +180,7 @@ def test_a_pytorch_failure(open_page, tmp_path, torch_python):
     page.locator("#site-table button", has_text="kept_losses.py:14").click()
     assert "kept_losses.py:14" in page.inner_text(".stack")
     assert "module.py" not in page.inner_text(".stack") + page.inner_text("#flame")
-    page.click(".stack summary")
+    page.locator(".stack summary").last.click()
     page.wait_for_selector(".stack >> text=module.py")
     page.check("#framework")
     assert "module.py" in page.inner_text("#flame")

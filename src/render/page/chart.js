@@ -72,6 +72,8 @@ function paintBands(all, yOf) {
       [left, yOf(heights[i])],
       [right, yOf(heights[i])],
     ]);
+  // The line goes under the bands, where it cannot hide a peak that is one pixel wide.
+  stroke(edge(all.map((column) => column.reserved)), "ink", [], 1.75);
   let heights = all.map(() => 0);
   for (const { values, colour } of groups.list) {
     const below = edge(heights).reverse();
@@ -80,7 +82,6 @@ function paintBands(all, yOf) {
     for (const point of [...edge(heights), ...below]) pen.lineTo(...point);
     Object.assign(pen, { fillStyle: paint(`series-${colour}`) }).fill();
   }
-  stroke(edge(all.map((column) => column.reserved)), "ink", [], 1.25);
 }
 
 function paintSteps(floor) {

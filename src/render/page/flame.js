@@ -62,7 +62,7 @@ function frameButton(node, row, rows) {
     moves[event.key]?.button.focus();
   };
   if (node.colours.size === 1 && node.parent) styled(made, { background: [...node.colours][0], color: "#000" });
-  return Object.assign(made, { title: detail, tabIndex: -1, onfocus: describe, onpointerenter: describe, onkeydown });
+  return Object.assign(made, { title: detail, tabIndex: -1, onfocus: describe, onpointermove: describe, onkeydown });
 }
 
 // Gives the whole width to one node, and returns its button.
