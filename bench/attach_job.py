@@ -1,4 +1,4 @@
-"""Trains on two threads until its input closes. A third thread prints when, and for how long, it was kept waiting."""
+"""Trains on two threads until its input closes. A third thread notes when, and for how long, it was kept waiting."""
 
 import hashlib
 import os
@@ -10,6 +10,7 @@ import torch
 
 done = threading.Event()
 results: set[str] = set()
+stalls: list[str] = []
 
 
 def train() -> None:
@@ -29,7 +30,7 @@ def watch() -> None:
         start = time.time()
         time.sleep(0.001)
         if (waited := time.time() - start) > 0.002:
-            print(start, waited)
+            stalls.append(f"{start} {waited}")
 
 
 threads = [threading.Thread(target=target) for target in (train, train, watch)]
@@ -42,4 +43,5 @@ sys.stdin.read()
 done.set()
 for thread in threads:
     thread.join()
+print(*stalls, sep="\n")
 print("results", *results)
