@@ -35,9 +35,13 @@ static void define_stacks(void) {
     }
 }
 
+static uint64_t size_in(uint64_t slot, uint64_t seed) {
+    return (1 + hash_mix(hash_mix(0, seed), slot) % (SLOT_SIZE / 512)) * 512;
+}
+
 static void fill_slot(uint64_t slot, uint64_t seed) {
-    WRITE(RECORD_BLOCK, block, .address = FIRST_ADDRESS + slot * SLOT_SIZE,
-          .size = (1 + hash_mix(hash_mix(0, seed), slot) % (SLOT_SIZE / 512)) * 512, .stack = 1 + slot % STACKS);
+    WRITE(RECORD_BLOCK, block, .address = FIRST_ADDRESS + slot * SLOT_SIZE, .size = size_in(slot, seed),
+          .stack = 1 + slot % STACKS);
 }
 
 int main(int argc, char **argv) {
@@ -64,7 +68,8 @@ int main(int argc, char **argv) {
         trace_write_fields(&writer, RECORD_STEP, &step, sizeof step);
         for (uint64_t slot = KEPT_SLOTS; slot < SLOTS; slot++) fill_slot(slot, step);
         for (uint64_t slot = SLOTS; slot-- > KEPT_SLOTS;)
-            WRITE(RECORD_BLOCK_FREE, block_free, .address = FIRST_ADDRESS + slot * SLOT_SIZE);
+            WRITE(RECORD_BLOCK_FREE, block_free, .address = FIRST_ADDRESS + slot * SLOT_SIZE,
+                  .size = size_in(slot, step));
     }
     bool has_failed = writer.error;
     trace_writer_close(&writer);

@@ -10,7 +10,9 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 EVENTS = 10_000_000
-PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+# From the start of navigation to the first frame after the page's script has drawn everything.
+TIME_TO_PAINT = """window.painted = new Promise((done) =>
+    addEventListener("load", () => requestAnimationFrame(() => setTimeout(() => done(performance.now())))))"""
 
 vramtrace, long_trace = sys.argv[1:]
 for ranks in 1, 8:
@@ -23,11 +25,9 @@ for ranks in 1, 8:
         writing = time.monotonic() - start
 
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        start = time.monotonic()
+        page.add_init_script(TIME_TO_PAINT)
         page.goto(file.as_uri())
-        page.wait_for_selector("#site-table td")
-        page.evaluate(PAINTED)
-        opening = time.monotonic() - start
+        opening = page.evaluate("painted") / 1000
         print(
             f"page, {ranks} x {EVENTS // ranks} events: {file.stat().st_size / 1e6:.1f} MB,",
             f"written in {writing:.1f} s, usable in {opening:.2f} s;",

@@ -2,9 +2,15 @@
 
 #include "model/playback.h"
 
-/* For all reels together. The rows come to about 6 MB of JSON. */
-enum { STILL_BUDGET = 8192, HELD_BUDGET = 110000, LAYOUT_BUDGET = 70000, BLOCK_VISIT_BUDGET = 12000000 };
-enum { RANK_OF_FAILURES = 12, RANK_ALWAYS_KEPT = 13, STILLS_IN_A_BUDGET = 6, FEWEST_ROWS = 16 };
+/* For all reels together. The rows come to about 6.5 MB of JSON. */
+enum {
+    STILL_BUDGET = 6000,
+    BAND_BUDGET = 70000,
+    HELD_BUDGET = 70000,
+    LAYOUT_BUDGET = 50000,
+    BLOCK_VISIT_BUDGET = 12000000
+};
+enum { RANK_OF_FAILURES = 12, RANK_ALWAYS_KEPT = 13, STILLS_IN_A_BUDGET = 6, FEWEST_ROWS = 16, BANDS_IN_A_STILL = 48 };
 
 static size_t budget(const struct reel *reel, size_t whole) { return (size_t)(reel->share * (double)whole); }
 
@@ -49,6 +55,7 @@ static size_t count_ranked(const struct reel *reel, unsigned rank) {
 
 static void plan_stills(struct reel *reel) {
     const struct device *device = reel->device;
+    reel->stand_ins = find_stand_ins(&reel->process->places);
     rank_crests(reel);
     FOR_EACH (incident, reel->process->incidents)
         if (!incident->is_error && incident->device == (int)device->index)
@@ -59,8 +66,8 @@ static void plan_stills(struct reel *reel) {
     struct still *shown = add_landmark(reel, shown_snapshot(device)->position, RANK_ALWAYS_KEPT);
     shown->is_shown = true;
     shown->taken = shown_snapshot(device);
-    while (reel->held_rank < RANK_OF_FAILURES && count_ranked(reel, reel->held_rank) > budget(reel, STILL_BUDGET))
-        reel->held_rank++;
+    while (reel->band_rank < RANK_OF_FAILURES && count_ranked(reel, reel->band_rank) > budget(reel, STILL_BUDGET))
+        reel->band_rank++;
 }
 
 /* A new array, one longer than the stills. */
@@ -71,19 +78,27 @@ static uint32_t *ranked_before(const struct reel *reel, unsigned rank) {
 }
 
 static void thin(struct reel *reel) {
-    RAISE(reel->layout_rank, reel->held_rank);
+    RAISE(reel->held_rank, reel->band_rank);
+    RAISE(reel->layout_rank, reel->band_rank);
+    uint32_t *bands = ranked_before(reel, reel->band_rank);
     uint32_t *held = ranked_before(reel, reel->held_rank), *layout = ranked_before(reel, reel->layout_rank);
+    thin_track(&reel->bands, bands);
     thin_track(&reel->held, held);
     thin_track(&reel->segments, layout);
     thin_track(&reel->pieces, layout);
+    free(bands);
     free(held);
     free(layout);
 }
 
 static void keep_to_budget(struct reel *reel, size_t live_blocks) {
-    while (reel->held_rank < RANK_ALWAYS_KEPT &&
-           (track_size(&reel->held) > budget(reel, HELD_BUDGET) ||
-            live_blocks * (reel->stills.count >> reel->held_rank) > budget(reel, BLOCK_VISIT_BUDGET))) {
+    while (reel->band_rank < RANK_ALWAYS_KEPT &&
+           (track_size(&reel->bands) > budget(reel, BAND_BUDGET) ||
+            live_blocks * (reel->stills.count >> reel->band_rank) > budget(reel, BLOCK_VISIT_BUDGET))) {
+        reel->band_rank++;
+        thin(reel);
+    }
+    while (reel->held_rank < RANK_ALWAYS_KEPT && track_size(&reel->held) > budget(reel, HELD_BUDGET)) {
         reel->held_rank++;
         thin(reel);
     }
@@ -104,7 +119,9 @@ static void record_still(struct reel *reel, uint32_t index, const struct snapsho
     still->cached_free = snapshot->cached_free;
     still->largest_free = snapshot->largest_free;
     still->segment_count = snapshot->segments.count;
-    extend_track(&reel->held, held_rows(snapshot, still_limit(reel, HELD_BUDGET)), index);
+    extend_track(&reel->bands, held_rows(snapshot, reel->stand_ins, BANDS_IN_A_STILL), index);
+    if (still->rank >= reel->held_rank)
+        extend_track(&reel->held, held_rows(snapshot, NULL, still_limit(reel, HELD_BUDGET)), index);
     if (still->rank >= reel->layout_rank) {
         struct rows segments = {0}, pieces = {0};
         layout_rows(snapshot, still_limit(reel, LAYOUT_BUDGET), &segments, &pieces);
@@ -118,7 +135,7 @@ static void take_still(struct reel *reel, uint32_t index, struct playback *playb
     const struct still *still = &reel->stills.items[index];
     if (still->taken) {
         record_still(reel, index, still->taken);
-    } else if (still->rank >= reel->held_rank) {
+    } else if (still->rank >= reel->band_rank) {
         struct snapshot snapshot = revisit(playback, reel->device, still->position);
         record_still(reel, index, &snapshot);
         free_snapshot(&snapshot);
@@ -126,10 +143,10 @@ static void take_still(struct reel *reel, uint32_t index, struct playback *playb
 }
 
 static void drop_thinned_stills(struct reel *reel) {
-    struct track *tracks[] = {&reel->held, &reel->segments, &reel->pieces, NULL};
+    struct track *tracks[] = {&reel->bands, &reel->held, &reel->segments, &reel->pieces, NULL};
     for (struct track **track = tracks; *track; track++) finish_track(*track, (uint32_t)reel->stills.count);
     thin(reel);
-    uint32_t *before = ranked_before(reel, reel->held_rank);
+    uint32_t *before = ranked_before(reel, reel->band_rank);
     for (struct track **track = tracks; *track; track++) {
         FOR_EACH (row, (*track)->ended.list) {
             row->first = before[row->first];
@@ -141,8 +158,9 @@ static void drop_thinned_stills(struct reel *reel) {
     uint64_t reserved = 0;
     FOR_EACH (still, reel->stills) {
         RAISE(reserved, still->reserved);
-        if (still->rank < reel->held_rank) continue;
+        if (still->rank < reel->band_rank) continue;
         still->reserved = reserved;
+        still->has_stacks = still->rank >= reel->held_rank;
         still->has_layout = still->rank >= reel->layout_rank;
         reel->stills.items[kept++] = *still;
         reserved = 0;
@@ -161,6 +179,7 @@ static void list_stacks(struct reel *reel) {
     uint64_t *most = allocate(count, sizeof *most);
     FOR_EACH (row, reel->held.ended.list)
         RAISE(most[row->fields[HELD_ORIGIN] / ORIGINS_PER_STACK], row->fields[HELD_BYTES] + 1);
+    FOR_EACH (row, reel->bands.ended.list) RAISE(most[row->fields[HELD_ORIGIN] / ORIGINS_PER_STACK], 1);
     FOR_EACH (row, reel->pieces.ended.list) RAISE(most[row->fields[PIECE_ORIGIN] / ORIGINS_PER_STACK], 1);
     FOR_EACH (row, reel->segments.ended.list) RAISE(most[row->fields[SEGMENT_STACK]], 1);
     for (uint32_t stack = 0; stack < count; stack++)
@@ -193,6 +212,8 @@ void fill_reels(struct reel *reels, size_t count) {
 
 void free_reel(struct reel *reel) {
     free(reel->stills.items);
+    free(reel->stand_ins);
+    free(reel->bands.ended.list.items);
     free(reel->held.ended.list.items);
     free(reel->segments.ended.list.items);
     free(reel->pieces.ended.list.items);

@@ -13,6 +13,7 @@ struct still {
     uint64_t cached_free, largest_free, segment_count;
     unsigned rank;   /* it is the highest of two to this power stretches */
     bool has_layout; /* its segments and pieces were kept */
+    bool has_stacks; /* its held rows were kept */
     bool is_peak, is_shown;
     const struct incident *failure;
     const struct snapshot *taken; /* already, by the playback */
@@ -23,8 +24,10 @@ struct reel {
     const struct device *device;
     double share; /* of the budgets */
     ARRAY(struct still) stills;
+    struct track bands; /* what is held, by site and module alone: every still has these */
     struct track held, segments, pieces;
-    unsigned held_rank, layout_rank; /* stills of a lower rank are not kept */
+    uint32_t *stand_ins;
+    unsigned band_rank, held_rank, layout_rank; /* the lowest that have those rows */
     ARRAY(struct reel_stack {
         uint32_t stack;
         uint64_t most;

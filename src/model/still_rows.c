@@ -4,13 +4,42 @@ static uint64_t origin_of(const struct block *block) {
     return (uint64_t)block->stack * ORIGINS_PER_STACK + block->category;
 }
 
+static int by_site_and_module(const struct place *first, const struct place *second) {
+    int order = COMPARE(first->site->index, second->site->index);
+    return order ? order
+                 : strcmp(first->module_class ? first->module_class : "",
+                          second->module_class ? second->module_class : "");
+}
+
+static int alike_places_together(const void *a, const void *b) {
+    const struct place *first = *(const struct place *const *)a, *second = *(const struct place *const *)b;
+    int order = by_site_and_module(first, second);
+    return order ? order : COMPARE(first, second);
+}
+
+uint32_t *find_stand_ins(const struct places *places) {
+    size_t count = places->catalog->stacks.count;
+    ARRAY(const struct place *) order = {0};
+    for (size_t i = 0; i < count; i++) PUSH(order, &places->of_stack[i]);
+    SORT(order, alike_places_together);
+    uint32_t *stand_ins = allocate(count, sizeof *stand_ins);
+    const struct place *first = NULL;
+    FOR_EACH (place, order) {
+        if (!first || by_site_and_module(first, *place)) first = *place;
+        stand_ins[*place - places->of_stack] = (uint32_t)(first - places->of_stack);
+    }
+    free(order.items);
+    return stand_ins;
+}
+
 struct held_entry {
     uint64_t origin, bytes, count;
     UT_hash_handle hh;
 };
 
-static void add_held(struct held_entry **table, const struct block *block) {
-    uint64_t origin = origin_of(block);
+static void add_held(struct held_entry **table, struct block block, const uint32_t *stand_ins) {
+    if (stand_ins) block.stack = stand_ins[block.stack];
+    uint64_t origin = origin_of(&block);
     struct held_entry *entry;
     HASH_FIND(hh, *table, &origin, sizeof origin, entry);
     if (!entry) {
@@ -18,7 +47,7 @@ static void add_held(struct held_entry **table, const struct block *block) {
         entry->origin = origin;
         HASH_ADD(hh, *table, origin, sizeof origin, entry);
     }
-    entry->bytes += block->size;
+    entry->bytes += block.size;
     entry->count++;
 }
 
@@ -28,11 +57,11 @@ static int most_held_first(const void *a, const void *b) {
     return order ? order : COMPARE(first[HELD_ORIGIN], second[HELD_ORIGIN]);
 }
 
-struct rows held_rows(const struct snapshot *snapshot, size_t limit) {
+struct rows held_rows(const struct snapshot *snapshot, const uint32_t *stand_ins, size_t limit) {
     struct held_entry *table = NULL;
     FOR_EACH (block, snapshot->blocks)
-        if (!block->is_freed) add_held(&table, block);
-    FOR_EACH (block, snapshot->direct) add_held(&table, block);
+        if (!block->is_freed) add_held(&table, *block, stand_ins);
+    FOR_EACH (block, snapshot->direct) add_held(&table, *block, stand_ins);
     struct rows rows = {0};
     for (const struct held_entry *entry = table; entry; entry = entry->hh.next)
         PUSH(rows.list, (struct row){.fields = {entry->origin, entry->bytes, entry->count}});
@@ -40,12 +69,14 @@ struct rows held_rows(const struct snapshot *snapshot, size_t limit) {
     if (rows.list.count <= limit) return rows;
 
     SORT(rows.list, most_held_first);
-    struct row rest = {.fields = {ORIGIN_OF_THE_REST}};
+    uint64_t bytes[CATEGORIES] = {0}, count[CATEGORIES] = {0};
     for (; rows.list.count > limit; rows.list.count--) {
-        rest.fields[HELD_BYTES] += LAST(rows.list).fields[HELD_BYTES];
-        rest.fields[HELD_COUNT] += LAST(rows.list).fields[HELD_COUNT];
+        const uint64_t *fields = LAST(rows.list).fields;
+        bytes[fields[HELD_ORIGIN] % ORIGINS_PER_STACK] += fields[HELD_BYTES];
+        count[fields[HELD_ORIGIN] % ORIGINS_PER_STACK] += fields[HELD_COUNT];
     }
-    PUSH(rows.list, rest);
+    for (uint64_t i = 0; i < CATEGORIES; i++)
+        if (count[i]) PUSH(rows.list, (struct row){.fields = {ORIGINS_OF_THE_REST + i, bytes[i], count[i]}});
     return rows;
 }
 

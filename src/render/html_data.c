@@ -36,7 +36,8 @@ static void add_stills(json_t *value, struct page_names *names, const struct ree
                              still->cached_free,
                              still->largest_free,
                              still->segment_count,
-                             still->has_layout};
+                             still->has_layout,
+                             still->has_stacks};
         ADD(stills, numbers(fields, sizeof fields / sizeof *fields));
         if (still->is_peak) SET(value, "peakStill", number(index));
         if (still->is_shown) SET(value, "shownStill", number(index));
@@ -125,6 +126,7 @@ static json_t *reel_value(struct page_names *names, const struct run *run, const
     SET(value, "siteCount", number(device->histories.count));
     SET(value, "sites", sites_value(names, reel));
     SET(value, "stacks", stacks_value(names, reel));
+    SET(value, "bands", track_value(&reel->bands, HELD_FIELDS));
     SET(value, "held", track_value(&reel->held, HELD_FIELDS));
     SET(value, "segments", track_value(&reel->segments, SEGMENT_FIELDS));
     SET(value, "pieces", track_value(&reel->pieces, PIECE_FIELDS));

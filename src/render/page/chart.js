@@ -67,20 +67,17 @@ function caption(text, x, y, colour, textAlign) {
 }
 
 function paintBands(all, yOf) {
-  const edge = (heights) =>
-    all.flatMap(({ left, right }, i) => [
-      [left, yOf(heights[i])],
-      [right, yOf(heights[i])],
-    ]);
   // The line goes under the bands, where it cannot hide a peak that is one pixel wide.
-  stroke(edge(all.map((column) => column.reserved)), "ink", [], 1.75);
-  let heights = all.map(() => 0);
+  const corners = ({ left, right, reserved }) => [left, right].map((x) => [x, yOf(reserved)]);
+  stroke(all.flatMap(corners), "ink", [], 1.75);
+  const heights = all.map(() => 0);
   for (const { values, colour } of groups.list) {
-    const below = edge(heights).reverse();
-    heights = heights.map((height, i) => height + values[all[i].still]);
-    pen.beginPath();
-    for (const point of [...edge(heights), ...below]) pen.lineTo(...point);
-    Object.assign(pen, { fillStyle: paint(`series-${colour}`) }).fill();
+    pen.fillStyle = paint(`series-${colour}`);
+    all.forEach(({ left, right, still }, i) => {
+      const bottom = Math.round(yOf(heights[i]));
+      heights[i] += values[still];
+      pen.fillRect(left, bottom, right - left, Math.round(yOf(heights[i])) - bottom);
+    });
   }
 }
 

@@ -12,10 +12,10 @@ function makePrintable(object) {
 }
 makePrintable(data);
 
-const TOO_SMALL = "(smaller holders)";
+export const TOO_SMALL = "(smaller holders)";
 
-function unpackStill([time, step, inUse, reserved, cachedFree, largestFree, segmentCount, hasLayout]) {
-  return { time, step, inUse, reserved, cachedFree, largestFree, segmentCount, hasLayout };
+function unpackStill([time, step, inUse, reserved, cachedFree, largestFree, segmentCount, hasLayout, hasStacks]) {
+  return { time, step, inUse, reserved, cachedFree, largestFree, segmentCount, hasLayout, hasStacks };
 }
 
 function unpackSite([name, inFunction, caller, peak, allocations, letters, call]) {
@@ -37,10 +37,10 @@ for (const view of data.views) {
 // A stack and a category, which come as one number.
 function originOf(view, id) {
   if (!view.origins.has(id)) {
-    const perStack = data.categories.length + 1;
-    const category = data.categories[id % perStack];
-    const rest = { site: TOO_SMALL, module: TOO_SMALL, category: TOO_SMALL, operation: "", call: 0 };
-    view.origins.set(id, category === undefined ? rest : { ...view.stacks.get(Math.floor(id / perStack)), category });
+    const { length } = data.categories;
+    const rest = { site: TOO_SMALL, module: TOO_SMALL, operation: "", call: 0 };
+    const stack = id % (2 * length) < length ? view.stacks.get(Math.floor(id / (2 * length))) : rest;
+    view.origins.set(id, { ...stack, category: data.categories[id % length] });
   }
   return view.origins.get(id);
 }
@@ -53,14 +53,24 @@ function rowsAt(track, fields, still) {
   return rows;
 }
 
-export function forEachHeld(view, visit) {
-  const { held } = view;
-  for (let at = 0; at < held.length; at += 5)
-    visit(originOf(view, held[at + 2]), held[at + 3], held[at], held[at] + held[at + 1]);
+export function forEachBand(view, visit) {
+  const { bands } = view;
+  for (let at = 0; at < bands.length; at += 5)
+    visit(originOf(view, bands[at + 2]), bands[at + 3], bands[at], bands[at] + bands[at + 1]);
 }
 
 export function heldAt(view, still) {
-  return rowsAt(view.held, 3, still).map(([id, bytes, count]) => ({ origin: originOf(view, id), bytes, count }));
+  const { hasStacks } = view.stills[still];
+  // A band's stack only stands for its site and module.
+  const unknown = hasStacks ? {} : { operation: "", call: 0 };
+  const holding = ([id, bytes, count]) => ({ origin: { ...originOf(view, id), ...unknown }, bytes, count });
+  return rowsAt(hasStacks ? view.held : view.bands, 3, still).map(holding);
+}
+
+// The peak has everything, so there is always one.
+export function nearestStill({ stills }, still, has) {
+  for (let distance = 0; ; distance++)
+    for (const each of [still - distance, still + distance]) if (stills[each]?.[has]) return each;
 }
 
 export function segmentsAt(view, still) {

@@ -7,6 +7,7 @@ import { state } from "./state.js";
 
 const ROW_HEIGHT = 22;
 const NARROWEST_PART = 0.003;
+const NARROWEST_LABELLED_PART = 0.025;
 const FLAME_HELP = "Click a frame to widen it. The arrow keys move between frames.";
 
 function pathOf(origin, showsFramework) {
@@ -77,6 +78,7 @@ function layOut(widest) {
       left: percent(left, widest.bytes),
       width: percent(bytes, widest.bytes),
     });
+    node.button.classList.toggle("narrow", bytes < widest.bytes * NARROWEST_LABELLED_PART);
   }
   function placeChildren(node, start) {
     let left = start;

@@ -1,5 +1,5 @@
 // The timeline's bands. Their colours mean the same in the flame graph, the segment map and the table.
-import { forEachHeld } from "./data.js";
+import { forEachBand, TOO_SMALL } from "./data.js";
 import { state } from "./state.js";
 
 const COLOURED_GROUPS = 7;
@@ -14,7 +14,7 @@ export const colourOf = (origin) => seriesColour(groups.byName.get(groupName(ori
 // A group earns a colour by holding much for long, or much at the moment that the report is about.
 function leadingNames(view) {
   const weights = new Map();
-  forEachHeld(view, (origin, bytes, first, end) => {
+  forEachBand(view, (origin, bytes, first, end) => {
     const landmarks = [view.peakStill, view.shownStill].filter((still) => first <= still && still < end).length;
     const name = groupName(origin);
     weights.set(name, (weights.get(name) ?? 0) + bytes * ((end - first) / view.stills.length + landmarks / 2));
@@ -31,15 +31,18 @@ export function regroup() {
   const { view } = state;
   const names = leadingNames(view);
   const newGroup = (name, colour) => ({ name, colour, values: new Float64Array(view.stills.length) });
-  const leading = names.slice(0, COLOURED_GROUPS).map(newGroup);
-  const rest = newGroup(`${names.length - COLOURED_GROUPS} more`, COLOURED_GROUPS);
+  const leading = names
+    .filter((name) => name !== TOO_SMALL)
+    .slice(0, COLOURED_GROUPS)
+    .map(newGroup);
+  const rest = newGroup("the rest", COLOURED_GROUPS);
   groups.byName = new Map(leading.map((group) => [group.name, group]));
-  forEachHeld(view, (origin, bytes, first, end) => {
+  forEachBand(view, (origin, bytes, first, end) => {
     const { values } = groups.byName.get(groupName(origin)) ?? rest;
     values[first] += bytes;
     if (end < values.length) values[end] -= bytes;
   });
-  groups.list = names.length > COLOURED_GROUPS ? [...leading, rest] : leading;
+  groups.list = names.length > leading.length ? [...leading, rest] : leading;
   for (const { values } of groups.list) for (let i = 1; i < values.length; i++) values[i] += values[i - 1];
   // Steady bands go below, or they would ride on the restless ones.
   groups.list.sort((a, b) => unrest(a) - unrest(b));

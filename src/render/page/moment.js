@@ -1,4 +1,5 @@
 // Says which moment is shown, and offers the notable ones.
+import { nearestStill } from "./data.js";
 import { button, byId, element, fill, fold } from "./dom.js";
 import { counted, figure, size, when } from "./format.js";
 import { stackElement } from "./stack.js";
@@ -24,6 +25,7 @@ export function drawMoment() {
   const { view, still } = state;
   const moment = view.stills[still];
   const name = landmarks(view).get(still);
+  const detailed = nearestStill(view, still, "hasStacks");
   const failure = view.failures.find((each) => each.still === still);
   const failureFold = ({ bytes, site, isFatal, call }) =>
     fold("details", `A request for ${size(bytes)} at ${site} failed${isFatal ? "" : ", and the job went on"}`, () =>
@@ -39,5 +41,11 @@ export function drawMoment() {
       view.events > view.stills.length && " The page keeps the highest moment of each stretch of events.",
     ),
     failure && failureFold(failure),
+    !moment.hasStacks &&
+      element(
+        "p.alarm",
+        "To stay small, the page has only this moment's largest sites. The nearest with whole stacks: ",
+        button("button.plain.link", when(view.stills[detailed]), () => chooseStill(detailed)),
+      ),
   );
 }

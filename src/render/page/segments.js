@@ -1,5 +1,5 @@
 // PyTorch's segments, and the blocks that keep each from going back to CUDA.
-import { bySite, segmentsAt } from "./data.js";
+import { bySite, nearestStill, segmentsAt } from "./data.js";
 import { button, byId, element, fill, fold, paged, styled, swatch } from "./dom.js";
 import { counted, percent, size, when } from "./format.js";
 import { colourOf } from "./groups.js";
@@ -15,7 +15,7 @@ function segmentMap(segment, largest) {
       left: percent(offset, segment.bytes),
       width: percent(bytes + gaps, segment.bytes),
       background: colourOf(origin),
-      opacity: Math.max(0.35, bytes / (bytes + gaps)),
+      opacity: Math.max(0.6, bytes / (bytes + gaps)),
     });
   };
   const map = element("div.map");
@@ -59,15 +59,10 @@ function segmentRow(segment, largest) {
   return fold("details.segment", cells, () => pinTable(segment, pins));
 }
 
-function nearestWithLayout({ stills }, still) {
-  for (let distance = 0; ; distance++)
-    for (const each of [still - distance, still + distance]) if (stills[each]?.hasLayout) return each;
-}
-
 export function drawSegments() {
   const { view } = state;
   byId("segments").hidden = !view.hasBlocks;
-  const still = nearestWithLayout(view, state.still);
+  const still = nearestStill(view, state.still, "hasLayout");
   const { cachedFree, largestFree, segmentCount } = view.stills[still];
   const segments = segmentsAt(view, still).sort((a, b) => b.free - a.free || b.bytes - a.bytes);
   const largest = segments.reduce((most, segment) => Math.max(most, segment.bytes), 0);

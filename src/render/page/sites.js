@@ -6,7 +6,7 @@ import { colourOf } from "./groups.js";
 import { stackElement } from "./stack.js";
 import { state } from "./state.js";
 
-const USUAL_SITES = 25;
+const USUAL_SITES = 15;
 const COLUMNS = [
   { title: "Site", key: "name" },
   { title: "What", key: "what" },
