@@ -97,6 +97,21 @@ def test_any_moment_can_be_chosen_by_pointer_or_keyboard(open_page, spike):
     assert "weights.py" not in page.inner_text("#flame")
 
 
+def test_a_moment_without_stacks_says_so_and_leads_to_one_with_them(open_page, tmp_path):
+    page = open_page(record(tmp_path, "churn", card="8G"))
+    notice = page.locator("#moment-facts .alarm")
+    assert not notice.is_visible()
+    page.press("#plot", "Home")
+    for _ in range(4):
+        if not notice.is_visible():
+            page.press("#plot", "ArrowRight")
+    assert "only this moment's largest sites" in notice.inner_text()
+    assert "paged.py" not in page.text_content("#flame")
+    notice.locator("button").click()
+    assert not notice.is_visible()
+    assert "paged.py" in page.text_content("#flame")
+
+
 def test_dragging_zooms(open_page, spike):
     page = open_page(spike)
     assert page.is_disabled("#zoom-reset")

@@ -36,6 +36,15 @@ def spike():
     allocator("late.py")(50)
 
 
+def churn():
+    start()
+    sites = [allocator(f"site{number}.py") for number in range(300)]
+    held = [site(1) for site in sites]
+    for turn in range(100000):
+        cuda.cuMemFree_v2(held[turn % 300])
+        held[turn % 300] = sites[turn % 300](1 + turn % 7)
+
+
 def names():
     start()
     for name in sys.argv[2:]:
