@@ -92,7 +92,8 @@ def test_a_tree_installed_in_a_path_with_spaces(tmp_path):
         shutil.copytree(BUILD / part, tree / part, symlinks=True)
     program, job = tree / "bin/vramtrace", [cuda_program("lives"), "fatal", "1"]
     result = run(tmp_path, "--", *job, program=program, env=cache)
-    assert "lives.c:" in execute("sh", "-c", last_command(result.stderr), cwd=tmp_path).stdout
+    assert execute("sh", "-c", last_command(result.stderr), cwd=tmp_path).returncode == 0
+    assert "lives.c:" in (tmp_path / "oom.html").read_text()
 
     library = execute(program, "--library", env=cache, check=True).stdout.rstrip("\n")
     bare = execute(program, "sim", "2G", "--", *job, env={"LD_PRELOAD": library}, cwd=tmp_path)
