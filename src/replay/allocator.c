@@ -18,6 +18,11 @@ static uint64_t expandable_size(const struct cache_block *block) {
     return block->size + (block->next && !block->next->is_mapped ? block->next->size : 0);
 }
 
+static bool is_to_be_split(const struct allocator_config *config, const struct cache_block *block, uint64_t size) {
+    uint64_t rest = block->size - size;
+    return block->bucket->is_small || config->is_expandable ? rest >= 512 : size < config->max_split && rest > MIB;
+}
+
 static struct cache_block *take_best_fit(struct allocator *allocator, struct bucket *bucket, uint64_t size) {
     const struct allocator_config *config = &allocator->config;
     const struct listed_block *entries = bucket->free.entries.items;
@@ -32,7 +37,10 @@ static struct cache_block *take_best_fit(struct allocator *allocator, struct buc
     if (at == count) return NULL;
     struct cache_block *block = entries[at].block;
     if (block->size >= (size < config->max_split ? config->max_split : size + config->non_split_rounding)) return NULL;
-    list_remove_at(&bucket->free, at);
+    if (is_to_be_split(config, block, size))
+        list_replace_at(&bucket->free, at, split_block(allocator, block, size));
+    else
+        list_remove_at(&bucket->free, at);
     return block;
 }
 
@@ -68,9 +76,7 @@ struct cache_block *allocator_take(struct allocator *allocator, uint64_t request
     struct cache_block *block = take_best_fit(allocator, bucket, size);
     if (!block && !(block = take_after_miss(allocator, bucket, size, recorded_address))) return NULL;
 
-    uint64_t rest = block->size - size;
-    if (bucket->is_small || config->is_expandable ? rest >= 512 : size < config->max_split && rest > MIB)
-        list_block(split_block(allocator, block, size));
+    if (is_to_be_split(config, block, size)) list_block(split_block(allocator, block, size));
     block->is_taken = true;
     return block;
 }

@@ -17,12 +17,27 @@ void list_block(struct cache_block *block) {
     list->entries.items[at] = entry;
 }
 
-void unlist_block(struct cache_block *block) {
-    struct block_list *list = list_of(block);
+void list_remove_at(struct block_list *list, size_t at) {
+    struct listed_block *entry = &list->entries.items[at];
+    memmove(entry, entry + 1, (--list->entries.count - at) * sizeof *entry);
+}
+
+void list_replace_at(struct block_list *list, size_t at, struct cache_block *block) {
+    struct listed_block entry = {sorting_size(block), block->order, block}, *entries = list->entries.items;
+    size_t to = list_search(list, entry.size, entry.order);
+    if (to < at) memmove(entries + to + 1, entries + to, (at - to) * sizeof entry);
+    if (to > at) memmove(entries + at, entries + at + 1, (--to - at) * sizeof entry);
+    entries[to] = entry;
+}
+
+static size_t position_of(const struct cache_block *block) {
+    const struct block_list *list = list_of(block);
     size_t at = list_search(list, sorting_size(block), block->order);
     while (list->entries.items[at].block != block) at++; /* recorded addresses repeat once a replay has gone astray */
-    list_remove_at(list, at);
+    return at;
 }
+
+void unlist_block(struct cache_block *block) { list_remove_at(list_of(block), position_of(block)); }
 
 void drop_block(struct allocator *allocator, struct cache_block *block) {
     block->next = allocator->spare;
@@ -72,22 +87,26 @@ static bool can_merge(const struct cache_block *block, const struct cache_block 
 
 void merge_and_list(struct allocator *allocator, struct cache_block *block) {
     struct cache_block *previous = block->previous, *next = block->next;
-    if (can_merge(block, previous)) {
-        unlist_block(previous);
+    bool joins_previous = can_merge(block, previous), joins_next = can_merge(block, next);
+    if (joins_previous && joins_next) unlist_block(next);
+    size_t at = joins_previous ? position_of(previous) : joins_next ? position_of(next) : 0;
+    if (joins_previous) {
         block->address = previous->address;
         block->order = previous->order;
         block->size += previous->size;
         if ((block->previous = previous->previous)) block->previous->next = block;
         drop_block(allocator, previous);
     }
-    if (can_merge(block, next)) {
-        unlist_block(next);
+    if (joins_next) {
         block->size += next->size;
         if ((block->next = next->next)) block->next->previous = block;
         drop_block(allocator, next);
     }
     block->freed_at = allocator->large_look_ups;
-    list_block(block);
+    if (joins_previous || joins_next)
+        list_replace_at(list_of(block), at, block);
+    else
+        list_block(block);
 }
 
 bool reserve_bytes(struct allocator *allocator, uint64_t bytes) {

@@ -18,10 +18,10 @@ static inline size_t list_search(const struct block_list *list, uint64_t size, u
     return list->entries.count ? (size_t)(low - list->entries.items) : 0;
 }
 
-static inline void list_remove_at(struct block_list *list, size_t at) {
-    struct listed_block *entry = &list->entries.items[at];
-    memmove(entry, entry + 1, (--list->entries.count - at) * sizeof *entry);
-}
+void list_remove_at(struct block_list *, size_t at);
+
+/* Puts an unlisted block in place of the entry, which moves less than a removal and an insertion would. */
+void list_replace_at(struct block_list *, size_t at, struct cache_block *);
 
 /* Into or out of the bucket's list that its state calls for. */
 void list_block(struct cache_block *);
