@@ -104,8 +104,10 @@ def test_larger_step_is_continued_from_a_whole_one(tmp_path, torch_python):
     job = [torch_python, JOBS / "causes/working_set.py", "long_batch"]
     recording = Recording(tmp_path, *job)
     answer = whatif(recording.folder)
-    assert (answer["fits"], answer["shown"], answer["approximate"]) == (False, "step", True)
-    assert "later in the same step" in whatif(recording.folder, "--card", "2200M")["summary"]
+    assert (answer["fits"], answer["shown"], answer["approximate"]) == (False, "step", False)
+    larger = whatif(recording.folder, "--card", "2200M")
+    assert "later in the same step" in larger["summary"]
+    assert "scaled from one of another size" in larger["doubts"]
     assert Recording(tmp_path, *job, card=str(answer["smallest_card"] * 103 // 100)).job.returncode == 0
     assert Recording(tmp_path, *job, card=str(answer["smallest_card"] * 97 // 100)).job.returncode != 0
 
