@@ -10,20 +10,27 @@
 #include <string.h>
 #include <sys/types.h>
 
-/* Leaves rows of struct old_memory_record. It imports nothing, and does not start CUDA. */
+/* Leaves rows of struct old_memory_record, and does not start CUDA. The collector is held off meanwhile, since the
+ * snapshot's many short-lived objects would set off full collections, which stall the job. */
 static const char script[] =
-    "import sys\n"
-    "torch = sys.modules.get('torch')\n"
-    "rows = []\n"
-    "for segment in torch.cuda.memory_snapshot() if torch and torch.cuda.is_initialized() else ():\n"
-    "    at, rest = segment['address'], (segment['device'], segment.get('stream', 0) + 1)\n"
-    "    page = (2 if segment['segment_type'] == 'small' else 20) << 20 if segment.get('is_expandable') else 0\n"
-    "    rows += (0, at, segment['total_size'], *rest, page)\n"
-    "    for block in segment['blocks']:\n"
-    "        if block['state'] == 'active_allocated':\n"
-    "            rows += (1, at, block['size'], *rest, block.get('requested_size', 0))\n"
-    "        at += block['size']\n"
-    "result = b''.join([number.to_bytes(8, 'little') for number in rows])\n";
+    "import gc, sys\n"
+    "def rows(torch):\n"
+    "    for segment in torch.cuda.memory_snapshot() if torch and torch.cuda.is_initialized() else ():\n"
+    "        at, rest = segment['address'], (segment['device'], segment.get('stream', 0) + 1)\n"
+    "        page = (2 if segment['segment_type'] == 'small' else 20) << 20 if segment.get('is_expandable') else 0\n"
+    "        yield from (0, at, segment['total_size'], *rest, page)\n"
+    "        for block in segment['blocks']:\n"
+    "            if block['state'] == 'active_allocated':\n"
+    "                yield from (1, at, block['size'], *rest, block.get('requested_size', 0))\n"
+    "            at += block['size']\n"
+    "was_collecting = gc.isenabled()\n"
+    "gc.disable()\n"
+    "try:\n"
+    "    result = b''.join([number.to_bytes(8, 'little') for number in rows(sys.modules.get('torch'))])\n"
+    "finally:\n"
+    "    del rows\n"
+    "    if was_collecting:\n"
+    "        gc.enable()\n";
 
 #define PYTHON_CALLS(CALL)                                                     \
     CALL(int, Py_IsInitialized, void)                                          \
