@@ -14,7 +14,7 @@ PROGRAM := $(BUILD)/bin/vramtrace
 RECORDER := $(BUILD)/lib/libvramtrace.so
 DEMO := $(BUILD)/lib/vramtrace/demo
 
-.PHONY: all bench bench-page demo test unit-test lint format python-layouts clean
+.PHONY: all demo test unit-test lint format python-layouts clean
 .DELETE_ON_ERROR:
 all:
 
@@ -92,19 +92,7 @@ test: all
 	@scripts/test-env tools browser torch-2.11.0 models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n auto --maxprocesses 4 $(PYTEST)
 
-$(BUILD)/bench/%: $(call objects,program,bench/%.c $(ANALYSER_SOURCES))
-	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -o $@
-
-bench-page: all $(BUILD)/bench/long_trace
-	@scripts/install-packages test
-	PYTHONPATH=$$(scripts/test-env browser)/site-packages $(TOOLS)/python bench/page.py $(PROGRAM) $(BUILD)/bench/long_trace
-
-bench: all bench-page $(BUILD)/bench/replay
-	rm -rf $(BUILD)/bench/traces
-	seconds=$$($(PROGRAM) run --sim 24G -o $(BUILD)/bench/traces -- $$(scripts/test-env torch-2.11.0)/bin/python bench/train.py 500) && \
-		$(BUILD)/bench/replay $(BUILD)/bench/traces $$seconds
-	python3 bench/attach.py $(PROGRAM) $$(scripts/test-env torch-2.11.0)/bin/python
+include bench/bench.mk
 
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cpp')
 PYTHON_SOURCES = $(shell git ls-files -co --exclude-standard '*.py' | grep -v '^tests/')
