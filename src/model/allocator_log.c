@@ -1,5 +1,6 @@
 #include "model/allocator_log.h"
 
+#include "base/search.h"
 #include "model/live_blocks.h"
 
 enum { STREAM_LOOK_BACK = 16 };
@@ -35,25 +36,14 @@ static void add_entry(struct log_reader *reader, enum log_action action, struct 
     PUSH(reader->log->entries, entry);
 }
 
-static size_t starts_below(const struct log_reader *reader, uint64_t address) {
-    size_t low = 0, high = reader->stream_starts.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (reader->stream_starts.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static uint64_t stream_at(const struct log_reader *reader, uint64_t address) {
-    size_t count = starts_below(reader, address + 1);
+    size_t count = COUNT_UP_TO(reader->stream_starts, address);
     return count ? reader->stream_starts.items[count - 1].stream : 0;
 }
 
 static void forget_streams(struct log_reader *reader, uint64_t address, uint64_t size) {
-    size_t first = starts_below(reader, address), end = starts_below(reader, address + size);
+    size_t first = COUNT_BELOW(reader->stream_starts, address),
+           end = COUNT_BELOW(reader->stream_starts, address + size);
     if (end <= first) return;
     struct stream_start *starts = reader->stream_starts.items;
     memmove(starts + first, starts + end, (reader->stream_starts.count - end) * sizeof *starts);
@@ -64,7 +54,7 @@ static void forget_streams(struct log_reader *reader, uint64_t address, uint64_t
 static void learn_stream(struct log_reader *reader, const struct block_record *block) {
     driver_memory_set_stream(&reader->memory, block->address, block->size, block->stream);
     forget_streams(reader, block->address, 1);
-    size_t at = starts_below(reader, block->address), count = reader->log->entries.count;
+    size_t at = COUNT_BELOW(reader->stream_starts, block->address), count = reader->log->entries.count;
     PUSH(reader->stream_starts, (struct stream_start){0});
     struct stream_start *slot = reader->stream_starts.items + at;
     memmove(slot + 1, slot, (reader->stream_starts.count - 1 - at) * sizeof *slot);

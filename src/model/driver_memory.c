@@ -1,5 +1,7 @@
 #include "model/driver_memory.h"
 
+#include "base/search.h"
+
 enum { MAX_REMEMBERED_REMOVALS = 1 << 16 };
 
 static struct allocation *find(const struct driver_memory *memory, uint64_t space, uint64_t key) {
@@ -48,22 +50,10 @@ static void drop_if_unused(struct driver_memory *memory, struct allocation *allo
     free(allocation);
 }
 
-static size_t first_mapping_from(const struct driver_memory *memory, uint64_t address) {
-    size_t low = 0, high = memory->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (memory->mappings.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void map(struct driver_memory *memory, struct mapping mapping) {
     if (!mapping.backing) return;
     mapping.backing->mappings++;
-    size_t at = first_mapping_from(memory, mapping.address);
+    size_t at = COUNT_BELOW(memory->mappings, mapping.address);
     PUSH(memory->mappings, mapping);
     struct mapping *slot = memory->mappings.items + at;
     memmove(slot + 1, slot, (memory->mappings.count - 1 - at) * sizeof *slot);
@@ -79,7 +69,7 @@ static void forget_removals(struct driver_memory *memory, uint64_t thread) {
 }
 
 static void unmap(struct driver_memory *memory, uint64_t address, uint64_t size, uint64_t thread) {
-    size_t first = first_mapping_from(memory, address), end = first;
+    size_t first = COUNT_BELOW(memory->mappings, address), end = first;
     struct mapping *mappings = memory->mappings.items;
     for (; end < memory->mappings.count && mappings[end].address - address < MAXIMUM(size, 1); end++) {
         PUSH(memory->removals, (struct removal){thread, *mappings[end].backing, true, mappings[end]});
@@ -193,7 +183,7 @@ void driver_memory_apply(struct driver_memory *memory, const struct record *reco
 void driver_memory_set_stream(struct driver_memory *memory, uint64_t address, uint64_t size, uint64_t stream) {
     struct allocation *segment = find(memory, KEY_ADDRESS, address);
     if (segment && !segment->stream) segment->stream = stream;
-    size_t at = first_mapping_from(memory, address + 1);
+    size_t at = COUNT_BELOW(memory->mappings, address + 1);
     for (at -= at > 0; at < memory->mappings.count && memory->mappings.items[at].address < address + size; at++) {
         struct mapping *page = &memory->mappings.items[at];
         if (!page->stream && page->address + page->size > address) page->stream = stream;

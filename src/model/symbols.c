@@ -1,5 +1,7 @@
 #include "model/symbols.h"
 
+#include "base/search.h"
+
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <stdio.h>
@@ -61,18 +63,6 @@ static int by_address(const void *a, const void *b) {
     return COMPARE(((const struct symbol *)a)->address, ((const struct symbol *)b)->address);
 }
 
-static size_t first_at_or_after(const struct library *library, uint64_t address) {
-    size_t low = 0, high = library->symbols.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (library->symbols.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* One sweep of the symbol table. libdw's own lookup makes one for each address, and PyTorch has 400,000 symbols. */
 static void name_addresses(struct library *library) {
     int count = dwfl_module_getsymtab(library->module);
@@ -81,7 +71,7 @@ static void name_addresses(struct library *library) {
         GElf_Addr start;
         const char *name = dwfl_module_getsym_info(library->module, i, &entry, &start, NULL, NULL, NULL);
         if (!name || GELF_ST_TYPE(entry.st_info) != STT_FUNC) continue;
-        for (size_t at = first_at_or_after(library, start);
+        for (size_t at = COUNT_BELOW(library->symbols, start);
              at < library->symbols.count && library->symbols.items[at].address - start < entry.st_size; at++)
             library->symbols.items[at].mangled = name;
     }
@@ -127,7 +117,7 @@ struct symbols *symbols_load(const struct catalog *catalog) {
     for (size_t i = 0; i < catalog->native.count; i++) {
         const struct native_frame_record *frame = &catalog->native.items[i];
         struct library *library = &symbols->libraries[frame->module];
-        symbols->of_frame[i] = &library->symbols.items[first_at_or_after(library, call_address(frame))];
+        symbols->of_frame[i] = &library->symbols.items[COUNT_BELOW(library->symbols, call_address(frame))];
     }
     FOR_EACH (stored, catalog->symbols) restore(symbols->of_frame[stored->frame], stored, catalog);
     return symbols;

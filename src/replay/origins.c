@@ -1,18 +1,8 @@
 #include "replay/origins.h"
 
-#include <string.h>
+#include "base/search.h"
 
-static size_t count_up_to(const struct origins *origins, uint64_t address) {
-    size_t low = 0, high = origins->starts.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (origins->starts.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
+#include <string.h>
 
 /* The backward pass of a captured step runs on autograd's own thread. */
 uint64_t pool_in_use(const struct origins *origins, uint64_t thread, bool in_backward) {
@@ -22,7 +12,7 @@ uint64_t pool_in_use(const struct origins *origins, uint64_t thread, bool in_bac
 }
 
 void note_new_memory(struct origins *origins, uint64_t address, uint64_t size) {
-    size_t from = count_up_to(origins, address - 1), to = count_up_to(origins, address + size - 1);
+    size_t from = COUNT_UP_TO(origins->starts, address - 1), to = COUNT_UP_TO(origins->starts, address + size - 1);
     if (to <= from) return;
     memmove(origins->starts.items + from, origins->starts.items + to,
             (origins->starts.count - to) * sizeof(struct range_start));
@@ -32,7 +22,7 @@ void note_new_memory(struct origins *origins, uint64_t address, uint64_t size) {
 struct origin origin_of_block(struct origins *origins, const struct block_record *block, uint64_t thread,
                               bool in_backward) {
     if (!block->stream && !origins->has_several) return origins->first;
-    size_t at = count_up_to(origins, block->address);
+    size_t at = COUNT_UP_TO(origins->starts, block->address);
     if (!block->stream) return at ? origins->starts.items[at - 1].origin : (struct origin){0};
 
     struct range_start start = {block->address, {block->stream, pool_in_use(origins, thread, in_backward)}};

@@ -1,6 +1,8 @@
-/* Sizes, escaping and varints. */
+/* Sizes, escaping, searching and varints. */
 #include "support.h"
 
+#include "base/memory.h"
+#include "base/search.h"
 #include "base/size.h"
 #include "base/text.h"
 #include "trace/varint.h"
@@ -79,6 +81,22 @@ static void words_are_quoted_for_the_shell(void **state) {
     expect_text(shell_quoted("'''"), "''\\'''\\'''\\'''");
 }
 
+static void addresses_are_found_in_a_sorted_array(void **state) {
+    (void)state;
+    ARRAY(struct entry { uint64_t other, address; }) entries = {0};
+    assert_int_equal(COUNT_BELOW(entries, 5), 0);
+    static const uint64_t addresses[] = {0, 5, 5, 9, UINT64_MAX};
+    for (size_t i = 0; i < COUNT_OF(addresses); i++) PUSH(entries, (struct entry){.address = addresses[i]});
+    static const struct {
+        uint64_t address, below, up_to;
+    } cases[] = {{0, 0, 1}, {4, 1, 1}, {5, 1, 3}, {9, 3, 4}, {10, 4, 4}, {UINT64_MAX, 4, 5}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(COUNT_BELOW(entries, cases[i].address), cases[i].below);
+        assert_int_equal(COUNT_UP_TO(entries, cases[i].address), cases[i].up_to);
+    }
+    free(entries.items);
+}
+
 static void varints_round_trip_and_notice_a_cut(void **state) {
     (void)state;
     for (int bits = 0; bits <= 64; bits++) {
@@ -102,6 +120,7 @@ int main(void) {
         cmocka_unit_test(text_cannot_drive_the_terminal),
         cmocka_unit_test(broken_utf8_is_replaced),
         cmocka_unit_test(words_are_quoted_for_the_shell),
+        cmocka_unit_test(addresses_are_found_in_a_sorted_array),
         cmocka_unit_test(varints_round_trip_and_notice_a_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
