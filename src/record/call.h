@@ -25,7 +25,8 @@ struct call {
     struct call *outer;
     int status;
     int errno_for_job;
-    bool recorded; /* this call, or one inside it, has recorded the allocation, change or failure */
+    int cancel_state; /* the job's, which holds only during the real call */
+    bool recorded;    /* this call, or one inside it, has recorded the allocation, change or failure */
     uintptr_t word[MAX_ARGUMENT_WORDS];
 };
 

@@ -1,6 +1,7 @@
 #include "record/card.h"
 
 #include "base/system.h"
+#include "record/deep_binding.h"
 #include "record/driver.h"
 #include "record/lazy.h"
 #include "record/loader.h"
@@ -23,7 +24,7 @@ static struct nvml {
 
 static struct {
     struct lazy nvml;
-    atomic_bool driver_described;
+    atomic_bool driver_described, gaps_described;
     struct card {
         struct lazy described;
         void *handle; /* NVML's, or NULL */
@@ -87,6 +88,7 @@ static void describe_driver(void) {
 bool record_device(int device) {
     if (!start_recording()) return false;
     describe_driver();
+    if (!state.gaps_described && !atomic_exchange(&state.gaps_described, true)) describe_deep_binding();
     if (device < 0 || device >= TRACE_MAX_DEVICES || lazy_is_ready(&state.cards[device].described)) return true;
 
     size_t total = 0;

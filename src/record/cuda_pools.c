@@ -24,6 +24,21 @@ static struct {
     _Atomic uint64_t graph_bytes[TRACE_MAX_DEVICES];
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static _Thread_local volatile bool holds_lock;
+
+/* False in a signal handler that interrupted the lock's holder. */
+static bool lock_pools(void) {
+    if (holds_lock) return false;
+    holds_lock = true;
+    pthread_mutex_lock(&state.lock);
+    return true;
+}
+
+static void unlock_pools(void) {
+    pthread_mutex_unlock(&state.lock);
+    holds_lock = false;
+}
+
 static struct pool *find_pool(uintptr_t handle) {
     for (unsigned i = 0; i < state.count; i++)
         if (state.pools[i].handle == handle) return &state.pools[i];
@@ -31,20 +46,20 @@ static struct pool *find_pool(uintptr_t handle) {
 }
 
 static struct pool remember_pool(struct pool pool) {
-    pthread_mutex_lock(&state.lock);
+    if (!lock_pools()) return pool;
     const struct pool *known = find_pool(pool.handle);
     if (known)
         pool = *known;
     else if (state.count < MAX_POOLS)
         state.pools[state.count++] = pool;
-    pthread_mutex_unlock(&state.lock);
+    unlock_pools();
     return pool;
 }
 
 void record_pools(void) {
     if (!state.count || !is_recording()) return;
     const struct driver *queries = driver();
-    pthread_mutex_lock(&state.lock);
+    if (!lock_pools()) return;
     for (struct pool *pool = state.pools; pool < state.pools + state.count; pool++) {
         uint64_t reserved;
         if (pool->kind != MEMORY_POOLED || !queries->cuMemPoolGetAttribute ||
@@ -54,7 +69,7 @@ void record_pools(void) {
         if (reserved != pool->reserved) RECORD(RECORD_POOL, pool, pool->handle, pool->device, reserved);
         pool->reserved = reserved;
     }
-    pthread_mutex_unlock(&state.lock);
+    unlock_pools();
 }
 
 static bool is_capturing(const struct call *call, uintptr_t stream) {
@@ -101,13 +116,14 @@ void on_pool_create(struct call *call) {
 
 void on_pool_destroy(struct call *call) {
     struct pool gone = {0};
-    pthread_mutex_lock(&state.lock);
-    struct pool *pool = find_pool(call->word[0]);
-    if (pool) {
-        gone = *pool;
-        *pool = state.pools[--state.count];
+    if (state.count && lock_pools()) {
+        struct pool *pool = find_pool(call->word[0]);
+        if (pool) {
+            gone = *pool;
+            *pool = state.pools[--state.count];
+        }
+        unlock_pools();
     }
-    pthread_mutex_unlock(&state.lock);
 
     if (!forward(call) && gone.handle)
         remember_pool(gone);

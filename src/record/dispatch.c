@@ -9,6 +9,7 @@
 #include "record/routes.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -29,7 +30,8 @@ static struct route {
 } routes[LOOKUP_ROUTES + COUNT_OF(hooks) * VERSIONS_PER_HOOK];
 
 extern char lookup_route_code[LOOKUP_ROUTES][ROUTE_CODE_SIZE] __attribute__((visibility("hidden")));
-_Thread_local unsigned entered_route;
+_Thread_local uint64_t entered_route;
+_Static_assert(COUNT_OF(routes) <= 1 << ROUTE_BITS, "a route's number fits its bits");
 
 const struct hook *find_hook(const char *name) {
     if (!name || !(starts_with(name, "cu") || starts_with(name, "nccl") || starts_with(name, "__cuda"))) return NULL;
@@ -62,9 +64,13 @@ static void resolve_export(unsigned number) {
     routes[number].real = find_next(hook->symbol, starts_with(version, "lib") ? version : NULL);
 }
 
+/* Also when the thread is cancelled inside the real call. */
+static void leave_call(const struct call *call) { this_thread.call = call->outer; }
+
 int dispatch(uintptr_t first_word, ...) {
-    unsigned number = entered_route;
-    struct call call;
+    unsigned number = entered_route % (1 << ROUTE_BITS);
+    entered_route >>= ROUTE_BITS;
+    __attribute__((cleanup(leave_call))) struct call call;
     call.errno_for_job = errno;
     if (!routes[number].real) resolve_export(number);
     call.real = routes[number].real;
@@ -82,9 +88,11 @@ int dispatch(uintptr_t first_word, ...) {
 
     if (call.real) {
         this_thread.call = &call;
+        /* Our own reads and writes are cancellation points, some of them under our locks. */
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.cancel_state);
         call.hook->handler(&call);
         if (call.status != CUDA_SUCCESS) record_error(&call);
-        this_thread.call = call.outer;
+        pthread_setcancelstate(call.cancel_state, NULL);
     }
     errno = call.errno_for_job;
     return call.status;
@@ -96,9 +104,11 @@ bool forward(struct call *call) {
     /* Words past the last argument are never read by the callee, so they need no value. */
     int (*real)(uintptr_t, ...) = call->real;
     const uintptr_t *word = call->word;
+    pthread_setcancelstate(call->cancel_state, NULL);
     errno = call->errno_for_job;
     call->status = call->hook->words <= 6 ? real(SIX(0)) : real(SIX(0), SIX(6), SIX(12), SIX(18));
     call->errno_for_job = errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
     return call->status == CUDA_SUCCESS;
 }
 

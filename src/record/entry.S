@@ -1,5 +1,5 @@
-/* The two things that C cannot say: entry points that keep every argument as it is, and a dlsym that jumps to the real
- * one, which must see the job's return address. */
+/* The two things that C cannot say: entry points that keep every argument as it is, and a dlsym and dlopen that jump to
+ * the real ones, which must see the job's return address. */
 #include "record/routes.h"
 
 #if defined(__x86_64__)
@@ -7,11 +7,12 @@
 .macro enter_route
     endbr64
     movq entered_route@gottpoff(%rip), %r11
-    movl $route, %fs:(%r11)
+    shlq $(ROUTE_BITS), %fs:(%r11)
+    orq $route, %fs:(%r11)
     jmp dispatch
 .endm
 
-.macro enter_dlsym
+.macro enter_loader choose
     endbr64
     pushq %rdi
     .cfi_adjust_cfa_offset 8
@@ -19,7 +20,7 @@
     .cfi_adjust_cfa_offset 8
     pushq %rsi
     .cfi_adjust_cfa_offset 8
-    call choose_dlsym
+    call \choose
     popq %rsi
     .cfi_adjust_cfa_offset -8
     popq %rsi
@@ -35,17 +36,19 @@
     mrs x16, tpidr_el0
     adrp x17, :gottprel:entered_route
     ldr x17, [x17, #:gottprel_lo12:entered_route]
-    mov w9, #route
-    str w9, [x16, x17]
+    ldr x9, [x16, x17]
+    lsl x9, x9, #ROUTE_BITS
+    add x9, x9, #route
+    str x9, [x16, x17]
     b dispatch
 .endm
 
-.macro enter_dlsym
+.macro enter_loader choose
     stp x29, x30, [sp, #-32]!
     .cfi_adjust_cfa_offset 32
     .cfi_rel_offset x30, 8
     stp x0, x1, [sp, #16]
-    bl choose_dlsym
+    bl \choose
     mov x16, x0
     ldp x0, x1, [sp, #16]
     ldp x29, x30, [sp], #32
@@ -101,11 +104,13 @@
 #include "record/hook_list.h"
     .cfi_endproc
 
+.irp name, dlsym, dlopen
     .balign 16
-    begin_function dlsym
+    begin_function \name
     .cfi_startproc
-    enter_dlsym
+    enter_loader choose_\name
     .cfi_endproc
-    .size dlsym, . - dlsym
+    .size \name, . - \name
+.endr
 
     .section .note.GNU-stack, "", %progbits

@@ -7,16 +7,19 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <unistd.h>
 
 struct lazy {
-    atomic_bool taken, ready;
+    _Atomic pid_t taken_by; /* a forked child does not wait for a thread of its parent's */
+    atomic_bool ready;
 };
 
 static inline bool lazy_is_ready(struct lazy *lazy) { return atomic_load_explicit(&lazy->ready, memory_order_acquire); }
 
 /* Returns whether this thread's result was the one kept. */
 static inline bool lazy_publish(struct lazy *lazy, void *shared, const void *result, size_t size) {
-    if (atomic_exchange(&lazy->taken, true)) {
+    pid_t self = getpid();
+    if (atomic_exchange(&lazy->taken_by, self) == self) {
         while (!lazy->ready) sched_yield();
         return false;
     }

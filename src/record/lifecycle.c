@@ -5,11 +5,12 @@
 #include "record/attach.h"
 #include "record/card.h"
 #include "record/cuda_pools.h"
+#include "record/deep_binding.h"
+#include "record/fork_gate.h"
 #include "record/loader.h"
 #include "record/native_stack.h"
 #include "record/recorder.h"
 #include "record/settings.h"
-
 #include "record/watcher.h"
 #include "trace/header.h"
 
@@ -30,11 +31,11 @@ static void note_exit(enum trace_ending how, int status) {
 /* Nothing is torn down: other threads and later destructors may still free memory. */
 static void at_exit(int status, void *unused) {
     (void)unused;
+    if (recorder_state == RECORDER_IDLE) warn_of_deep_binding();
     note_exit(ENDING_EXIT, status);
 }
 
 void forget_trace_state(void) {
-
     cards_forget();
     pools_forget();
     watcher_forget();
@@ -42,6 +43,7 @@ void forget_trace_state(void) {
 
 static void in_forked_child(void) {
     bool had_started = recorder_state != RECORDER_IDLE;
+    after_fork_in_child();
     recorder_forget();
     if (is_loaded_late()) recorder_state = RECORDER_OFF;
     announce_attachment();
@@ -53,16 +55,26 @@ static void in_forked_child(void) {
 /* Found early: these are called from signal handlers and vfork children, where the loader must not run. */
 static void *_Atomic next_exit, *_Atomic next_waitpid, *_Atomic next_wait4, *_Atomic next_waitid;
 
+static void begin_process(void) {
+    trace_note_exec(settings()->folder);
+    pthread_atfork(before_fork, after_fork_in_parent, in_forked_child);
+}
+
+void prepare_process(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    settings(); /* may call the loader */
+    pthread_once(&once, begin_process);
+}
+
 __attribute__((constructor)) static void at_start(void) {
     int saved_errno = errno;
     if (is_loaded_late()) recorder_state = RECORDER_OFF;
-    trace_note_exec(settings()->folder);
+    prepare_process();
     next_dlsym();
     find_next_once(&next_exit, "_exit");
     find_next_once(&next_waitpid, "waitpid");
     find_next_once(&next_wait4, "wait4");
     find_next_once(&next_waitid, "waitid");
-    pthread_atfork(NULL, NULL, in_forked_child);
     on_exit(at_exit, NULL);
     announce_attachment();
     errno = saved_errno;

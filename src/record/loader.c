@@ -1,5 +1,6 @@
 #include "record/loader.h"
 
+#include "record/fork_gate.h"
 #include "trace/attachment.h"
 
 #include <dlfcn.h>
@@ -71,11 +72,14 @@ static int copy_nth_path(struct dl_phdr_info *library, size_t size, void *data) 
 /* RTLD_NEXT cannot see what a Python extension loaded. dlopen may not be called during the iteration. */
 static void *find_in_any_library(const char *name, const char *version) {
     struct nth_library nth;
-    for (unsigned i = 0; nth.skip = i, dl_iterate_phdr(copy_nth_path, &nth); i++) {
+    for (unsigned i = 0; nth.skip = i, walk_libraries(copy_nth_path, &nth); i++) {
         void *handle = dlopen(nth.path, RTLD_LAZY | RTLD_NOLOAD);
         void *found = handle ? look_up(handle, name, version) : NULL;
-        if (found) return found; /* the handle stays open, so that the function cannot be unloaded */
+        /* The function's own library is held for good. The one that led to it is the job's to unload. */
+        Dl_info owner;
+        bool is_held = found && dladdr(found, &owner) && dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
         if (handle) dlclose(handle);
+        if (is_held) return found;
     }
     dlerror();
     return NULL;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "record/cuda_api.h"
 #include "record/dispatch.h"
+#include "record/fork_gate.h"
 #include "record/loader.h"
 
 #include <dlfcn.h>
@@ -216,7 +217,7 @@ static void patch(bool only_new) {
     if (!survey) return;
     survey->self = dlopen("libvramtrace.so", RTLD_LAZY | RTLD_NOLOAD);
     list_driver_functions(survey);
-    dl_iterate_phdr(list_library, survey);
+    walk_libraries(list_library, survey);
     for (size_t i = 0; i < survey->library_count; i++) {
         const struct loaded *library = &survey->libraries[i];
         uintptr_t identity =
@@ -239,5 +240,5 @@ static int has_new_loads(struct dl_phdr_info *info, size_t size, void *unused) {
 }
 
 void patch_new_libraries(void) {
-    if (dl_iterate_phdr(has_new_loads, NULL) > 0) patch(true);
+    if (walk_libraries(has_new_loads, NULL) > 0) patch(true);
 }

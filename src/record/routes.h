@@ -17,4 +17,7 @@
 #define LOOKUP_ROUTES 512
 #define ROUTE_CODE_SIZE 32
 
+/* A stub pushes its number onto entered_route and dispatch pops it, as a signal handler may take a route in between. */
+#define ROUTE_BITS 12
+
 #endif

@@ -1,6 +1,7 @@
 #include "record/torch.h"
 
 #include "base/system.h"
+#include "record/fork_gate.h"
 #include "record/lazy.h"
 #include "record/python_stack.h"
 #include "record/recorder.h"
@@ -73,7 +74,7 @@ void describe_torch(void) {
 bool find_torch(void) {
     if (lazy_is_ready(&found)) return true;
     struct allocator result;
-    if (!dl_iterate_phdr(match_allocator, &result)) return false;
+    if (!walk_libraries(match_allocator, &result)) return false;
     if (lazy_publish(&found, &allocator, &result, sizeof result)) describe_torch();
     return true;
 }

@@ -30,12 +30,12 @@ def scratch():
 
 
 @functools.cache
-def build(name, *flags, major=13, compiler="cc"):
+def build(name, *flags, major=13, compiler="cc", folder=PROGRAMS):
     """Compiles programs/NAME.c against NVIDIA's headers, with the simulator's libraries there to link."""
     output = Path(tempfile.mkdtemp(dir=scratch())) / name
     command = [compiler, "-g", "-D_GNU_SOURCE", "-Wall", "-Werror", "-Wno-deprecated-declarations", "-pthread"]
-    command += ["-I", ROOT / "include", "-isystem", environment(f"cuda-{major}") / "include"]
-    subprocess.run([*command, PROGRAMS / f"{name}.c", "-o", output, "-L", SIMULATOR, *flags, "-ldl"], check=True)
+    command += ["-I", ROOT / "include", "-I", PROGRAMS, "-isystem", environment(f"cuda-{major}") / "include"]
+    subprocess.run([*command, folder / f"{name}.c", "-o", output, "-L", SIMULATOR, *flags, "-ldl"], check=True)
     return output
 
 
