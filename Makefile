@@ -42,7 +42,7 @@ $(BUILD)/packages.mk: scripts/install-packages
 # -fexceptions: PyTorch's errors unwind through the recorder, which has state to restore.
 $(BUILD)/obj/record/%.o: %
 	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec -fexceptions -c $< -o $@
+	$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -fno-plt -ftls-model=initial-exec -fexceptions -c $< -o $@
 
 $(BUILD)/obj/program/%.o: %
 	@mkdir -p $(@D)

@@ -8,9 +8,9 @@
 #include "record/deep_binding.h"
 #include "record/fork_gate.h"
 #include "record/loader.h"
-#include "record/native_stack.h"
 #include "record/recorder.h"
 #include "record/settings.h"
+#include "record/unwinder.h"
 #include "record/watcher.h"
 #include "trace/header.h"
 
@@ -48,7 +48,7 @@ static void in_forked_child(void) {
     if (is_loaded_late()) recorder_state = RECORDER_OFF;
     announce_attachment();
     if (!had_started) return;
-    native_stacks_forget();
+    stop_unwinding();
     forget_trace_state();
 }
 

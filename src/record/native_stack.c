@@ -1,73 +1,15 @@
 #include "record/native_stack.h"
 
-#include "base/hash.h"
-#include "record/lazy.h"
+#include "record/fork_gate.h"
 #include "record/loader.h"
 #include "record/recorder.h"
 #include "trace/location.h"
 
-#define UNW_LOCAL_ONLY
-#include <dlfcn.h>
-#include <libunwind.h>
 #include <link.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#define QUOTE(name) #name
-#define SYMBOL_NAME(name) QUOTE(name)
-
 enum { MAX_MODULES = 32 };
-
-static struct lazy loaded;
-static struct unwinder {
-    __typeof__(unw_backtrace) *backtrace;
-    __typeof__(unw_flush_cache) *flush_cache;
-    unw_addr_space_t *local_space;
-} unwinder;
-
-/* Linked in the usual way, libunwind would replace the C++ runtime's own unwinder in the job. */
-static void load_unwinder(void) {
-    struct unwinder found = {0};
-    void *library = dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL);
-    if (library)
-        found =
-            (struct unwinder){real_dlsym(library, "unw_backtrace"), real_dlsym(library, SYMBOL_NAME(unw_flush_cache)),
-                              real_dlsym(library, SYMBOL_NAME(unw_local_addr_space))};
-    const char *problem = library ? NULL : dlerror();
-    if (lazy_publish(&loaded, &unwinder, &found, sizeof found) && problem) {
-        warn("no native stacks: %s", problem);
-        record_property("no_native_stacks", "libunwind.so.8 was not found");
-    }
-}
-
-static int read_unload_count(struct dl_phdr_info *module, size_t size, void *count) {
-    (void)size;
-    *(uint64_t *)count = module->dlpi_subs;
-    return 1;
-}
-
-void native_stack_capture(struct native_stack *stack) {
-    static _Atomic uint64_t known_unloads;
-    if (!lazy_is_ready(&loaded)) load_unwinder();
-    stack->depth = 0;
-    stack->hash = 0;
-    if (!unwinder.backtrace) return;
-
-    /* After a dlclose, the same addresses may be other code. */
-    uint64_t unloads = 0;
-    dl_iterate_phdr(read_unload_count, &unloads);
-    if (unloads != known_unloads) {
-        unwinder.flush_cache(*unwinder.local_space, 0, 0);
-        known_unloads = unloads;
-    }
-    stack->hash = unloads;
-    int depth = unwinder.backtrace(stack->frames, TRACE_MAX_DEPTH);
-    for (int i = 0; i < depth; i++) {
-        if (is_our_code(stack->frames[i])) continue;
-        stack->frames[stack->depth++] = stack->frames[i];
-        stack->hash = hash_mix(stack->hash, (uintptr_t)stack->frames[i]);
-    }
-}
 
 /* The modules with code on the stack. They cannot be unloaded while it is there. */
 struct module_search {
@@ -99,6 +41,7 @@ static const ElfW(Nhdr) * find_build_id(const struct dl_phdr_info *module) {
 static int match_module(struct dl_phdr_info *module, size_t size, void *data) {
     (void)size;
     struct module_search *search = data;
+    if (is_our_code(module->dlpi_phdr)) return 0;
     bool on_stack = false;
     for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum; part++) {
         if (part->p_type != PT_LOAD || !(part->p_flags & PF_X)) continue;
@@ -125,11 +68,12 @@ static uint32_t define_module(const struct module *module) {
 
 uint32_t native_stack_define(const struct native_stack *stack) {
     struct module_search search = {.stack = stack};
-    dl_iterate_phdr(match_module, &search);
+    walk_libraries(match_module, &search);
     if (!trace_lock()) return 0;
     for (unsigned i = 1; i <= search.count; i++) search.modules[i].id = define_module(&search.modules[i]);
     uint32_t frame = 0;
     for (unsigned i = stack->depth; i--;) {
+        if (is_our_code(stack->frames[i])) continue;
         const struct module *module = &search.modules[search.module_of[i]];
         frame =
             DEFINE(RECORD_NATIVE_FRAME, native_frame, frame, module->id, (uintptr_t)stack->frames[i] - module->bias);
@@ -137,6 +81,3 @@ uint32_t native_stack_define(const struct native_stack *stack) {
     trace_unlock();
     return frame;
 }
-
-/* A thread that did not survive the fork may have held the unwinder's locks. */
-void native_stacks_forget(void) { unwinder.backtrace = NULL; }

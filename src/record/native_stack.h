@@ -1,19 +1,11 @@
-/* The calling thread's native stack. */
+/* Writes a native stack to the trace, with the libraries that it runs through. */
 #ifndef VRAMTRACE_RECORD_NATIVE_STACK_H
 #define VRAMTRACE_RECORD_NATIVE_STACK_H
 
-#include "trace/format.h"
+#include "record/unwinder.h"
 
-struct native_stack {
-    void *frames[TRACE_MAX_DEPTH]; /* innermost first, without our own */
-    unsigned depth;
-    uint64_t hash;
-};
-
-/* Both take the loader's lock, so the trace's must not be held. */
-void native_stack_capture(struct native_stack *);
+/* Returns the id of the innermost frame that is not ours. It takes the loader's lock, so the trace's must not be held.
+ */
 uint32_t native_stack_define(const struct native_stack *);
-
-void native_stacks_forget(void);
 
 #endif

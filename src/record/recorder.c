@@ -31,14 +31,30 @@ struct definition {
 _Thread_local struct thread_state this_thread;
 _Atomic enum recorder_state recorder_state;
 atomic_uint trace_number;
+enum stack_mode stack_mode;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool is_locked;
 static struct trace_writer writer;
 static pid_t owner;
 static uint64_t clock_offset;
 static struct definition *definitions[LAST_DEFINITION + 1];
 static uint32_t last_id[LAST_DEFINITION + 1];
 static size_t remembered_bytes;
+
+/* It is held for nanoseconds, but for a new chunk or stack, so waiters look again rather than being woken. A mutex's
+ * release would stall until the record's own stores had reached the cache. */
+static __attribute__((noinline)) void wait_for_lock(void) {
+    enum { SPINS = 1000, SLEEP_NS = 20000 };
+    for (unsigned tries = 0; is_locked || atomic_exchange(&is_locked, true); tries++)
+        if (tries >= SPINS) /* libc's sleep would be a cancellation point */
+            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
+}
+
+static inline void lock(void) {
+    if (atomic_exchange_explicit(&is_locked, true, memory_order_acquire)) wait_for_lock();
+}
+
+static inline void unlock(void) { atomic_store_explicit(&is_locked, false, memory_order_release); }
 
 void warn(const char *format, ...) {
     char line[PATH_MAX + 512] = "vramtrace: ";
@@ -113,6 +129,7 @@ static int begin_trace(const char *folder, const struct trace_header *header) {
     clock_offset = header->start_time - coarse_clock_ms();
     owner = getpid();
     trace_number++;
+    stack_mode = settings()->stacks;
     describe_process();
     return 0;
 }
@@ -131,9 +148,9 @@ bool start_recording(void) {
     if (recorder_state == RECORDER_IDLE && !this_thread.locked) {
         settings(); /* may call the loader */
         this_thread.locked = true;
-        pthread_mutex_lock(&lock);
+        lock();
         if (recorder_state == RECORDER_IDLE) recorder_state = open_trace() ? RECORDER_ON : RECORDER_OFF;
-        pthread_mutex_unlock(&lock);
+        unlock();
         this_thread.locked = false;
     }
     return is_recording();
@@ -144,7 +161,7 @@ bool trace_lock(void) {
     if (!this_thread.id) this_thread.id = (uint32_t)syscall(SYS_gettid);
     uint64_t now = coarse_clock_ms() + clock_offset;
     this_thread.locked = true; /* first, in case a signal handler comes back here */
-    pthread_mutex_lock(&lock);
+    lock();
     if (now > writer.time || this_thread.id != writer.thread) trace_write_context(&writer, now, this_thread.id);
     return true;
 }
@@ -155,7 +172,7 @@ void trace_unlock(void) {
         TRACE_HEADER_SET(writer.path, stopped, writer.error);
         warn("cannot add to %s: %s. The job runs on, unrecorded.", writer.path, strerror(writer.error));
     }
-    pthread_mutex_unlock(&lock);
+    unlock();
     this_thread.locked = false;
 }
 
@@ -220,7 +237,7 @@ int start_attached_trace(const struct attach_request *request) {
     header.pid_space = request->pid_space;
     header.start_ticks = request->start_ticks;
     header.is_attached = true;
-    pthread_mutex_lock(&lock);
+    lock();
     forget_definitions();
     memset(last_id, 0, sizeof last_id);
     int error = make_folders(request->folder) < 0 ? errno : begin_trace(request->folder, &header);
@@ -229,23 +246,23 @@ int start_attached_trace(const struct attach_request *request) {
         if (request->root[0]) write_property("root", request->root);
         recorder_state = RECORDER_ON;
     }
-    pthread_mutex_unlock(&lock);
+    unlock();
     return error;
 }
 
 void stop_recording(void) {
-    pthread_mutex_lock(&lock);
+    lock();
     recorder_state = RECORDER_OFF;
     trace_writer_close(&writer);
     owner = 0;
-    pthread_mutex_unlock(&lock);
+    unlock();
 }
 
 void recorder_forget(void) {
     /* Another thread may have been halfway through anything, so tables are abandoned, not freed. */
     if (owner) trace_writer_close(&writer);
     owner = 0;
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    is_locked = false;
     memset(definitions, 0, sizeof definitions);
     memset(last_id, 0, sizeof last_id);
     remembered_bytes = 0;

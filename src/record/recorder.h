@@ -3,6 +3,7 @@
 #define VRAMTRACE_RECORD_RECORDER_H
 
 #include "trace/format.h"
+#include "trace/options.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -21,7 +22,7 @@ struct thread_state {
     uint32_t label;       /* string id */
     uint32_t node_python; /* the Python frame that last created an autograd node */
     uint16_t nodes_run;
-    const char *node; /* the class of the autograd node that is running */
+    const void *node; /* the virtual table of the autograd node that is running */
     uint32_t forward; /* the Python frame that created it */
 };
 
@@ -39,6 +40,9 @@ bool start_recording(void);
 
 /* Counts the traces that this process has begun. */
 extern atomic_uint trace_number;
+
+/* The setting, where every block can read it without a call. Valid while recording. */
+extern enum stack_mode stack_mode;
 
 struct attach_request;
 

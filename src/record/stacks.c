@@ -4,35 +4,53 @@
 #include "record/native_stack.h"
 #include "record/python_stack.h"
 #include "record/recorder.h"
-#include "record/settings.h"
 #include "record/torch.h"
 
-enum { CACHE_ROWS = 1 << 14, CACHE_WAYS = 4 };
+enum { CACHE_ROWS = 1 << 15, FRONT_ROWS = 1 << 8, WAYS = 4 };
 enum cache_use { FOR_PYTHON = 1, FOR_NATIVE, FOR_STACK, FOR_BLOCK };
 
 /* From a hash to an id, with no lock. An entry that two threads tore fails the check. */
-static struct entry { _Atomic uint64_t key_xor_id, id; } cache[CACHE_ROWS][CACHE_WAYS] __attribute__((aligned(64)));
+struct entry {
+    _Atomic uint64_t key_xor_id, id;
+};
+
+/* Keys in steady use are copied to a few pages, since PyTorch pushes the large table out of the TLB. */
+static _Alignas(64) struct entry cache[CACHE_ROWS][WAYS], front[FRONT_ROWS][WAYS];
+
+#define LOAD(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
 
 /* Ids belong to one trace, so another trace has other keys. */
-static uint64_t seed(enum cache_use use) {
-    return hash_mix(use, (uint64_t)atomic_load_explicit(&trace_number, memory_order_relaxed) << 32);
-}
+static uint64_t seed(enum cache_use use) { return hash_mix(use, (uint64_t)LOAD(trace_number) << 32); }
 
-static uint32_t recall(uint64_t key) {
-    for (const struct entry *entry = cache[key % CACHE_ROWS], *end = entry + CACHE_WAYS; entry < end; entry++) {
-        uint64_t id = atomic_load_explicit(&entry->id, memory_order_relaxed);
-        if ((atomic_load_explicit(&entry->key_xor_id, memory_order_relaxed) ^ id) == key) return (uint32_t)id;
+static inline uint32_t find(const struct entry row[WAYS], uint64_t key) {
+    uint64_t found = 0;
+#pragma GCC unroll 4
+    for (int way = 0; way < WAYS; way++) {
+        uint64_t id = LOAD(row[way].id);
+        found = (LOAD(row[way].key_xor_id) ^ id) == key ? id : found;
     }
-    return 0;
+    return (uint32_t)found;
 }
 
-static uint32_t remember(uint64_t key, uint32_t id) {
-    struct entry *row = cache[key % CACHE_ROWS], *entry = &row[(key >> 32) % CACHE_WAYS];
-    for (int way = 0; way < CACHE_WAYS; way++)
-        if (!row[way].id) entry = &row[way];
-    entry->id = id;
-    entry->key_xor_id = key ^ id;
+static uint32_t put(struct entry row[WAYS], uint64_t key, uint32_t id) {
+    static _Thread_local uint8_t victim;
+    int way = 0;
+    while (way < WAYS && LOAD(row[way].id) && (LOAD(row[way].key_xor_id) ^ LOAD(row[way].id)) != key) way++;
+    if (way == WAYS) way = victim++ % WAYS;
+    atomic_store_explicit(&row[way].id, id, memory_order_relaxed);
+    atomic_store_explicit(&row[way].key_xor_id, key ^ id, memory_order_relaxed);
     return id;
+}
+
+static uint32_t remember(uint64_t key, uint32_t id) { return put(cache[key % CACHE_ROWS], key, id); }
+static uint32_t recall_rare(uint64_t key) { return find(cache[key % CACHE_ROWS], key); }
+
+/* For keys whose id never changes. */
+static uint32_t recall(uint64_t key) {
+    uint32_t id = find(front[key % FRONT_ROWS], key);
+    if (id) return id;
+    id = recall_rare(key);
+    return id ? put(front[key % FRONT_ROWS], key, id) : 0;
 }
 
 struct python_place capture_python_place(void) {
@@ -52,30 +70,31 @@ static uint64_t place_key(enum cache_use use, uint32_t python_frame, uint64_t de
     return hash_mix(hash_mix(key, (uint64_t)this_thread.label << 32 | this_thread.forward), detail);
 }
 
+static uint64_t native_key(const struct native_stack *native) { return hash_mix(seed(FOR_NATIVE), native->hash); }
+
 static uint32_t define_stack(uint32_t python_frame, const struct native_stack *native) {
-    uint32_t native_frame = 0;
+    uint64_t key = place_key(FOR_STACK, python_frame, native ? native->hash : 0);
+    uint32_t stack = recall(key), native_frame = 0;
+    if (stack) return stack;
     if (native && native->depth) {
-        uint64_t key = hash_mix(seed(FOR_NATIVE), native->hash);
-        native_frame = recall(key);
-        if (!native_frame) native_frame = remember(key, native_stack_define(native));
+        native_frame = recall_rare(native_key(native));
+        if (!native_frame) native_frame = remember(native_key(native), native_stack_define(native));
     }
-    uint64_t key = place_key(FOR_STACK, python_frame, native_frame);
-    uint32_t stack = recall(key);
-    if (stack || !trace_lock()) return stack;
+    if (!trace_lock()) return 0;
+    uint32_t node = this_thread.node ? trace_string(class_name(&this_thread.node)) : 0;
     stack = DEFINE(RECORD_STACK, stack, .python = python_frame, .native = native_frame, .label = this_thread.label,
-                   .node = trace_string(this_thread.node), .forward = this_thread.forward);
+                   .node = node, .forward = this_thread.forward);
     trace_unlock();
     return remember(key, stack);
 }
 
 uint32_t capture_call_stack(const void *caller, bool *by_torch) {
     struct native_stack native;
-    native_stack_capture(&native);
-    *by_torch = false;
-    if (find_torch()) {
-        *by_torch = is_torch_allocator(caller);
-        for (unsigned i = 0; i < native.depth; i++) *by_torch |= is_torch_allocator(native.frames[i]);
-    }
+    unwind(&native);
+    /* The search takes the loader's lock, and a stack that was seen before cannot have a new library on it. */
+    if (!recall_rare(native_key(&native))) find_torch();
+    *by_torch = is_torch_allocator(caller);
+    for (unsigned i = 0; i < native.depth; i++) *by_torch |= is_torch_allocator(native.frames[i]);
     return define_stack(capture_python_place().frame, &native);
 }
 
@@ -89,19 +108,35 @@ static uint64_t turn_in_operation(struct python_place place) {
     return last.turn;
 }
 
-uint32_t capture_block_stack(struct python_place place, uint64_t size) {
-    uint32_t python_frame = place.frame;
-    enum stack_mode mode = settings()->stacks;
-    if (mode == STACKS_PYTHON || mode == STACKS_NONE) return define_stack(python_frame, NULL);
-
-    /* One operation with one size takes the same native path each time, so that is unwound once. Sizes are
-     * multiples of 512, which leaves room for the turn. */
-    bool reusable = mode == STACKS_AUTO && (python_frame || this_thread.node);
-    uint64_t key = place_key(FOR_BLOCK, python_frame, size + turn_in_operation(place));
-    uint32_t stack = reusable ? recall(key) : 0;
-    if (stack) return stack;
+static __attribute__((noinline)) uint32_t unwind_and_define(uint32_t python_frame) {
     struct native_stack native;
-    native_stack_capture(&native);
-    stack = define_stack(python_frame, &native);
-    return reusable ? remember(key, stack) : stack;
+    unwind(&native);
+    return define_stack(python_frame, &native);
+}
+
+/* Once an operation has had several sizes, one stack serves each power of two. Otherwise a job with dynamic shapes
+ * would unwind for ever. */
+static __attribute__((noinline)) uint32_t stack_for_new_size(uint64_t operation, uint32_t python_frame, uint64_t size) {
+    enum { EXACT_SIZES = 8 };
+    uint64_t key = hash_mix(operation, UINT64_MAX >> __builtin_clzll(size));
+    uint32_t stack = recall(key);
+    if (stack) return stack;
+    uint32_t sizes_seen = recall_rare(operation);
+    if (sizes_seen < EXACT_SIZES) {
+        remember(operation, sizes_seen + 1);
+        key = hash_mix(operation, size);
+    }
+    return remember(key, unwind_and_define(python_frame));
+}
+
+uint32_t capture_block_stack(struct python_place place, uint64_t size) {
+    if (stack_mode == STACKS_PYTHON || stack_mode == STACKS_NONE) return define_stack(place.frame, NULL);
+    if (stack_mode == STACKS_ALL || !(place.frame || this_thread.node)) return unwind_and_define(place.frame);
+
+    /* One operation with one size takes the same native path each time, so that is unwound once. The depth of the
+     * native stack tells most paths apart. It is taken from the thread's own storage, so that threads agree on it. */
+    uint64_t depth = (uintptr_t)&this_thread - (uintptr_t)__builtin_frame_address(0);
+    uint64_t operation = place_key(FOR_BLOCK, place.frame, depth << 8 | turn_in_operation(place));
+    uint32_t stack = recall(hash_mix(operation, size));
+    return stack ? stack : stack_for_new_size(operation, place.frame, size);
 }

@@ -4,7 +4,6 @@
 #include "record/cuda_pools.h"
 #include "record/failures.h"
 #include "record/loader.h"
-#include "record/settings.h"
 #include "record/stacks.h"
 #include "record/torch.h"
 
@@ -51,7 +50,7 @@ static void record_block(uint64_t address, uint64_t size, uint64_t allocated, ui
         this_thread.new_memory = false;
         block.stream = current_stream(device);
     }
-    struct python_place place = settings()->stacks == STACKS_NONE ? (struct python_place){0} : capture_python_place();
+    struct python_place place = stack_mode == STACKS_NONE ? (struct python_place){0} : capture_python_place();
     block.stack = capture_block_stack(place, size);
     block.instance = place.instance;
     /* An operation creates its node before its results. */

@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "record/loader.h"
 #include "record/recorder.h"
-#include "record/settings.h"
 #include "record/stacks.h"
 #include "record/torch.h"
 
@@ -29,7 +28,7 @@ static uint64_t check_of(uint64_t thread, uint64_t sequence) {
     return (((uint64_t)trace_number << 26) + (thread << 16) + sequence / REMEMBERED_NODES + 1) << 32;
 }
 
-static bool is_following(void) { return is_recording() && settings()->stacks != STACKS_NONE; }
+static bool is_following(void) { return is_recording() && stack_mode != STACKS_NONE; }
 
 EXPORT uint64_t next_sequence(void) __asm__(NEXT_SEQUENCE);
 uint64_t next_sequence(void) {
@@ -62,7 +61,7 @@ static uint32_t find_creator(const uint64_t *node) {
 }
 
 struct running_node {
-    const char *node;
+    const void *node;
     uint32_t forward;
 };
 
@@ -80,7 +79,7 @@ void evaluate(void *engine, void *task, void *node, void *inputs, void *queue) {
     __attribute__((cleanup(restore_node), unused)) struct running_node outer = {this_thread.node, this_thread.forward};
     if (is_following()) {
         this_thread.nodes_run++;
-        this_thread.node = class_name(node);
+        this_thread.node = *(const void *const *)node;
         this_thread.forward = find_creator(node);
         if (this_thread.forward) RECORD(RECORD_NODE_RUN, node_run, this_thread.forward);
     }
