@@ -80,17 +80,18 @@ $(BUILD)/unit/%: $(call objects,unit,tests/unit/%.c $(UNIT_SUPPORT) $(ANALYSER_S
 	$(CC) $(SANITIZE) $^ $(ANALYSER_LIBS) -lcmocka -o $@
 
 unit-test: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+	@printf '%s\n' $^ | xargs -P $$(nproc) -n 1 sh -c '$$1 >$$1.log 2>&1; status=$$?; cat $$1.log; exit $$status' -
 
 PYTHONS := $(addprefix python-3.,6 7 8 9 10 11 12 13 14)
 TOOLS = $$(scripts/test-env tools)/bin
 BIOME = $$(scripts/test-env biome)/bin/biome
 
+# One worker more than cores, since some tests wait. worksteal keeps a file's tests and fixtures on one worker.
 test: all
-	@scripts/install-packages test
+	@scripts/install-packages test lint
 	$(MAKE) unit-test
 	@scripts/test-env tools browser torch-2.11.0 models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
-	BUILD=$(BUILD) $(TOOLS)/pytest -q -n auto --maxprocesses 4 $(PYTEST)
+	BUILD=$(BUILD) $(TOOLS)/pytest -q -n $$(($$(nproc) + 1)) --maxprocesses 6 --dist worksteal $(PYTEST)
 
 include bench/bench.mk
 
@@ -101,8 +102,7 @@ PYTHON_SOURCES = $(shell git ls-files -co --exclude-standard '*.py' | grep -v '^
 lint:
 	@scripts/install-packages test lint
 	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(filter src/%.c tests/unit/%.c examples/%.c bench/%.c,$(C_FILES)) | xargs -P $$(nproc) -n 4 \
-		sh -c 'clang-tidy --quiet "$$@" -- -std=c11 -D_GNU_SOURCE -DRUNTIME_MAJOR=13 -Isrc -Iinclude' -
+	@echo scripts/tidy && scripts/tidy $(filter src/%.c tests/unit/%.c examples/%.c bench/%.c,$(C_FILES))
 	$(BIOME) check --error-on-warnings
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check

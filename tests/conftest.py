@@ -1,5 +1,11 @@
+import os
+
 import pytest
 from harness import BUILD, VRAMTRACE, environment
+
+# The jobs' idle threads sleep instead of spinning on a core that another test could use.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 @pytest.fixture(scope="session")
