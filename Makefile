@@ -2,6 +2,7 @@
 # make demo     a leaky program on the simulated GPU
 # make test     unit tests under ASan and UBSan, then whole runs; PYTEST='-k name' picks some
 # make bench    the replay's speed, how long attaching stalls a job, and the page's size and speed
+# make fuzz     libFuzzer on the trace reader, for FUZZ_SECONDS; FUZZ_SEEDS=DIR adds traces to start from
 # make lint     clang-format, clang-tidy, ruff, mypy and Biome
 # WERROR=1 turns warnings into errors.
 
@@ -82,6 +83,8 @@ $(BUILD)/unit/%: $(call objects,unit,tests/unit/%.c $(UNIT_SUPPORT) $(ANALYSER_S
 unit-test: $(UNIT_TESTS)
 	@printf '%s\n' $^ | xargs -P $$(nproc) -n 1 sh -c '$$1 >$$1.log 2>&1; status=$$?; cat $$1.log; exit $$status' -
 
+include tests/fuzz/fuzz.mk
+
 PYTHONS := $(addprefix python-3.,6 7 8 9 10 11 12 13 14)
 TOOLS = $$(scripts/test-env tools)/bin
 BIOME = $$(scripts/test-env biome)/bin/biome
@@ -89,7 +92,7 @@ BIOME = $$(scripts/test-env biome)/bin/biome
 # One worker more than cores, since some tests wait. worksteal keeps a file's tests and fixtures on one worker.
 test: all
 	@scripts/install-packages test lint
-	$(MAKE) unit-test
+	$(MAKE) unit-test $(FUZZ_REPLAY)
 	@scripts/test-env tools browser torch-2.11.0 models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n $$(($$(nproc) + 1)) --maxprocesses 6 --dist worksteal $(PYTEST)
 
@@ -102,7 +105,7 @@ PYTHON_SOURCES = $(shell git ls-files -co --exclude-standard '*.py' | grep -v '^
 lint:
 	@scripts/install-packages test lint
 	clang-format --dry-run -Werror $(C_FILES)
-	@echo scripts/tidy && scripts/tidy $(filter src/%.c tests/unit/%.c examples/%.c bench/%.c,$(C_FILES))
+	@echo scripts/tidy && scripts/tidy $(filter src/%.c tests/unit/%.c tests/fuzz/%.c examples/%.c bench/%.c,$(C_FILES))
 	$(BIOME) check --error-on-warnings
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check

@@ -110,8 +110,8 @@ static void render_holders(const struct view *view) {
     put(terminal, DIM, "  %9s %6s  %s%s", "live", "count", view->is_wide ? " own peak  over time   " : "", "line");
     end_line(terminal);
     bool *is_shown = allocate(view->process->places.sites.count, sizeof *is_shown);
-    for (const struct holding *holding = snapshot->holdings.items; holding < snapshot->holdings.items + shown;
-         holding++) {
+    for (size_t i = 0; i < shown; i++) {
+        const struct holding *holding = &snapshot->holdings.items[i];
         put_site_row(view, view->device->history_of_site[holding->site->index], holding, name_width);
         is_shown[holding->site->index] = true;
     }

@@ -1,0 +1,50 @@
+/* fuzz.mk sends these calls here. test_fuzz.py notices if the analyser starts to use another that takes a path. */
+#include "confinement.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+extern __typeof__(open) __real_open;
+extern __typeof__(fopen) __real_fopen;
+extern __typeof__(stat) __real_stat;
+extern __typeof__(access) __real_access;
+extern __typeof__(scandir) __real_scandir;
+
+static const char *allowed;
+
+void confine_to(const char *folder) { allowed = folder; }
+
+static bool is_allowed(const char *path) {
+    size_t length = allowed ? strlen(allowed) : 0;
+    if (length && strncmp(path, allowed, length) == 0 && (!path[length] || path[length] == '/') &&
+        !strstr(path + length, "/.."))
+        return true;
+    errno = ENOENT;
+    return false;
+}
+
+int __wrap_open(const char *path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return is_allowed(path) ? __real_open(path, flags, mode) : -1;
+}
+
+FILE *__wrap_fopen(const char *path, const char *mode) { return is_allowed(path) ? __real_fopen(path, mode) : NULL; }
+
+int __wrap_stat(const char *path, struct stat *status) { return is_allowed(path) ? __real_stat(path, status) : -1; }
+
+int __wrap_access(const char *path, int mode) { return is_allowed(path) ? __real_access(path, mode) : -1; }
+
+int __wrap_scandir(const char *path, struct dirent ***entries, int (*filter)(const struct dirent *),
+                   int (*compare)(const struct dirent **, const struct dirent **)) {
+    return is_allowed(path) ? __real_scandir(path, entries, filter, compare) : -1;
+}

@@ -1,0 +1,52 @@
+# libFuzzer on everything that reads a trace. The tests run the same target on fixed input, as $(FUZZ_REPLAY).
+
+FUZZ_SECONDS ?= 1800
+FUZZ_CC ?= clang
+FUZZ := $(BUILD)/fuzz
+FUZZ_REPLAY := $(FUZZ)/replay
+FUZZ_SOURCES := $(addprefix tests/fuzz/,target.c input.c readers.c confinement.c) $(ANALYSER_SOURCES)
+
+.PHONY: fuzz
+
+# Comparisons guide the fuzzer where they are with the file's own bytes. Elsewhere they would take most of its time.
+FUZZ_COVERAGE = -fsanitize=fuzzer-no-link $(if $(filter src/trace/%,$<),,-fno-sanitize-coverage=trace-cmp)
+
+# clang's pointer-overflow also objects to NULL + 0, the end of an empty array, so it prints and goes on.
+FUZZ_SANITIZE = $(SANITIZE) -fsanitize-recover=pointer-overflow
+
+$(BUILD)/obj/fuzzer/%.o: %
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(CPPFLAGS) $(CFLAGS) -Wno-missing-field-initializers $(FUZZ_SANITIZE) $(FUZZ_COVERAGE) -c $< -o $@
+
+$(call objects,fuzzer,src/render/html_files.S): $(wildcard src/render/page/*)
+
+# A partial link, so that confinement.c takes the analyser's calls and not those of libFuzzer or the sanitizers.
+$(BUILD)/obj/fuzzer/confined.o: $(call objects,fuzzer,$(FUZZ_SOURCES))
+$(BUILD)/obj/unit/confined.o: $(call objects,unit,$(FUZZ_SOURCES))
+$(BUILD)/obj/fuzzer/confined.o $(BUILD)/obj/unit/confined.o:
+	$(LD) -r $(addprefix --wrap=,open fopen stat access scandir) $^ -o $@
+
+$(FUZZ)/fuzzer: $(BUILD)/obj/fuzzer/confined.o
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(FUZZ_SANITIZE) -fsanitize=fuzzer $^ $(ANALYSER_LIBS) -o $@
+
+$(FUZZ_REPLAY): $(BUILD)/obj/unit/confined.o $(call objects,unit,tests/fuzz/replay.c)
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(ANALYSER_LIBS) -o $@
+
+$(FUZZ)/seeds.made: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(wildcard tests/fuzz/*.py)
+	rm -rf $(FUZZ)/seeds
+	BUILD=$(BUILD) PYTHONPATH=tests python3 -m fuzz.seeds record $(FUZZ)/seeds
+	@touch $@
+
+# The corpus is kept from one run to the next.
+fuzz: all
+	@scripts/install-packages test fuzz
+	$(MAKE) $(FUZZ)/fuzzer $(FUZZ_REPLAY) $(FUZZ)/seeds.made
+	@mkdir -p $(addprefix $(FUZZ)/,corpus findings scratch)
+	$(if $(FUZZ_SEEDS),PYTHONPATH=tests python3 -m fuzz.seeds copy $(FUZZ)/corpus '$(FUZZ_SEEDS)')
+	cd $(FUZZ) && TMPDIR=$$PWD/scratch UBSAN_OPTIONS=print_stacktrace=1 ./fuzzer -max_total_time=$(FUZZ_SECONDS) \
+		-rss_limit_mb=2048 -malloc_limit_mb=256 -timeout=20 -max_len=65536 -entropic_scale_per_exec_time=1 \
+		-artifact_prefix=findings/ -print_final_stats=1 $(FUZZ_FLAGS) corpus seeds
+
+-include $(shell find $(BUILD)/obj/fuzzer -name '*.d' 2>/dev/null)

@@ -1,0 +1,53 @@
+"""The fuzzer's target, run without the fuzzer."""
+
+import subprocess
+
+import pytest
+from fuzz import seeds
+from harness import BUILD, VRAMTRACE
+from record.recording import cuda_program
+
+UNCONFINED = {"openat", "open64", "fopen64", "opendir", "lstat", "fstatat", "statx", "faccessat", "realpath"}
+UNCONFINED |= {"readlink", "truncate", "rename", "dlopen", "kill", "system", "popen", "posix_spawn", "__open_2"}
+
+
+@pytest.fixture
+def replay(tmp_path):
+    def run(data):
+        (tmp_path / "input").write_bytes(data)
+        done = subprocess.run([BUILD / "fuzz/replay", tmp_path / "unpacked", tmp_path / "input"], capture_output=True)
+        assert done.returncode == 0, done.stderr.decode(errors="replace")
+        return done.stdout
+
+    return run
+
+
+def test_a_pytorch_seed_reaches_every_renderer(tmp_path, replay, torch_python):
+    seeds.run_torch(tmp_path / "job", torch_python, *seeds.TORCH_JOBS[0])
+    output = replay(seeds.pack_folder(tmp_path / "job"))
+    for sign in [b"Largest holders", b'"verdict"', b"</html>", b"device_traces", b"smallest_card", b"q quit"]:
+        assert sign in output
+
+
+def test_seeds_unpack_to_their_traces(tmp_path, replay):
+    seeds.record_c_jobs(tmp_path)
+    for folder in sorted({trace.parent for trace in tmp_path.glob("*/*.vramtrace")}):
+        assert b'"verdict"' in replay(seeds.pack_folder(folder))
+        originals, copies = (sorted(each.glob("*.vramtrace")) for each in (folder, tmp_path / "unpacked"))
+        for original, copy in zip(originals, copies, strict=True):
+            changed = sum(a != b for a, b in zip(original.read_bytes(), copy.read_bytes(), strict=True))
+            assert 0 < changed <= 9  # the host's name and its pid space
+
+
+def test_paths_in_a_trace_are_not_followed(tmp_path, replay):
+    seeds.run_unsealed(tmp_path / "job", cuda_program("lives"), "fatal", "1")
+    confined = replay(seeds.pack_folder(tmp_path / "job"))
+    free = subprocess.check_output([VRAMTRACE, "report", tmp_path / "job"])
+    for from_a_file in [b"lives.c:", b"KEEP(1000 * MIB"]:
+        assert from_a_file in free and from_a_file not in confined
+
+
+def test_the_analyser_has_no_way_around_the_confinement():
+    used = subprocess.check_output(["nm", "-uj", BUILD / "obj/unit/confined.o"], text=True).split()
+    assert "pread" in used
+    assert not UNCONFINED.intersection(used), "add these to confinement.c and fuzz.mk"
