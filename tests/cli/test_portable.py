@@ -84,6 +84,21 @@ def test_another_builds_symbols_are_never_shown(job, build):
     assert (site["file"], site["line"], site["function"]) == (str(job), 0, "")
 
 
+def test_two_builds_at_one_path_do_not_share_symbols(job, build):
+    record_without_reading(job, build)
+    build_demo(job.parent, build, "-Dpredict=impostor")
+    record_without_reading(job, build)
+    processes = json.loads(report("--json", "--all", record_without_reading(job, build)))["processes"]
+    assert sorted(process["devices"][0]["sites"][0]["function"] for process in processes) == ["", *["impostor"] * 2]
+
+
+def test_a_stripped_program_gets_its_names_from_its_debugging_file(job, build):
+    subprocess.run(["objcopy", "--only-keep-debug", job, "job.debug"], cwd=job.parent, check=True)
+    subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=job.debug", job], cwd=job.parent, check=True)
+    site = json.loads(report("--json", record_without_reading(job, build)))["verdict"]["sites"][0]
+    assert (site["line"], site["function"]) == (21, "predict")
+
+
 def test_changed_source_is_never_shown(job, build):
     traces = record_without_reading(job, build)
     source = job.with_suffix(".c")
