@@ -24,7 +24,7 @@ include src/sim/sim.mk
 all: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(DEMO)
 
 RECORDER_SOURCES := $(wildcard src/record/*.c) src/record/entry.S src/base/size.c src/base/system.c \
-	$(addprefix src/trace/,header.c location.c options.c writer.c)
+	$(addprefix src/trace/,header.c location.c options.c slots.c writer.c)
 ANALYSER_SOURCES := $(wildcard $(addsuffix /*.c,$(addprefix src/,base trace model replay diagnose render))) \
 	src/render/html_files.S
 PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(wildcard src/attach/*.c src/cli/*.c) $(SIM_LAUNCH_SOURCES)

@@ -4,10 +4,12 @@
 #include "base/files.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/background.h"
 #include "cli/cli.h"
 #include "cli/process_tree.h"
 #include "trace/header.h"
 #include "trace/location.h"
+#include "trace/options.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -95,14 +97,18 @@ static void bring_home(const char *trace, const char *folder) {
 }
 
 static int attach(int argc, char **argv) {
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'}, {"duration", required_argument, NULL, 'd'}, {0}};
+    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                            {"duration", required_argument, NULL, 'd'},
+                                            {"max-size", required_argument, NULL, 'M'},
+                                            {0}};
     static struct injection injection;
     static struct launch launch;
     static char folder[PATH_MAX];
     const char *chosen = getenv("VRAMTRACE_DIR");
+    uint64_t max_size = getenv(MAX_SIZE_VARIABLE) ? max_size_argument(getenv(MAX_SIZE_VARIABLE)) : 0;
     for (int letter; (letter = next_option(&attach_command, argc, argv, ":o:", options)) != -1;) {
         if (letter == 'o') chosen = optarg;
+        if (letter == 'M') max_size = max_size_argument(optarg);
         if (letter == 'd') injection.duration_ms = duration_argument(optarg);
     }
     static struct process_tree targets;
@@ -123,6 +129,7 @@ static int attach(int argc, char **argv) {
     FOR_EACH (pid, targets.pids) {
         char *problem = inject(*pid, &injection);
         if (problem) complain("%s", problem);
+        if (!problem && max_size) TRACE_HEADER_SET(injection.trace, max_size, max_size);
         if (!problem) PUSH(attached.traces, injection.trace);
         if (!problem && injection.is_elsewhere) PUSH(attached.elsewhere, injection.trace);
         free(problem);
@@ -136,6 +143,7 @@ static int attach(int argc, char **argv) {
     await_end(&attached, &interruptions);
     stop_traces(attached.traces.items, attached.traces.count);
     sigprocmask(SIG_UNBLOCK, &interruptions, NULL);
+    FOR_EACH (trace, attached.traces) await_keeper(*trace);
     FOR_EACH (trace, attached.elsewhere) bring_home(*trace, folder);
     report_on_launch(folder, launch.id);
     return 0;
@@ -144,4 +152,5 @@ static int attach(int argc, char **argv) {
 const struct command attach_command = {
     "attach", attach, "PID [OPTIONS]", "Record a job that is already running, or a launcher's ranks",
     "  -o, --output DIR     where to write traces (default: a new folder in ./" DEFAULT_TRACE_ROOT ")\n"
+    "  --max-size SIZE      drop a process's older events to keep its trace under this (default: 256M)\n"
     "  --duration SECONDS   stop after this long; otherwise Ctrl-C or vramtrace detach does\n"};

@@ -3,6 +3,7 @@
 #include "base/size.h"
 #include "base/text.h"
 #include "trace/location.h"
+#include "trace/options.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -63,6 +64,12 @@ const char *trace_argument(const struct command *command, int argc, char **argv)
 uint64_t size_argument(const char *what, const char *text) {
     uint64_t bytes;
     if (!parse_size(text, &bytes)) fail(EXIT_USAGE, "%s '%s' is not a size such as 500M, 24G or 1.5GiB", what, text);
+    return bytes;
+}
+
+uint64_t max_size_argument(const char *text) {
+    uint64_t bytes;
+    if (!parse_max_size(text, &bytes)) fail(EXIT_USAGE, "--max-size '%s' is not " MAX_SIZE_EXPECTED, text);
     return bytes;
 }
 

@@ -15,7 +15,7 @@ struct command {
 };
 
 extern const struct command run_command, fit_command, sim_command, report_command, whatif_command, attach_command,
-    detach_command, demo_command, prune_command, top_command, watch_command, diff_command, export_command;
+    detach_command, demo_command, prune_command, top_command, watch_command, keep_command, diff_command, export_command;
 
 /* One line on stderr. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -29,6 +29,7 @@ int next_option(const struct command *, int argc, char **argv, const char *lette
 const char *trace_argument(const struct command *, int argc, char **argv);
 
 uint64_t size_argument(const char *what, const char *text);
+uint64_t max_size_argument(const char *text);
 
 /* A new string: the path of a file installed with this program, such as "lib/libvramtrace.so". */
 char *installed_path(const char *relative);

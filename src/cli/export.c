@@ -76,12 +76,15 @@ static uint64_t choose_position(struct card_user card, const char *moment, const
     FOR_EACH (incident, card.process->incidents)
         if (reached_the_job(card.process, incident)) failure = incident;
     if (!failure) fail(1, "pid %u had no failure: try --at peak", card.process->header.pid);
+    if (is_summed_up(card.process, failure->position))
+        fail(1, "the events around the last failure of pid %u were dropped: try --at peak", card.process->header.pid);
     return failure->position;
 }
 
 static void mention_omissions(const struct run *run, const struct allocator_log *log) {
     FOR_EACH (file, run->files.left_out) complain("left out %s: %s", file->path, file->reason);
     if (*log->process->problem) complain("read only part of %s: %s", log->process->path, log->process->problem);
+    if (log->process->resumed_at) complain("the history starts at a checkpoint, as older events were dropped");
     if (run->processes.count > 1)
         complain("exported pid %u, one of %zu processes: --pid or --rank chooses another", log->process->header.pid,
                  run->processes.count);
@@ -96,6 +99,7 @@ static int export_trace(int argc, char **argv) {
     static struct run_options reading;
     static struct run run;
     static struct allocator_log log;
+    reading.extent = EXTENT_EVERYTHING;
     reading.path = trace_argument(&export_command, argc, argv);
     char *problem = load_run(&run, &reading);
     if (problem) fail(1, "%s", problem);

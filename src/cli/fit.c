@@ -52,7 +52,8 @@ static void set_environment(void) {
     setenv(LAUNCH_VARIABLE, launch_text.text, 1);
     setenv(SUPERVISED_VARIABLE, "1", 1);
     unsetenv("VRAMTRACE_STACKS");
-    unsetenv("CUDA_VISIBLE_DEVICES"); /* it names real cards, or hides them all */
+    setenv(MAX_SIZE_VARIABLE, "1T", 1); /* the replay needs every event */
+    unsetenv("CUDA_VISIBLE_DEVICES");   /* it names real cards, or hides them all */
     setenv("TMPDIR", scratch, 1);
     point_at_scratch("VRAMTRACE_DIR", "traces");
     /* Autotuners see made-up timings, which real runs must not inherit. */
@@ -123,7 +124,8 @@ static int fit(int argc, char **argv) {
     free(writable.items);
     make_scratch(&plan.guard);
     set_environment();
-    plan.traces = (struct run_options){.path = getenv("VRAMTRACE_DIR"), .all_launches = true};
+    plan.traces =
+        (struct run_options){.path = getenv("VRAMTRACE_DIR"), .all_launches = true, .extent = EXTENT_EVERYTHING};
     struct fit_trial trial = run_trial(&plan);
     return answer(&plan, &trial, as_json);
 }

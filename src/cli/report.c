@@ -46,6 +46,9 @@ static int report(int argc, char **argv) {
         if (letter == 'k') PUSH(reading.boundary.skipped, optarg);
     }
     if (as_json && page) fail(2, "--json and --html cannot be used together");
+    /* A summary keeps no layouts for the page, and has its histories by the usual sites. */
+    if (page || text.detail == DETAIL_FULL || reading.boundary.own.count || reading.boundary.skipped.count)
+        reading.extent = EXTENT_EVERYTHING;
     reading.path = trace_argument(&report_command, argc, argv);
 
     static struct report result;
@@ -67,7 +70,7 @@ const struct command report_command = {
     "report", report, "[OPTIONS] [TRACE]", "Explain a trace, a folder of them, or by default the newest run",
     "  --json        print JSON instead of text\n"
     "  --html FILE   write one self-contained page, with a timeline, flame graph and segment map\n"
-    "  --full        show every card of every process, every line and every segment with free space\n"
+    "  --full        read every event that is kept, and show every card, line and segment with free space\n"
     "  --stacks      show whole stacks, Python and native\n"
     "  --end         show each card as the trace ends, rather than at the failure or the peak\n"
     "  --own PATH    count code whose path contains PATH as yours\n"

@@ -1,6 +1,7 @@
 #include "cli/run.h"
 
 #include "base/system.h"
+#include "cli/background.h"
 #include "cli/cli.h"
 #include "trace/header.h"
 #include "trace/location.h"
@@ -40,8 +41,8 @@ static void report_on(const struct job *job, const char *folder, uint64_t launch
     note_launch_end(&files, launch, job->status);
     bool was_recorded = false;
     FOR_EACH (trace, files.traces) was_recorded |= trace->header.launch == launch;
-    discovery_free(&files);
     if (!was_recorded) {
+        discovery_free(&files);
         complain("nothing was recorded: %s made no CUDA call that vramtrace saw", job->command[0]);
         return;
     }
@@ -56,6 +57,9 @@ static void report_on(const struct job *job, const char *folder, uint64_t launch
     }
     free(problem);
     free_report(&report);
+    FOR_EACH (trace, files.traces)
+        if (trace->header.launch == launch) await_keeper(trace->path);
+    discovery_free(&files);
 }
 
 void record_job(struct job *job, const char *folder) {
@@ -84,6 +88,7 @@ static int run(int argc, char **argv) {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
                                             {"sim", required_argument, NULL, 's'},
                                             {"stacks", required_argument, NULL, 'S'},
+                                            {"max-size", required_argument, NULL, 'M'},
                                             SIM_OPTIONS,
                                             {0}};
     static struct job job;
@@ -94,6 +99,7 @@ static int run(int argc, char **argv) {
         if (letter == 'S' && find_choice(stack_mode_names, optarg) < 0)
             fail(EXIT_USAGE, "--stacks '%s' is not one of auto, all, python and none", optarg);
         if (letter == 'S') setenv("VRAMTRACE_STACKS", optarg, 1);
+        if (letter == 'M' && max_size_argument(optarg)) setenv(MAX_SIZE_VARIABLE, optarg, 1);
         add_sim_option(&job, letter, optarg);
     }
     if (optind == argc) fail(EXIT_USAGE, "no command to run: try vramtrace run -- python train.py");
@@ -108,4 +114,5 @@ const struct command run_command = {
     "run", run, "[OPTIONS] -- COMMAND...", "Record a command, and print the report when it ends",
     "  -o, --output DIR        where to write traces (default: a new folder in ./" DEFAULT_TRACE_ROOT ")\n"
     "  --stacks MODE           what to record with each tensor: auto (default), all, python or none\n"
+    "  --max-size SIZE         drop a process's older events to keep its trace under this (default: 256M)\n"
     "  --sim CARD              run on a simulated GPU, such as 24G or 4x12G\n" SIM_OPTIONS_HELP};

@@ -1,16 +1,11 @@
 /* Started by the recorder at a process's first failure. It reports failures as they come, and the one that the process
  * ends on, however it ends. */
 #include "base/system.h"
+#include "cli/background.h"
 #include "cli/cli.h"
 #include "model/outcome.h"
 #include "trace/header.h"
 #include "trace/options.h"
-
-#include <dirent.h>
-#include <fcntl.h>
-#include <signal.h>
-
-#include <unistd.h>
 
 enum {
     POLL_MS = 25,
@@ -72,6 +67,9 @@ static void report_alert(struct watch *watch, bool has_ended) {
         else if (report.run.incident && !(has_ended && watch->is_supervised))
             report_failure(watch, &report, has_ended);
     }
+    FOR_EACH (process, report.run.processes)
+        if (strcmp((*process)->path, watch->trace) == 0)
+            TRACE_HEADER_SET(watch->trace, reported_up_to, (*process)->records);
     free(problem);
     free_report(&report);
 }
@@ -100,23 +98,9 @@ static bool report_ending(const struct watch *watch) {
     return fatal != NULL;
 }
 
-/* Only stderr is ours. A pipe or socket of the job's that we held open would keep its reader waiting. */
-static void let_go_of_files(void) {
-    int nothing = open("/dev/null", O_RDWR);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-    DIR *open_files = opendir("/proc/self/fd");
-    for (const struct dirent *entry; open_files && (entry = readdir(open_files));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO && fd != dirfd(open_files)) close(fd);
-    }
-    if (open_files) closedir(open_files);
-    signal(SIGPIPE, SIG_IGN);
-}
-
 static int watch_trace(int argc, char **argv) {
     if (argc != 2 || !strchr(argv[1], '/')) fail(EXIT_USAGE, "watch is started by the recorder: use vramtrace report");
-    let_go_of_files();
+    let_go_of_files(KEEPING_STDERR);
     struct watch watch = {
         .trace = argv[1], .folder = format_text("%s", argv[1]), .is_supervised = getenv(SUPERVISED_VARIABLE)};
     *strrchr(watch.folder, '/') = '\0';

@@ -21,6 +21,7 @@ static int whatif(int argc, char **argv) {
     }
     static struct run_options reading;
     static struct answer answer;
+    reading.extent = EXTENT_EVERYTHING;
     reading.path = trace_argument(&whatif_command, argc, argv);
     char *problem = find_answer(&answer, &reading, settings, card);
     if (problem) fail(answer.run.subject && settings ? EXIT_USAGE : 1, "%s", problem);

@@ -1,4 +1,5 @@
 /* What the job survived, and what the report could not see. */
+#include "base/duration.h"
 #include "diagnose/rule.h"
 #include "model/error_codes.h"
 
@@ -87,6 +88,18 @@ static void note_blind_spots(struct report *report, const struct process *proces
     if (ignored) PUSH(report->notes, ignored);
 }
 
+static void note_dropped_events(struct report *report, const struct process *process) {
+    const struct trace_header *header = &process->header;
+    if (!header->dropped.count) return;
+    uint64_t from = excess(header->dropped.from_time, header->start_time);
+    add_note(report,
+             "To stay under --max-size (%s), the trace dropped %" PRIu64 " of its %" PRIu64
+             " events. It keeps the start-up (%s) "
+             "and the end (%s) in full, and totals, the peak and each line's history cover the whole run.",
+             SIZE(header->max_size), header->dropped.count, process->events, format_duration((double)from).text,
+             format_duration((double)excess(process->last_time, header->dropped.until_time)).text);
+}
+
 static void note_files(struct report *report) {
     const struct run *run = &report->run;
     FOR_EACH (process, run->processes) {
@@ -107,6 +120,7 @@ void add_notes(struct report *report) {
     note_harmless_errors(report, subject);
     note_other_memory(report, subject);
     note_blind_spots(report, subject);
+    note_dropped_events(report, subject);
     note_files(report);
     if (is_simulated(&report->run))
         add_note(report,

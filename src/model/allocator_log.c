@@ -30,6 +30,7 @@ static void keep_latest(struct allocator_log *log, size_t count) {
 }
 
 static void add_entry(struct log_reader *reader, enum log_action action, struct log_entry entry) {
+    if (reader->trace.is_in_summary) return;
     entry.action = action;
     entry.time = reader->trace.time;
     if (reader->log->entries.count / 2 > reader->max_entries) keep_latest(reader->log, reader->max_entries);
@@ -175,6 +176,13 @@ static void on_failure(struct log_reader *reader, const struct failure_record *f
                                  .device_free = reader->device_free[device]});
 }
 
+/* A history with a hole in it would not add up. */
+static void on_checkpoint(struct log_reader *reader) {
+    keep_latest(reader->log, 0);
+    live_blocks_free(&reader->blocks);
+    reader->awaiting_streams.count = reader->stream_starts.count = 0;
+}
+
 static void apply(struct log_reader *reader, const struct record *record) {
     if (record->type == RECORD_UNDO) add_removed_pages(reader, LOG_SEGMENT_MAP);
     driver_memory_apply(&reader->memory, record, reader->trace.thread);
@@ -186,6 +194,7 @@ static void apply(struct log_reader *reader, const struct record *record) {
         note_event_done(&reader->blocks, record->event.event);
         complete_frees(reader);
         break;
+    case RECORD_CHECKPOINT: on_checkpoint(reader); break;
     case RECORD_MAP: on_map(reader, &record->map); break;
     case RECORD_UNMAP: add_removed_pages(reader, LOG_SEGMENT_UNMAP); break;
     case RECORD_FAILURE: on_failure(reader, &record->failure); break;
@@ -229,9 +238,9 @@ bool read_allocator_log(struct allocator_log *log, const struct process *process
     reader.memory =
         (struct driver_memory){.on_change = on_allocation, .listener = &reader, .catalog = &process->catalog};
     struct record record;
-    bool is_open = reopen_trace(&reader.trace, process);
-    while (is_open && reader.trace.position < position && trace_read(&reader.trace, &record)) apply(&reader, &record);
-    bool is_whole = is_open && reader.trace.position >= position;
+    reopen_trace(&reader.trace, process);
+    while (reader.trace.position < position && trace_read(&reader.trace, &record)) apply(&reader, &record);
+    bool is_whole = reader.trace.position >= position;
     keep_latest(log, max_entries);
     take_state(&reader);
     free(reader.awaiting_streams.items);

@@ -68,7 +68,7 @@ struct baseline read_baseline(const char *path) {
     ARRAY(struct record) old_blocks = {0};
     struct trace_reader reader;
     struct record record;
-    bool is_open = trace_reader_open(&reader, path);
+    bool is_open = trace_reader_open(&reader, path, EXTENT_STARTUP);
     while (is_open && baseline.state == BASELINE_PENDING && trace_read(&reader, &record)) {
         const struct block_free_record *freed = &record.block_free;
         if (record.type == RECORD_BLOCK) is_first_mention(&blocks, record.block.address);

@@ -59,6 +59,12 @@ void catalog_free(struct catalog *catalog) {
     free(catalog->sources.items);
 }
 
+uint64_t catalog_text_id(const struct catalog *catalog, const char *text) {
+    for (size_t id = 1; *text && id < catalog->strings.count; id++)
+        if (catalog->strings.items[id] == text) return id;
+    return 0;
+}
+
 static const char *find_property(const struct catalog *catalog, const char *key, bool first) {
     const char *value = NULL;
     FOR_EACH (property, catalog->properties) {

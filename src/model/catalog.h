@@ -26,6 +26,9 @@ static inline const char *catalog_text(const struct catalog *catalog, uint64_t i
     return catalog->strings.items[id < catalog->strings.count ? id : 0];
 }
 
+/* The id of a string that catalog_text returned. */
+uint64_t catalog_text_id(const struct catalog *, const char *text);
+
 static inline uint32_t catalog_stack_id(const struct catalog *catalog, uint64_t id) {
     return id < catalog->stacks.count ? (uint32_t)id : 0;
 }

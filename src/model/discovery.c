@@ -13,15 +13,16 @@
 enum { HOSTS_START_WITHIN_MS = 60000 };
 
 static void add_file(struct discovery *discovery, char *path) {
-    struct trace_reader reader;
-    if (!trace_reader_open(&reader, path)) {
-        PUSH(discovery->left_out, (struct left_out){path, format_text("%s", reader.problem)});
+    struct trace_contents contents;
+    if (!open_contents(&contents, path, EXTENT_HEADER)) {
+        PUSH(discovery->left_out, (struct left_out){path, format_text("%s", contents.problem)});
         return;
     }
-    uint64_t end_time = reader.header.end.time;
-    if (!end_time) end_time = trace_process_is_alive(&reader.header) ? wall_clock_ms() : trace_last_time(&reader);
-    PUSH(discovery->traces, (struct trace_file){path, reader.header, end_time, true});
-    trace_reader_close(&reader);
+    uint64_t end_time = contents.header.end.time;
+    if (!end_time) end_time = trace_process_is_alive(&contents.header) ? wall_clock_ms() : trace_last_time(path);
+    PUSH(discovery->traces,
+         (struct trace_file){path, contents.header, MAXIMUM(end_time, contents.header.start_time), true});
+    close_contents(&contents);
 }
 
 static uint64_t newest_start(const struct discovery *discovery) {

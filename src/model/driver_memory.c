@@ -127,6 +127,7 @@ static void allocate_from_record(struct driver_memory *memory, const struct allo
                                                       .size = alloc->size,
                                                       .context = alloc->context,
                                                       .pool = alloc->pool,
+                                                      .stream = alloc->stream,
                                                       .stack = catalog_stack_id(memory->catalog, alloc->stack),
                                                       .device = (uint32_t)alloc->device,
                                                       .kind = (enum memory_kind)alloc->kind,
@@ -145,13 +146,13 @@ static void end_context(struct driver_memory *memory, uint64_t context) {
     }
 }
 
-static void map_from_record(struct driver_memory *memory, const struct map_record *record) {
+static void map_from_record(struct driver_memory *memory, const struct page_record *record) {
     struct allocation *backing = find(memory, KEY_HANDLE, record->handle);
     if (backing && backing->account == ACCOUNT_BORROWED && !backing->size) { /* an import does not say its size */
         backing->size = record->size;
         charge(memory, backing, true);
     }
-    map(memory, (struct mapping){record->address, record->size, 0, backing});
+    map(memory, (struct mapping){record->address, record->size, record->stream, backing});
 }
 
 void driver_memory_apply(struct driver_memory *memory, const struct record *record, uint64_t thread) {
@@ -165,7 +166,7 @@ void driver_memory_apply(struct driver_memory *memory, const struct record *reco
     case RECORD_RETAIN:
         if ((allocation = find(memory, KEY_HANDLE, record->retain.handle))) allocation->references++;
         break;
-    case RECORD_MAP: map_from_record(memory, &record->map); break;
+    case RECORD_MAP: map_from_record(memory, &record->page); break;
     case RECORD_UNMAP:
         forget_removals(memory, thread);
         unmap(memory, record->unmap.address, record->unmap.size, thread);
@@ -175,6 +176,7 @@ void driver_memory_apply(struct driver_memory *memory, const struct record *reco
         if (record->pool.device < TRACE_MAX_DEVICES)
             change_pool(memory, record->pool.pool, (uint32_t)record->pool.device, &record->pool.reserved, 0);
         break;
+    case RECORD_CHECKPOINT: driver_memory_clear(memory); break;
     case RECORD_CONTEXT_END: end_context(memory, record->context_end.context); break;
     default: break;
     }
@@ -188,6 +190,12 @@ void driver_memory_set_stream(struct driver_memory *memory, uint64_t address, ui
         struct mapping *page = &memory->mappings.items[at];
         if (!page->stream && page->address + page->size > address) page->stream = stream;
     }
+}
+
+void driver_memory_clear(struct driver_memory *memory) {
+    HASH_FREE_ALL(memory->allocations);
+    memory->mappings.count = memory->pools.count = memory->removals.count = 0;
+    memset(memory->devices, 0, sizeof memory->devices);
 }
 
 void driver_memory_free(struct driver_memory *memory) {

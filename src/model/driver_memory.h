@@ -67,6 +67,7 @@ struct driver_memory {
 /* Ignores records of other layers. */
 void driver_memory_apply(struct driver_memory *, const struct record *, uint64_t thread);
 void driver_memory_set_stream(struct driver_memory *, uint64_t address, uint64_t size, uint64_t stream);
+void driver_memory_clear(struct driver_memory *); /* without telling the listener */
 void driver_memory_free(struct driver_memory *);
 
 #endif

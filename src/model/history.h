@@ -10,6 +10,7 @@ static inline void timeline_change(struct timeline *timeline, unsigned point, ui
     RAISE(timeline->points[point], after);
 }
 
+struct site_history *history_of(const struct process *, struct device *, uint32_t stack);
 void change_site(const struct process *, struct device *, unsigned point, uint32_t stack, uint64_t size, bool added);
 
 /* stride is how many steps one sample stands for. It doubles, and the samples are halved, when they fill up. */

@@ -6,8 +6,6 @@
 
 enum {
     KEPT_FIRST = 16,
-    KEPT_IN_ALL = 128,
-    MAX_ERROR_KINDS = 64,
     /* Clean-up after a fatal failure allocates a little. More than this on the same card is a job that went on. */
     ALLOCATIONS_OF_A_RECOVERY = 64,
     ALLOCATIONS_ELSEWHERE = 100000,
@@ -21,7 +19,7 @@ static void add_incident(struct process *process, struct incident incident, uint
     incident.time = reader->time;
     incident.device = device_plus_one <= TRACE_MAX_DEVICES ? (int)device_plus_one - 1 : -1;
     incident.allocations_before = process->allocations;
-    if (process->incidents.count == KEPT_IN_ALL) {
+    if (process->incidents.count == MAX_INCIDENTS) {
         /* The oldest that the job got past; failing that, not the first of those that it did not. */
         struct incident *oldest = process->incidents.items + KEPT_FIRST;
         oldest += !oldest->was_overcome;

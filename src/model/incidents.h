@@ -4,6 +4,8 @@
 
 #include "model/process.h"
 
+enum { MAX_INCIDENTS = 128, MAX_ERROR_KINDS = 64 };
+
 void note_failure(struct process *, const struct failure_record *, const struct trace_reader *,
                   bool follows_smaller_block);
 void note_error(struct process *, const struct error_record *, const struct trace_reader *);

@@ -2,11 +2,6 @@
 
 enum { MAX_NEW_WAITS = 1024 };
 
-struct stream_wait {
-    uint64_t event, address;
-    UT_hash_handle hh;
-};
-
 struct block *find_block(const struct live_blocks *blocks, uint64_t address) {
     struct live_block *found;
     HASH_FIND(hh, blocks->table, &address, sizeof address, found);
@@ -78,4 +73,5 @@ void live_blocks_free(struct live_blocks *blocks) {
         free(entry);
     }
     free(blocks->new_waits.items);
+    *blocks = (struct live_blocks){0};
 }

@@ -9,6 +9,11 @@ struct live_block {
     UT_hash_handle hh;
 };
 
+struct stream_wait {
+    uint64_t event, address;
+    UT_hash_handle hh;
+};
+
 struct live_blocks {
     struct live_block *table, *spare;
     struct stream_wait *waits;

@@ -103,7 +103,9 @@ void find_outcome(struct run *run) {
 bool turn_to_alert(struct run *run, struct process *process, uint64_t after) {
     const struct incident *latest = NULL;
     FOR_EACH (incident, process->incidents)
-        if (incident->position > after && reached_the_job(process, incident)) latest = incident;
+        if (incident->position > after && !is_summed_up(process, incident->position) &&
+            reached_the_job(process, incident))
+            latest = incident;
     uint64_t request = process->report_requests.count ? LAST(process->report_requests) : 0;
     run->is_requested = request > after && (!latest || request > latest->position);
     if (run->is_requested) latest = NULL;

@@ -124,28 +124,42 @@ static struct place describe(struct places *places, const struct python_facts *f
     place.is_compiled_graph = own->is_compiled && own->function_apply && !stack->node;
     place.graph_frame = place.is_compiled_graph ? own->function_apply : place.python;
     if (own->is_compiled && place.category == CATEGORY_OTHER) place.category = CATEGORY_ACTIVATIONS;
-    read_native_frames(&place, places, stack->native);
+    if (places->symbols) read_native_frames(&place, places, stack->native);
     return place;
+}
+
+static void describe_new_stacks(struct places *places) {
+    const struct catalog *catalog = places->catalog;
+    if (!places->facts.count) PUSH(places->facts, (struct python_facts){0});
+    while (places->facts.count < catalog->python.count) {
+        const struct python_frame_record *frame = &catalog->python.items[places->facts.count];
+        PUSH(places->facts, add_frame(places->facts.items[frame->caller], places, frame));
+    }
+    places->of_stack = reallocate(places->of_stack, catalog->stacks.count, sizeof *places->of_stack);
+    for (; places->count < catalog->stacks.count; places->count++)
+        places->of_stack[places->count] = describe(places, places->facts.items, &catalog->stacks.items[places->count]);
 }
 
 void places_load(struct places *places, const struct catalog *catalog, const struct boundary *boundary) {
     *places = (struct places){.catalog = catalog, .boundary = boundary, .symbols = symbols_load(catalog)};
-    struct python_facts *facts = allocate(catalog->python.count, sizeof *facts);
-    for (size_t i = 1; i < catalog->python.count; i++)
-        facts[i] = add_frame(facts[catalog->python.items[i].caller], places, &catalog->python.items[i]);
-    places->of_stack = allocate(catalog->stacks.count, sizeof *places->of_stack);
-    for (size_t i = 0; i < catalog->stacks.count; i++)
-        places->of_stack[i] = describe(places, facts, &catalog->stacks.items[i]);
-    free(facts);
+    describe_new_stacks(places);
     name_sites(places);
 }
 
+void places_extend_without_symbols(struct places *places, const struct catalog *catalog) {
+    static const struct boundary usual;
+    places->catalog = catalog;
+    places->boundary = &usual;
+    describe_new_stacks(places);
+}
+
 void places_free(struct places *places) {
-    for (size_t i = 0; places->of_stack && i < places->catalog->stacks.count; i++) {
+    for (size_t i = 0; i < places->count; i++) {
         free(places->of_stack[i].operation);
         free(places->of_stack[i].node);
     }
     free(places->of_stack);
+    free(places->facts.items);
     HASH_CLEAR(hh, places->site_table);
     FOR_EACH (site, places->sites) {
         free((*site)->name);
@@ -154,5 +168,5 @@ void places_free(struct places *places) {
         free(*site);
     }
     free(places->sites.items);
-    symbols_free(places->symbols);
+    if (places->symbols) symbols_free(places->symbols);
 }

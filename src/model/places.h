@@ -61,11 +61,16 @@ struct places {
     const struct boundary *boundary;
     struct symbols *symbols;
     struct place *of_stack;
+    size_t count;
+    ARRAY(struct python_facts) facts;
     struct site *site_table;
     ARRAY(struct site *) sites;
 };
 
 void places_load(struct places *, const struct catalog *, const struct boundary *);
+
+/* For a catalog that is still growing. Sites get no names, and a stack with no Python line is a site by itself. */
+void places_extend_without_symbols(struct places *, const struct catalog *);
 void places_free(struct places *);
 
 #endif

@@ -2,40 +2,14 @@
 #include "model/playback.h"
 
 #include "model/history.h"
-#include "model/live_blocks.h"
-#include "model/step_size.h"
-#include "model/steps.h"
-
-enum { MAX_LISTED_PROCESSES = 1024 };
-
-struct playback {
-    struct process *process;
-    struct trace_reader reader;
-    struct driver_memory memory;
-    struct live_blocks blocks;
-    struct steps steps;
-    bool is_past_moment;
-    bool is_revisit, is_open;
-    uint64_t events, frees, next_point_at, step_stride;
-    unsigned point, device_limit;
-    uint64_t block_bytes[TRACE_MAX_DEVICES], in_use[TRACE_MAX_DEVICES], reserved[TRACE_MAX_DEVICES];
-    struct card_view cards[TRACE_MAX_DEVICES];
-    struct step_size step_sizes[TRACE_MAX_DEVICES];
-    ARRAY(struct context_record) contexts;
-    ARRAY(struct card_process_record) listed;
-};
-
-static struct device *used_device(const struct playback *playback, uint64_t index) {
-    struct device *device = index < TRACE_MAX_DEVICES ? playback->process->devices[index] : NULL;
-    return device && device->is_used ? device : NULL;
-}
+#include "model/playback_state.h"
+#include "model/resume.h"
 
 static void count_event(struct playback *playback) {
-    if (playback->is_revisit) return;
-    uint64_t total = playback->process->events;
-    for (; playback->events >= playback->next_point_at && playback->point + 1 < TIMELINE_POINTS;) {
-        playback->process->timeline_times[++playback->point] = playback->reader.time;
-        playback->next_point_at = ((playback->point + 1) * total + TIMELINE_POINTS - 1) / TIMELINE_POINTS;
+    if (playback->is_revisit || playback->reader.is_in_summary) return;
+    while (playback->events >= playback->next_point_at && playback->point + 1 < TIMELINE_POINTS) {
+        set_point(playback, playback->point + 1);
+        playback->process->timeline_times[playback->point] = playback->reader.time;
     }
     playback->events++;
 }
@@ -46,14 +20,15 @@ static void update_totals(struct playback *playback, struct device *device) {
     uint64_t direct = memory->held[ACCOUNT_UNCACHED] + memory->held[ACCOUNT_OUTSIDE];
     uint64_t in_use = playback->block_bytes[index] + direct;
     uint64_t reserved = memory->held[ACCOUNT_SEGMENTS] + memory->pool_idle + direct;
-    if (!playback->is_revisit) {
+    bool is_new = !playback->reader.is_in_summary;
+    if (is_new && !playback->is_revisit) {
         timeline_change(&device->in_use, playback->point, playback->in_use[index], in_use);
         timeline_change(&device->reserved, playback->point, playback->reserved[index], reserved);
         note_crest(&device->crests, (struct crest){playback->reader.position, in_use, reserved});
     }
     playback->in_use[index] = in_use;
     playback->reserved[index] = reserved;
-    if (device->steps.count && !playback->is_past_moment) RAISE(LAST(device->steps).peak, in_use);
+    if (is_new && device->steps.count && !playback->is_past_moment) RAISE(LAST(device->steps).peak, in_use);
 }
 
 static void step_began(struct playback *playback) {
@@ -82,7 +57,8 @@ static void on_allocation(void *listener, const struct allocation *allocation, b
     if (!device) return;
     if (is_charged_to_site(allocation)) {
         playback->frees += !added;
-        if (added && begins_step(&playback->steps, allocation->stack, 0, false)) step_began(playback);
+        if (added && !playback->reader.is_in_summary && begins_step(&playback->steps, allocation->stack, 0, false))
+            step_began(playback);
         if (!playback->is_revisit)
             change_site(playback->process, device, playback->point, allocation->stack, allocation->size, added);
     }
@@ -107,12 +83,13 @@ static void on_block(struct playback *playback, const struct block_record *recor
     enum category category = place->category;
     bool in_graph = (record->flags & BLOCK_IN_GRAPH || place->is_compiled_graph) && category != CATEGORY_WORKSPACE &&
                     category != CATEGORY_WEIGHTS;
-    if (begins_step(&playback->steps, stack, record->instance, in_graph)) step_began(playback);
+    bool is_restated = playback->reader.is_in_summary;
+    if (!is_restated && begins_step(&playback->steps, stack, record->instance, in_graph)) step_began(playback);
     struct block block = {.address = record->address,
                           .size = record->size,
                           .requested = record->slack ? excess(record->size, record->slack - 1) : 0,
                           .stack = stack,
-                          .step = playback->steps.begun,
+                          .step = is_restated ? (uint32_t)record->step : playback->steps.begun,
                           .device = (uint8_t)record->device,
                           .category = (uint8_t)(in_graph ? CATEGORY_ACTIVATIONS : category),
                           .in_graph = in_graph};
@@ -181,7 +158,8 @@ static void apply(struct playback *playback, const struct record *record) {
     case RECORD_CONTEXT_END: on_context_end(playback, record->context_end.context); break;
     case RECORD_ALLOC:
     case RECORD_FREE: count_event(playback); break;
-    default: break;
+    default:
+        if (record->type >= RECORD_CHECKPOINT) resume_from(playback, record);
     }
     driver_memory_apply(&playback->memory, record, playback->reader.thread);
     if (record->type == RECORD_POOL && used_device(playback, record->pool.device))
@@ -276,27 +254,40 @@ static void finish(struct playback *playback) {
     }
 }
 
-static void open_playback(struct playback *playback, struct process *process) {
+void begin_playback(struct playback *playback, struct process *process) {
     *playback = (struct playback){.process = process, .step_stride = 1};
     playback->memory =
         (struct driver_memory){.on_change = on_allocation, .listener = playback, .catalog = &process->catalog};
-    FOR_EACH_DEVICE (device, process) playback->device_limit = device->index + 1;
     steps_init(&playback->steps, process);
-    playback->is_open = reopen_trace(&playback->reader, process);
+    process->timeline_times[0] = process->header.start_time;
+}
+
+static void open_playback(struct playback *playback, struct process *process) {
+    begin_playback(playback, process);
+    FOR_EACH_DEVICE (device, process) playback->device_limit = device->index + 1;
+    playback->timeline_events = process->events;
+    set_point(playback, 0);
+    steps_learn(&playback->steps);
+    reopen_trace(&playback->reader, process);
 }
 
 static bool read_record(struct playback *playback, struct record *record) {
-    return playback->is_open && playback->reader.position < playback->process->records &&
-           trace_read(&playback->reader, record);
+    return playback->reader.position < playback->process->records && trace_read(&playback->reader, record);
 }
 
-static void close_playback(struct playback *playback) {
+void play_up_to(struct playback *playback, uint64_t position) {
+    struct record record;
+    while (playback->reader.position < position && read_record(playback, &record)) apply(playback, &record);
+}
+
+void end_playback(struct playback *playback) {
     for (int i = 0; i < TRACE_MAX_DEVICES; i++) {
         free(playback->cards[i].neighbours.items);
         step_size_free(&playback->step_sizes[i]);
     }
     free(playback->contexts.items);
     free(playback->listed.items);
+    free(playback->resumption);
     steps_free(&playback->steps);
     live_blocks_free(&playback->blocks);
     driver_memory_free(&playback->memory);
@@ -306,23 +297,24 @@ static void close_playback(struct playback *playback) {
 void play_back(struct process *process, struct moment moment, bool takes_end) {
     struct playback playback;
     open_playback(&playback, process);
-    playback.next_point_at = (process->events + TIMELINE_POINTS - 1) / TIMELINE_POINTS;
-    process->timeline_times[0] = process->header.start_time;
     bool wants_moment = moment.position || moment.time;
     uint64_t next_peak = take_peak_snapshots(&playback);
 
     struct record record;
     while (read_record(&playback, &record)) {
-        if (moment.time && playback.reader.time > moment.time && !playback.is_past_moment) reach_moment(&playback);
+        if (moment.time && playback.reader.time > moment.time && !playback.is_past_moment &&
+            !playback.reader.is_in_summary)
+            reach_moment(&playback);
         apply(&playback, &record);
         if (playback.reader.position == next_peak) next_peak = take_peak_snapshots(&playback);
-        if (playback.reader.position == moment.position) reach_moment(&playback);
+        if (playback.reader.position == moment.position && moment.position && !playback.is_past_moment)
+            reach_moment(&playback);
     }
     if (wants_moment && !playback.is_past_moment) reach_moment(&playback);
     FOR_EACH_DEVICE (device, process)
         if (takes_end) take_snapshot(&playback, device, &device->end);
     finish(&playback);
-    close_playback(&playback);
+    end_playback(&playback);
 }
 
 struct playback *begin_revisit(struct process *process) {
@@ -333,14 +325,13 @@ struct playback *begin_revisit(struct process *process) {
 }
 
 struct snapshot revisit(struct playback *playback, const struct device *device, uint64_t position) {
-    struct record record;
-    while (playback->reader.position < position && read_record(playback, &record)) apply(playback, &record);
+    play_up_to(playback, position);
     struct snapshot snapshot;
     take_snapshot(playback, device, &snapshot);
     return snapshot;
 }
 
 void end_revisit(struct playback *playback) {
-    close_playback(playback);
+    end_playback(playback);
     free(playback);
 }

@@ -8,6 +8,9 @@
 
 enum { TIMELINE_POINTS = 120, MAX_STEP_SAMPLES = 256, MAX_CRESTS = 2048 };
 
+/* Far more than any job has, and few enough to be multiplied by the points. */
+#define MOST_EVENTS (UINT64_C(1) << 48)
+
 /* A failed allocation or an error, and what the job did next. */
 struct incident {
     uint64_t position, time;
@@ -85,6 +88,7 @@ struct device {
     struct timeline in_use, reserved;
     struct crests crests;
     struct site_history **history_of_site;
+    size_t site_count;
     ARRAY(struct site_history *) histories; /* highest peak first */
     ARRAY(struct step_sample) steps;        /* evenly thinned, and only up to the moment */
 };
@@ -97,9 +101,11 @@ struct process {
     char *path;
     struct trace_header header;
     bool is_alive;
-    char problem[160]; /* why reading stopped early */
+    struct trace_contents contents;
+    char problem[PROBLEM_SIZE]; /* why reading stopped early */
     uint64_t records, events, last_time;
-    int rank; /* -1 if none */
+    uint64_t startup_end, resumed_at; /* the positions between which a summary stands for the events; else zero */
+    int rank;                         /* -1 if none */
 
     struct baseline baseline;
     struct catalog catalog;
@@ -123,7 +129,11 @@ struct process {
 };
 
 /* Returns NULL, with the reason in problem, if the file is no trace. */
-struct process *survey_process(const char *path, const struct boundary *, char problem[160]);
+struct process *survey_process(const char *path, const struct boundary *, enum extent, char problem[PROBLEM_SIZE]);
+
+static inline bool is_summed_up(const struct process *process, uint64_t position) {
+    return position > process->startup_end && position <= process->resumed_at;
+}
 
 /* The moment is a record's position, or else the first record after a time; zero for neither. */
 struct moment {
@@ -131,7 +141,7 @@ struct moment {
 };
 
 /* Opens its trace again, to give the very records that the survey saw. */
-bool reopen_trace(struct trace_reader *, const struct process *);
+void reopen_trace(struct trace_reader *, const struct process *);
 
 void play_back(struct process *, struct moment, bool takes_end);
 void free_process(struct process *);

@@ -58,7 +58,8 @@ static void plan_stills(struct reel *reel) {
     reel->stand_ins = find_stand_ins(&reel->process->places);
     rank_crests(reel);
     FOR_EACH (incident, reel->process->incidents)
-        if (!incident->is_error && incident->device == (int)device->index)
+        if (!incident->is_error && incident->device == (int)device->index &&
+            !is_summed_up(reel->process, incident->position))
             add_landmark(reel, incident->position, RANK_OF_FAILURES)->failure = incident;
     struct still *peak = add_landmark(reel, device->peak.position, RANK_ALWAYS_KEPT);
     peak->is_peak = true;

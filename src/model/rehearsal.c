@@ -58,7 +58,7 @@ static bool has_allocated_in_step(const struct process *process) {
 struct rehearsal read_rehearsal(const struct process *process) {
     struct rehearsal rehearsal = {0};
     struct trace_reader reader;
-    if (!trace_reader_open(&reader, process->path)) return rehearsal;
+    reopen_trace(&reader, process);
     bool has_gradients = false;
     for (struct record record; reader.position < process->records && trace_read(&reader, &record);) {
         has_gradients |= record.type == RECORD_NODE_RUN;

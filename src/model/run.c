@@ -92,10 +92,10 @@ static void add_card_user(struct run *run, const struct process *process, const 
 
 static void survey_all(struct run *run, const struct run_options *options) {
     FOR_EACH (trace, run->files.traces) {
-        char problem[160];
+        char problem[PROBLEM_SIZE];
         run->earlier_traces += !trace->is_chosen;
         if (!trace->is_chosen) continue;
-        struct process *process = survey_process(trace->path, &options->boundary, problem);
+        struct process *process = survey_process(trace->path, &options->boundary, options->extent, problem);
         if (process)
             PUSH(run->processes, process);
         else

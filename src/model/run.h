@@ -12,6 +12,7 @@ struct run_options {
     bool shows_end;        /* each card as the trace ends, rather than at the failure or the peak */
     const char *watched;   /* a trace whose latest failure or request is wanted, whether or not the job survived it */
     uint64_t alerts_after; /* a position in that trace */
+    enum extent extent;
     struct boundary boundary;
 };
 

@@ -84,6 +84,8 @@ const struct site *find_site(struct places *places, const struct stack_record *s
         return intern_site(places, (struct location){"", "allocated before attach", 0}, choice.caller);
     consider_python(&choice, places, stack->python);
     if (!choice.at.file) consider_python(&choice, places, stack->forward);
+    if (!choice.at.file && !places->symbols)
+        choice.at = (struct location){"", "", (int)(stack - places->catalog->stacks.items) + 1};
     if (!choice.at.file) consider_native(&choice, places, stack->native);
     if (choice.at.file) return intern_site(places, choice.at, choice.caller);
     if (stack->node) return intern_site(places, (struct location){"", "the backward pass", 0}, choice.caller);

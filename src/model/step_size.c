@@ -4,7 +4,7 @@ enum { MAX_COMPARED = 4096 };
 
 void step_size_note(struct step_size *size, const struct block *block, bool added, uint32_t step) {
     bool grows_with_batch = block->category == CATEGORY_ACTIVATIONS || block->category == CATEGORY_GRADIENTS;
-    if (!grows_with_batch || block->step != step) return;
+    if (!grows_with_batch || block->step != step || size->is_partial) return;
     size->live += added ? block->size : -block->size;
     RAISE(size->current.peak, size->live);
     if (added && block->category == CATEGORY_ACTIVATIONS && size->current.asked.count < MAX_COMPARED)
@@ -12,12 +12,13 @@ void step_size_note(struct step_size *size, const struct block *block, bool adde
 }
 
 void step_size_next(struct step_size *size, bool had_backward) {
-    if (had_backward) {
+    if (had_backward && !size->is_partial) {
         struct step_record spare = size->whole;
         size->whole = size->current;
         size->current = spare;
     }
     size->current.asked.count = size->current.peak = size->live = 0;
+    size->is_partial = false;
 }
 
 struct step_estimate step_size_estimate(const struct step_size *size) {

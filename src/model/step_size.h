@@ -11,7 +11,8 @@ struct step_record {
 
 struct step_size {
     struct step_record current, whole;
-    uint64_t live; /* activations and gradients made in this step */
+    bool is_partial; /* the current step began before a checkpoint */
+    uint64_t live;   /* activations and gradients made in this step */
 };
 
 void step_size_note(struct step_size *, const struct block *, bool added, uint32_t step);

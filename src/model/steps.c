@@ -10,13 +10,6 @@ enum {
     KEPT_GRAPHS_BEYOND_DOUBT = 6,
 };
 
-struct anchor {
-    uint64_t key;
-    uint32_t last_step;
-    uint64_t turns;
-    UT_hash_handle hh;
-};
-
 static bool can_anchor(const struct place *place) {
     return !place->in_backward && !place->is_before_attach &&
            (place->category == CATEGORY_OTHER || place->category == CATEGORY_ACTIVATIONS);
@@ -73,11 +66,16 @@ static void find_loop_heads(struct steps *steps) {
 }
 
 void steps_init(struct steps *steps, const struct process *process) {
-    *steps = (struct steps){.process = process,
-                            .begun = 1,
-                            .is_loop_head = allocate(process->catalog.stacks.count, sizeof(bool)),
-                            .only_frame = allocate(process->catalog.python.count, sizeof(uint32_t)),
-                            .graphs = allocate(process->catalog.python.count, sizeof(struct graph_use))};
+    *steps = (struct steps){.process = process, .begun = 1};
+}
+
+void steps_learn(struct steps *steps) {
+    const struct process *process = steps->process;
+    free(steps->is_loop_head);
+    free(steps->only_frame);
+    steps->is_loop_head = allocate(process->catalog.stacks.count, sizeof(bool));
+    steps->only_frame = allocate(process->catalog.python.count, sizeof(uint32_t));
+    while (steps->graphs.count < process->catalog.python.count) PUSH(steps->graphs, (struct graph_use){0});
     find_loop_heads(steps);
     for (uint32_t stack = 0; stack < process->catalog.stacks.count; stack++) {
         const struct place *place = place_of(process, stack);
@@ -91,7 +89,7 @@ void steps_free(struct steps *steps) {
     HASH_FREE_ALL(steps->anchors);
     free(steps->is_loop_head);
     free(steps->only_frame);
-    free(steps->graphs);
+    free(steps->graphs.items);
 }
 
 static void begin(struct steps *steps) {
@@ -104,7 +102,7 @@ static void begin(struct steps *steps) {
 
 void mark_step(struct steps *steps) {
     begin(steps);
-    steps->number++;
+    steps->number = ++steps->marks;
     steps->is_model_loop = true;
 }
 
@@ -117,7 +115,7 @@ static bool is_another_pass(struct steps *steps) {
            (!steps->has_trained || steps->repeats < limit);
 }
 
-static bool pass_anchor(struct steps *steps, uint64_t key) {
+struct anchor *find_anchor(struct steps *steps, uint64_t key) {
     struct anchor *anchor;
     HASH_FIND(hh, steps->anchors, &key, sizeof key, anchor);
     if (!anchor) {
@@ -125,6 +123,11 @@ static bool pass_anchor(struct steps *steps, uint64_t key) {
         anchor->key = key;
         HASH_ADD(hh, steps->anchors, key, sizeof key, anchor);
     }
+    return anchor;
+}
+
+static bool pass_anchor(struct steps *steps, uint64_t key) {
+    struct anchor *anchor = find_anchor(steps, key);
     bool is_repeat = anchor->last_step == steps->begun;
     if (is_repeat && is_another_pass(steps)) {
         steps->repeats++;
@@ -165,7 +168,7 @@ bool begins_step(struct steps *steps, uint32_t stack, uint64_t instance, bool in
 
 void note_graph_block(struct steps *steps, const struct block *block, bool added) {
     uint32_t frame = place_of(steps->process, block->stack)->graph_frame;
-    struct graph_use *graph = &steps->graphs[frame];
+    struct graph_use *graph = &steps->graphs.items[frame];
     steps->graph_bytes += added ? block->size : -block->size;
     if (!added) {
         graph->was_dropped |= block->step != steps->begun && graph->steps_without_backward;
@@ -179,14 +182,14 @@ void note_graph_block(struct steps *steps, const struct block *block, bool added
 
 void note_node_run(struct steps *steps, uint64_t forward_frame) {
     if (forward_frame >= steps->process->catalog.python.count) return;
-    steps->graphs[forward_frame] = (struct graph_use){0};
+    steps->graphs.items[forward_frame] = (struct graph_use){0};
     RAISE(steps->most_repeats_before_backward, steps->repeats + 1);
     steps->had_backward = steps->after_backward = steps->has_trained = true;
     steps->graph_bytes_at_repeat = 0;
 }
 
 uint32_t unused_graph_steps(const struct steps *steps, const struct block *block) {
-    const struct graph_use *graph = &steps->graphs[place_of(steps->process, block->stack)->graph_frame];
+    const struct graph_use *graph = &steps->graphs.items[place_of(steps->process, block->stack)->graph_frame];
     uint32_t earlier = graph->steps_without_backward - (graph->last_step == steps->begun);
     bool all_kept = !graph->was_dropped && graph->last_step != block->step;
     uint32_t needed = graph->was_dropped ? 1 : all_kept && !steps->has_trained ? KEPT_GRAPHS_BEYOND_DOUBT : 2;

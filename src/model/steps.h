@@ -4,6 +4,13 @@
 
 #include "model/process.h"
 
+struct anchor {
+    uint64_t key;
+    uint32_t last_step;
+    uint64_t turns;
+    UT_hash_handle hh;
+};
+
 /* For one Python frame. */
 struct graph_use {
     uint32_t last_step;
@@ -15,12 +22,13 @@ struct steps {
     const struct process *process;
     uint32_t begun; /* in the whole process */
     uint32_t model_steps;
+    uint64_t marks;
     uint64_t number; /* in the loop that is running */
     bool is_model_loop;
     struct anchor *anchors;
     bool *is_loop_head;   /* by stack, for loops with no module and no backward pass */
     uint32_t *only_frame; /* by root call: the Python frame of all its allocations, if they have just one */
-    struct graph_use *graphs;
+    ARRAY(struct graph_use) graphs;
 
     uint32_t root_call;
     uint32_t first_stack; /* of the module call in progress */
@@ -32,11 +40,15 @@ struct steps {
 };
 
 void steps_init(struct steps *, const struct process *);
+void steps_learn(struct steps *); /* from the survey: first, and whenever that has gone further */
 void steps_free(struct steps *);
 
 /* Whether this allocation is the first of a new step. */
 bool begins_step(struct steps *, uint32_t stack, uint64_t instance, bool in_graph);
 void mark_step(struct steps *);
+
+/* Made if it is new. */
+struct anchor *find_anchor(struct steps *, uint64_t key);
 
 void note_graph_block(struct steps *, const struct block *, bool added);
 void note_node_run(struct steps *, uint64_t forward_frame);

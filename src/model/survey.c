@@ -1,18 +1,12 @@
-/* The first reading of a trace: its definitions, peaks and incidents. */
+#include "model/survey.h"
+
 #include "base/system.h"
 #include "model/incidents.h"
+#include "model/totals.h"
 #include "trace/header.h"
 
 #include <stdio.h>
 #include <unistd.h>
-
-struct survey {
-    struct process *process;
-    struct trace_reader reader;
-    struct driver_memory memory;
-    uint64_t block_bytes[TRACE_MAX_DEVICES];
-    struct block_record last_block;
-};
 
 static struct device *device_at(struct process *process, uint64_t index) {
     if (index >= TRACE_MAX_DEVICES) return NULL;
@@ -33,7 +27,7 @@ static void describe_device(struct process *process, const struct device_record 
     device->card = (int)(record->card % 1024) - 1;
 }
 
-static struct device *use_device(struct process *process, uint64_t index) {
+struct device *use_device(struct process *process, uint64_t index) {
     struct device *device = device_at(process, index);
     if (device) device->is_used = true;
     return device;
@@ -124,6 +118,13 @@ static void on_node_run(struct process *process, uint64_t frame) {
     process->backward_nodes++;
 }
 
+static void on_checkpoint(struct survey *survey) {
+    if (!survey->process->resumed_at && !survey->process->startup_end)
+        survey->process->startup_end = survey->reader.position;
+    memset(survey->block_bytes, 0, sizeof survey->block_bytes);
+    driver_memory_clear(&survey->memory);
+}
+
 static void apply(struct survey *survey, const struct record *record) {
     struct process *process = survey->process;
     switch (record->type) {
@@ -146,7 +147,10 @@ static void apply(struct survey *survey, const struct record *record) {
     case RECORD_ERROR: note_error(process, &record->error, &survey->reader); break;
     case RECORD_STEP: process->marked_steps++; break;
     case RECORD_REPORT: PUSH(process->report_requests, survey->reader.position); break;
+    case RECORD_CHECKPOINT: on_checkpoint(survey); break;
+    case RECORD_CHECKPOINT_END: process->resumed_at = survey->reader.position; break;
     default:
+        if (record->type > RECORD_CHECKPOINT) restore_totals(process, record);
         process->events += record->type == RECORD_ALLOC || record->type == RECORD_FREE;
         catalog_add(&process->catalog, record);
         driver_memory_apply(&survey->memory, record, survey->reader.thread);
@@ -163,47 +167,61 @@ static int find_rank(const struct catalog *catalog) {
     return rank && *rank >= '0' && *rank <= '9' ? (int)(strtoul(rank, NULL, 10) % INT32_MAX) : -1;
 }
 
-struct process *survey_process(const char *path, const struct boundary *boundary, char problem[160]) {
-    struct survey survey = {0};
-    if (!trace_reader_open(&survey.reader, path)) {
-        memcpy(problem, survey.reader.problem, sizeof survey.reader.problem);
+void begin_survey(struct survey *survey, const char *path, const struct trace_header *header) {
+    struct process *process = NEW(struct process);
+    *survey = (struct survey){.process = process,
+                              .memory = {.on_change = on_allocation, .listener = survey, .catalog = &process->catalog}};
+    process->path = format_text("%s", path);
+    process->header = *header;
+    process->contents.fd = -1;
+    catalog_init(&process->catalog);
+    if (header->is_attached) process->baseline = read_baseline(path);
+}
+
+void survey_records(struct survey *survey) {
+    struct process *process = survey->process;
+    for (struct record record; trace_read(&survey->reader, &record);) apply(survey, &record);
+    process->records = survey->reader.position;
+    process->last_time = survey->reader.time;
+    while (process->stack_uses.count < process->catalog.stacks.count) PUSH(process->stack_uses, (struct stack_use){0});
+    while (process->is_trained.count < process->catalog.python.count) PUSH(process->is_trained, false);
+}
+
+void end_survey(struct survey *survey) {
+    driver_memory_free(&survey->memory);
+    trace_reader_close(&survey->reader);
+}
+
+struct process *survey_process(const char *path, const struct boundary *boundary, enum extent extent,
+                               char problem[PROBLEM_SIZE]) {
+    struct trace_contents contents;
+    if (!open_contents(&contents, path, extent)) {
+        memcpy(problem, contents.problem, PROBLEM_SIZE);
         return NULL;
     }
-    struct process *process = survey.process = NEW(struct process);
-    process->path = format_text("%s", path);
-    process->header = survey.reader.header;
+    struct survey survey;
+    begin_survey(&survey, path, &contents.header);
+    struct process *process = survey.process;
+    process->contents = contents;
     process->is_alive = process->header.end.how == ENDING_UNKNOWN && trace_process_is_alive(&process->header);
-    catalog_init(&process->catalog);
-    if (process->header.is_attached) process->baseline = read_baseline(path);
-    survey.reader.prefix = process->baseline.records.items;
-    survey.reader.prefix_count = process->baseline.records.count;
-    survey.memory =
-        (struct driver_memory){.on_change = on_allocation, .listener = &survey, .catalog = &process->catalog};
+    reopen_trace(&survey.reader, process);
+    survey_records(&survey);
 
-    struct record record;
-    while (trace_read(&survey.reader, &record)) apply(&survey, &record);
-
-    process->records = survey.reader.position;
-    process->last_time = survey.reader.time;
     if (!process->is_alive) memcpy(process->problem, survey.reader.problem, sizeof process->problem);
     process->rank = find_rank(&process->catalog);
     char host[sizeof process->header.host] = "";
     gethostname(host, sizeof host - 1);
     process->catalog.is_from_here = strcmp(host, process->header.host) == 0 || process->header.pid_space == pid_space();
     process->catalog.sources_read_at = process->header.process_start_time;
-    while (process->stack_uses.count < process->catalog.stacks.count) PUSH(process->stack_uses, (struct stack_use){0});
-    while (process->is_trained.count < process->catalog.python.count) PUSH(process->is_trained, false);
     places_load(&process->places, &process->catalog, boundary);
-    driver_memory_free(&survey.memory);
-    trace_reader_close(&survey.reader);
+    end_survey(&survey);
     return process;
 }
 
-bool reopen_trace(struct trace_reader *reader, const struct process *process) {
-    bool is_open = trace_reader_open(reader, process->path);
+void reopen_trace(struct trace_reader *reader, const struct process *process) {
+    trace_reader_begin(reader, &process->contents);
     reader->prefix = process->baseline.records.items;
     reader->prefix_count = process->baseline.records.count;
-    return is_open;
 }
 
 static void free_device(struct device *device) {
@@ -226,6 +244,7 @@ void free_process(struct process *process) {
     free_snapshot(&process->pinned);
     places_free(&process->places);
     catalog_free(&process->catalog);
+    close_contents(&process->contents);
     free(process->incidents.items);
     free(process->errors.items);
     free(process->report_requests.items);

@@ -26,6 +26,8 @@ static bool parse_writes(const char *text) {
     return choice >= 0;
 }
 
+static bool parse_limit(const char *text) { return parse_max_size(text, &current.max_size); }
+
 static bool is_size(const char *text) { return parse_size(text, &(uint64_t){0}); }
 
 static struct {
@@ -36,6 +38,7 @@ static struct {
 } variables[] = {
     {"VRAMTRACE_STACKS", parse_stacks, "auto, all, python or none", ""},
     {"VRAMTRACE_WRITES", parse_writes, "auto, mapped or plain", ""},
+    {MAX_SIZE_VARIABLE, parse_limit, MAX_SIZE_EXPECTED, ""},
     {"VRAMTRACE_KEEP", is_size, "a size such as 500M or 2G", ""},
 };
 
@@ -69,6 +72,7 @@ static void find_program(void) {
 }
 
 static void read_settings(void) {
+    current.max_size = DEFAULT_MAX_SIZE;
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const char *value = getenv(variables[i].name);
         if (value && *value && !variables[i].parse(value))

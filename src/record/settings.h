@@ -8,6 +8,7 @@
 struct settings {
     enum stack_mode stacks;
     enum write_mode writes;
+    uint64_t max_size;
     bool supervised;
     bool folder_is_default;
     struct launch launch;

@@ -53,7 +53,7 @@ static void choose_environment(char **chosen, size_t capacity) {
 }
 
 /* Goes through a short-lived clone that signals nobody, so the job never gets a SIGCHLD or a child to wait for. */
-static pid_t start_program(const char *command, const char *path) {
+pid_t start_program(const char *command, const char *path) {
     char *arguments[] = {(char *)settings()->program, (char *)command, (char *)path, NULL}, *environment[32];
     choose_environment(environment, COUNT_OF(environment));
     struct spawn_request request = {.arguments = arguments, .environment = environment, .pid = -1};

@@ -54,6 +54,12 @@ static json_t *ending_value(const struct process *process) {
                      number_or_null(is_known, end->code));
 }
 
+static json_t *dropped_value(const struct dropped_events *dropped) {
+    if (!dropped->count) return json_null();
+    return json_pack("{so so so}", "events", number(dropped->count), "from", number(dropped->from_time), "until",
+                     number(dropped->until_time));
+}
+
 static json_t *process_value(const struct process *process, bool shows_stacks) {
     json_t *value = json_object(), *devices = json_array(), *failures = json_array(), *errors = json_array();
     json_t *properties = json_object();
@@ -79,6 +85,7 @@ static json_t *process_value(const struct process *process, bool shows_stacks) {
     SET(value, "properties", properties);
     SET(value, "ending", ending_value(process));
     SET(value, "events", number(process->events));
+    SET(value, "dropped", dropped_value(&process->header.dropped));
     SET(value, "steps", number(process->steps));
     SET(value, "peak_pinned", number(process->peak_pinned));
     SET(value, "failure_count", number(process->failures));

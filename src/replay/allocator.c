@@ -81,6 +81,27 @@ struct cache_block *allocator_take(struct allocator *allocator, uint64_t request
     return block;
 }
 
+struct cache_block *allocator_add_segment(struct allocator *allocator, uint64_t size, uint64_t stream,
+                                          uint64_t recorded_address) {
+    if (!size || !reserve_bytes(allocator, size)) return NULL;
+    struct bucket *bucket = find_bucket(allocator, stream, 0, size == segment_size(&allocator->config, 1));
+    struct cache_block *block = new_segment(allocator, bucket, size, false, recorded_address);
+    list_block(block);
+    return block;
+}
+
+struct cache_block *allocator_carve(struct allocator *allocator, struct cache_block *block, uint64_t offset,
+                                    uint64_t size) {
+    unlist_block(block);
+    if (offset) {
+        block = split_block(allocator, block, offset);
+        list_block(block->previous);
+    }
+    if (size < block->size) list_block(split_block(allocator, block, size));
+    block->is_taken = true;
+    return block;
+}
+
 void allocator_give_back(struct allocator *allocator, struct cache_block *block) {
     block->is_taken = false;
     merge_and_list(allocator, block);

@@ -61,6 +61,11 @@ struct cache_block *allocator_take(struct allocator *, uint64_t request, uint64_
                                    uint64_t recorded_address);
 void allocator_give_back(struct allocator *, struct cache_block *);
 
+/* To rebuild a recorded layout: a wholly free segment, or NULL if there is no room, and a part of a free block. */
+struct cache_block *allocator_add_segment(struct allocator *, uint64_t size, uint64_t stream,
+                                          uint64_t recorded_address);
+struct cache_block *allocator_carve(struct allocator *, struct cache_block *, uint64_t offset, uint64_t size);
+
 /* Of one private pool, or with zero of all that may be emptied. */
 void allocator_empty_cache(struct allocator *, uint64_t pool);
 void allocator_change_pool_users(struct allocator *, uint64_t pool, int change);

@@ -30,9 +30,30 @@ static void fail(struct replay *replay, const struct request *request) {
     replay->failure = *request;
 }
 
+/* Settings that keep ordinary segments inherit the recorded layout, with all its holes. */
+static void add_old_segment(struct replay *replay, const struct request *request) {
+    replay->old_rest =
+        replay->allocator.config.is_expandable
+            ? NULL
+            : allocator_add_segment(&replay->allocator, request->size, request->stream, request->recorded_address);
+    replay->old_rest_address = request->recorded_address;
+}
+
+static struct cache_block *place_block(struct replay *replay, const struct request *request) {
+    struct cache_block *rest = replay->old_rest;
+    uint64_t offset = request->recorded_address - replay->old_rest_address, size = request->recorded_size;
+    replay->old_rest = NULL;
+    if (!(request->flags & REQUEST_IS_OLD) || !rest || !size || size > excess(rest->size, offset))
+        return allocator_take(&replay->allocator, request->size, request->stream, request->pool,
+                              request->recorded_address);
+    struct cache_block *block = allocator_carve(&replay->allocator, rest, offset, size);
+    replay->old_rest = block->next;
+    replay->old_rest_address += offset + size;
+    return block;
+}
+
 static void take(struct replay *replay, const struct request *request) {
-    struct cache_block *block =
-        allocator_take(&replay->allocator, request->size, request->stream, request->pool, request->recorded_address);
+    struct cache_block *block = place_block(replay, request);
     while (replay->blocks.count <= request->slot) PUSH(replay->blocks, NULL);
     replay->blocks.items[request->slot] = block;
     RAISE(replay->peak_on_card, replay->allocator.reserved + replay->outside + replay->overhead);
@@ -79,6 +100,7 @@ void replay_feed(struct replay *replay, const struct request *request, size_t co
             end_wait(replay, request->slot);
             give_back(replay, request->slot);
             break;
+        case REQUEST_OLD_SEGMENT: add_old_segment(replay, request); break;
         case REQUEST_HOLD_BACK: PUSH(replay->held_back, request->slot); break;
         case REQUEST_EMPTY_CACHE: allocator_empty_cache(allocator, request->pool); break;
         case REQUEST_OUTSIDE:

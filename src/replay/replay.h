@@ -12,6 +12,8 @@ struct replay {
     uint64_t peak_on_card;
     ARRAY(struct cache_block *) blocks; /* by slot */
     ARRAY(uint32_t) held_back;
+    struct cache_block *old_rest; /* the free end of the old segment that is being filled */
+    uint64_t old_rest_address;    /* in the recording */
 
     bool has_failed;
     struct request failure;

@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "replay/config.h"
+#include "replay/old_layout.h"
 #include "replay/origins.h"
 
 enum { BATCH = 2048, MAX_WAITS = 1024 };
@@ -27,6 +28,7 @@ struct source {
     struct slot *blocks, *events, *spare;
     ARRAY(uint32_t) free_numbers, waits_left, awaited;
     ARRAY(struct new_event { uint64_t thread, event; }) new_events;
+    struct old_layout old;
     uint64_t outside;
     bool sees_calls, was_refused, may_have_emptied, has_settings;
 };
@@ -100,13 +102,14 @@ static struct request *emit_take(struct source *source, uint64_t size, uint32_t 
     return request;
 }
 
-static void on_block(struct source *source, const struct block_record *block) {
+static void on_block(struct source *source, const struct block_record *block, enum request_flags flags) {
     uint32_t stack = catalog_stack_id(&source->process->catalog, block->stack);
     bool in_backward = place_of(source->process, stack)->in_backward;
     struct origin origin = origin_of_block(&source->origins, block, source->reader.thread, in_backward);
     source->doubts.lacks_sizes |= !block->slack && block->size > MIB;
     struct request *request =
         emit_take(source, block->slack ? excess(block->size, block->slack - 1) : block->size, stack, origin);
+    request->flags |= flags;
     request->recorded_address = block->address;
     request->recorded_size = block->size;
     remember(source, &source->blocks, block->address, request->slot);
@@ -214,11 +217,37 @@ static void on_driver_record(struct source *source, const struct record *record)
              excess(excess(source->device->total, record->card.free), memory->held[ACCOUNT_SEGMENTS] + outside));
 }
 
+static void restate_layout(struct source *source) {
+    emit(source, REQUEST_OVERHEAD, source->old.overhead);
+    on_driver_record(source, &(struct record){.type = RECORD_CHECKPOINT_END});
+    arrange_old_layout(&source->old, &source->memory, source->device->index);
+    FOR_EACH (range, source->old.ranges) {
+        struct block_record first = {.address = range->address, .stream = range->stream};
+        struct origin origin = origin_of_block(&source->origins, &first, 0, false);
+        if (range->is_segment) {
+            struct request *request = emit(source, REQUEST_OLD_SEGMENT, range->size);
+            request->stream = origin.stream;
+            request->recorded_address = range->address;
+        }
+        for (size_t i = range->first_block; i < range->end_block; i++)
+            on_block(source, &source->old.blocks.items[i], range->is_segment ? REQUEST_IS_OLD : 0);
+    }
+}
+
+/* A replay starts at the last checkpoint, so only settings count before that. */
+static void apply_before_start(struct source *source, const struct record *record) {
+    driver_memory_apply(&source->memory, record, source->reader.thread);
+    if (source->reader.is_in_summary) note_old_layout(&source->old, record, source->device->index);
+    if (record->type == RECORD_PROPERTY) on_property(source, &record->property);
+    if (record->type == RECORD_ALLOCATOR_CALL && record->allocator_call.call == ALLOCATOR_FRACTION)
+        on_allocator_call(source, &record->allocator_call);
+}
+
 static void apply(struct source *source, const struct record *record, bool is_last) {
     unsigned index = source->device->index;
     switch (record->type) {
     case RECORD_BLOCK:
-        if (record->block.device == index) on_block(source, &record->block);
+        if (record->block.device == index) on_block(source, &record->block, 0);
         break;
     case RECORD_BLOCK_FREE:
         if (record->block_free.device == index) on_block_free(source, record->block_free.address);
@@ -266,8 +295,13 @@ struct request_doubts read_requests(const struct process *process, const struct 
 
     struct record record;
     uint64_t end = MINIMUM(last_position, process->records);
-    bool is_open = reopen_trace(&source->reader, process);
-    while (is_open && source->reader.position < end && trace_read(&source->reader, &record))
+    reopen_trace(&source->reader, process);
+    if (process->resumed_at && end >= process->resumed_at) {
+        while (source->reader.position < process->resumed_at && trace_read(&source->reader, &record))
+            apply_before_start(source, &record);
+        restate_layout(source);
+    }
+    while (source->reader.position < end && trace_read(&source->reader, &record))
         apply(source, &record, source->reader.position == last_position);
     sink(sink_data, source->batch, source->count);
 
@@ -276,6 +310,7 @@ struct request_doubts read_requests(const struct process *process, const struct 
     trace_reader_close(&source->reader);
     driver_memory_free(&source->memory);
     origins_free(&source->origins);
+    old_layout_free(&source->old);
     HASH_FREE_ALL(source->blocks);
     HASH_FREE_ALL(source->events);
     for (struct slot *slot = source->spare, *next; slot; slot = next) {

@@ -15,12 +15,14 @@ enum request_type {
     REQUEST_SETTINGS,    /* size: a string's id */
     REQUEST_ROUTING,     /* size: how many routes to private pools are open */
     REQUEST_POOL_USERS,  /* size: the change in the pool's users */
+    REQUEST_OLD_SEGMENT, /* from a checkpoint; its blocks follow, by address */
 };
 
 enum request_flags {
     REQUEST_MAY_FAIL = 1,    /* the job would get past that, as cuDNN does for a workspace */
     REQUEST_FAILED = 2,      /* in the recording */
     REQUEST_IS_INVENTED = 4, /* to finish the step in which the recording ends */
+    REQUEST_IS_OLD = 8,      /* a block that was in the last old segment */
 };
 
 struct request {

@@ -181,7 +181,8 @@ char *describe_doubts(const struct whatif *whatif, const struct trial *trial) {
         const char *reason;
     } reasons[] = {
         {whatif->process->header.is_attached, "the replay starts from a checkpoint, the snapshot taken at the attach"},
-        {whatif->differences > 0 && !whatif->process->header.is_attached,
+        {whatif->process->resumed_at > 0, "the replay starts from a checkpoint, late in the run"},
+        {whatif->differences > 0 && !whatif->process->header.is_attached && !whatif->process->resumed_at,
          "a replay of the recorded settings differs from the recording"},
         {whatif->process->header.stopped || whatif->process->problem[0], "the trace is incomplete"},
         {doubts->inferred_fraction, "the memory fraction had to be inferred"},

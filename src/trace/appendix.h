@@ -1,22 +1,19 @@
-/* One compressed chunk that the analyser adds to a finished trace, once. */
+/* A finished trace's symbols and lines of source, added so that it can be read on any machine. */
 #ifndef VRAMTRACE_TRACE_APPENDIX_H
 #define VRAMTRACE_TRACE_APPENDIX_H
 
-#include "base/memory.h"
-#include "trace/format.h"
+#include "trace/packs.h"
 
 struct appendix {
-    uint64_t last_string; /* the ids go on from the trace's */
-    ARRAY(uint8_t) bytes;
+    struct bytes bytes;
+    uint64_t last_string; /* starts as the trace's own */
 };
 
 uint64_t appendix_string(struct appendix *, const char *text);
-void appendix_add(struct appendix *, enum record_type, const void *fields, size_t size);
 
-#define APPENDIX_ADD(appendix, type, name, ...) \
-    appendix_add(appendix, type, &(struct name##_record){__VA_ARGS__}, sizeof(struct name##_record))
+#define APPENDIX_ADD(appendix, ...) ADD_ROW(&(appendix)->bytes, __VA_ARGS__)
 
-/* Frees the appendix. If the trace cannot be written it is left as it was. */
+/* Frees it. A trace that has one already, or cannot be written, is left as it is. */
 void appendix_write(struct appendix *, const char *path, uint64_t time);
 
 #endif

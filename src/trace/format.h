@@ -9,12 +9,16 @@
 #define TRACE_MAGIC "VRAMTRC\n"
 #define TRACE_VERSION 1
 #define TRACE_SUFFIX ".vramtrace"
-#define TRACE_CHUNK_MAGIC 0x4b4e4843u /* "CHNK" */
+#define TRACE_SLOT_MAGIC 0x544f4c53u /* "SLOT" */
 
 enum {
     TRACE_MAX_FIELDS = 12,
     TRACE_MAX_TEXT = 4096,
-    TRACE_MAX_CHUNK = 16 << 20,
+    TRACE_MAX_RECORD = 8192,         /* without its type and length */
+    TRACE_MAX_DEFINITIONS = 1 << 22, /* of each kind */
+    TRACE_MAX_PACK = 1 << 30,        /* decompressed */
+    TRACE_MAX_WINDOW_LOG = 23,       /* of a pack's compression */
+    TRACE_SLOT = 64 << 10,           /* a multiple of every page size */
     TRACE_MAX_DEVICES = 64,
     TRACE_MAX_DEPTH = 256, /* frames of each language in a stack */
 };
@@ -63,21 +67,43 @@ struct trace_header {
     uint32_t detach_asked;       /* set from outside */
     uint64_t process_start_time; /* before it read any of its source */
     uint32_t is_sealed;          /* it has its appendix */
-    char reserved[60];
+    uint32_t keeper;             /* enum keeper_state */
+    uint64_t max_size;
+    uint64_t first_free;     /* the slot at the head of the queue of free ones */
+    uint64_t rearrangements; /* raised before slots are freed, so that a reader who was listing them starts again */
+    uint64_t startup_end;    /* the chunks before this one are never dropped */
+    uint64_t chunk_count;    /* known once the keeper is done */
+    uint64_t reported_up_to; /* the position up to which the watcher has read */
+    struct dropped_events {
+        uint64_t count, from_time, until_time;
+    } dropped;
+    /* As the process itself knows them, which an attach from outside its container does not. */
+    uint64_t keeper_pid, own_pid, own_pid_space;
+    char reserved[216];
 };
 
-enum trace_codec { CODEC_RAW, CODEC_ZSTD };
+/* The process that compresses a long trace, sums it up and bounds its size. */
+enum keeper_state { KEEPER_NONE, KEEPER_RUNNING, KEEPER_DONE };
 
-struct trace_chunk {
+/* The recorder writes numbered chunks, one to a slot. Every other kind is a pack: one zstd frame, in one or more. */
+enum slot_kind { SLOT_FREE, SLOT_CHUNK, SLOT_EVENTS, SLOT_SUMMARY, SLOT_DEFINITIONS, SLOT_APPENDIX, SLOT_KINDS };
+
+struct slot_header {
     uint32_t magic;
-    uint32_t codec;
-    uint32_t stored_size; /* after this header */
-    uint32_t raw_size;
-    uint64_t time; /* the clock and the thread as the chunk begins */
-    uint64_t thread;
+    uint32_t kind;
+    /* A chunk or a pack of events holds the chunks from first up to end. A summary stands for the chunks before first,
+     * and needs the first end bytes of the definitions. */
+    uint64_t first, end;
+    uint64_t time, thread; /* as the records begin */
+    uint64_t next;         /* the slot of the next chunk, once this one is complete; or the next free slot */
+    uint32_t part, parts;  /* of a pack */
+    uint32_t size;         /* of this part */
+    uint32_t raw_size;     /* of the whole pack */
 };
 
-_Static_assert(sizeof(struct trace_header) == 256 && sizeof(struct trace_chunk) == 32, "the layout is the format");
+enum { SLOT_ROOM = TRACE_SLOT - sizeof(struct slot_header) };
+
+_Static_assert(sizeof(struct trace_header) == 512 && sizeof(struct slot_header) == 64, "the layout is the format");
 
 enum record_type {
     RECORD_NONE, /* the rest of the chunk is unwritten */
@@ -126,7 +152,23 @@ enum record_type {
     /* The appendix. */
     RECORD_SYMBOL,
     RECORD_SOURCE,
-    LAST_RECORD_TYPE = RECORD_SOURCE,
+    /* A summary: see summary.h. */
+    RECORD_CHECKPOINT,
+    RECORD_CHECKPOINT_END,
+    RECORD_CARD_VIEW,
+    RECORD_NEIGHBOUR,
+    RECORD_STEP_STATE,
+    RECORD_ANCHOR,
+    RECORD_GRAPH_USE,
+    RECORD_COUNTS,
+    RECORD_PEAKS,
+    RECORD_STACK_USE,
+    RECORD_INCIDENT,
+    RECORD_ERROR_COUNT,
+    RECORD_STEP_SAMPLE,
+    RECORD_SITE,
+    RECORD_SERIES,
+    LAST_RECORD_TYPE = RECORD_SERIES,
 };
 
 /* Every record but a string is a row of integers, in the order of its struct. Fields that a record lacks are zero, so
@@ -202,6 +244,7 @@ enum memory_flags {
 
 struct alloc_record {
     uint64_t space, key, size, kind, device, stack, flags, context, pool;
+    uint64_t stream; /* plus one; only in a checkpoint */
 };
 
 /* Frees and unmaps are written before the call, since another thread may get the address at once. */
@@ -273,6 +316,7 @@ struct block_record {
     uint64_t instance; /* a short hash of the innermost torch.nn.Module object */
     uint64_t flags, device;
     uint64_t stream; /* plus one; only in the first block of new memory, which keeps its stream for life */
+    uint64_t step;   /* in which it was allocated; only in a checkpoint */
 };
 
 struct block_free_record {

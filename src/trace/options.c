@@ -1,5 +1,8 @@
 #include "trace/options.h"
 
+#include "base/size.h"
+#include "trace/format.h"
+
 #include <stddef.h>
 #include <strings.h>
 
@@ -10,4 +13,17 @@ int find_choice(const char *const *names, const char *text) {
     for (int i = 0; names[i]; i++)
         if (strcasecmp(names[i], text) == 0) return i;
     return -1;
+}
+
+bool parse_max_size(const char *text, uint64_t *bytes) {
+    uint64_t parsed;
+    if (!parse_size(text, &parsed) || parsed < MIB) return false;
+    *bytes = parsed;
+    return true;
+}
+
+uint64_t batch_chunks(uint64_t max_size) {
+    enum { FEWEST = 4, MOST = 32, BATCHES_IN_THE_LIMIT = 8 };
+    uint64_t chunks = max_size / TRACE_SLOT / BATCHES_IN_THE_LIMIT;
+    return chunks < FEWEST ? FEWEST : chunks > MOST ? MOST : chunks;
 }

@@ -2,6 +2,18 @@
 #ifndef VRAMTRACE_TRACE_OPTIONS_H
 #define VRAMTRACE_TRACE_OPTIONS_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
+#define DEFAULT_MAX_SIZE (UINT64_C(256) << 20)
+#define MAX_SIZE_VARIABLE "VRAMTRACE_MAX_SIZE"
+#define MAX_SIZE_EXPECTED "a size of at least 1M, such as 64M or 2G"
+
+bool parse_max_size(const char *text, uint64_t *bytes);
+
+/* How many chunks are compressed together. The keeper starts when there are half as many. */
+uint64_t batch_chunks(uint64_t max_size);
+
 /* Set by `vramtrace run`, which then prints the last report itself. */
 #define SUPERVISED_VARIABLE "VRAMTRACE_SUPERVISED"
 

@@ -1,101 +1,81 @@
 #include "trace/reader.h"
 
-#include "base/memory.h"
 #include "trace/varint.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zstd.h>
 
 _Static_assert(sizeof(struct record) == sizeof(uint64_t) * (1 + TRACE_MAX_FIELDS), "every record fits the fields");
 
-void (*on_trace_progress)(uint64_t done, uint64_t total);
+enum { LONGEST_RECORD = 1 + VARINT_MAX_BYTES + TRACE_MAX_RECORD };
 
-static bool refuse(struct trace_reader *reader, const char *problem) {
-    snprintf(reader->problem, sizeof reader->problem, "%s", problem);
-    trace_reader_close(reader);
-    return false;
+void trace_reader_begin(struct trace_reader *reader, const struct trace_contents *contents) {
+    *reader = (struct trace_reader){.time = contents->header.start_time, .unpacker = new_unpacker(contents)};
 }
 
-bool trace_reader_open(struct trace_reader *reader, const char *path) {
-    *reader = (struct trace_reader){.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    struct stat status;
-    if (reader->fd < 0 || fstat(reader->fd, &status) != 0) return refuse(reader, strerror(errno));
-
-    struct trace_header *header = &reader->header;
-    ssize_t size = S_ISREG(status.st_mode) ? pread(reader->fd, header, sizeof *header, 0) : 0;
-    if (size < 0) return refuse(reader, strerror(errno));
-    if (memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) != 0) return refuse(reader, "not a vramtrace trace");
-    if (size < (ssize_t)sizeof *header) return refuse(reader, "the trace is cut off inside its header");
-    if (header->version > TRACE_VERSION) {
-        char problem[sizeof reader->problem];
-        snprintf(problem, sizeof problem, "the trace has format %u, and this vramtrace reads up to %d: upgrade it",
-                 header->version, TRACE_VERSION);
-        return refuse(reader, problem);
+bool trace_reader_open(struct trace_reader *reader, const char *path, enum extent extent) {
+    struct trace_contents *contents = NEW(struct trace_contents);
+    if (!open_contents(contents, path, extent)) {
+        *reader = (struct trace_reader){0};
+        memcpy(reader->problem, contents->problem, PROBLEM_SIZE);
+        free(contents);
+        return false;
     }
-    if (header->size < sizeof *header) return refuse(reader, "the trace's header is damaged");
-    header->host[sizeof header->host - 1] = '\0';
-
-    /* Chunks that begin later are left out: one that precedes them may have been unfinished when we read it. */
-    reader->file_size = (uint64_t)status.st_size;
-    reader->next_chunk = header->size;
-    reader->time = header->start_time;
+    trace_reader_begin(reader, contents);
+    reader->own_contents = contents;
     return true;
+}
+
+void trace_reader_feed(struct trace_reader *reader, const uint8_t *records, size_t size) {
+    reader->at = records;
+    reader->end = reader->limit = records + size;
 }
 
 static bool stop(struct trace_reader *reader, const char *problem) {
-    snprintf(reader->problem, sizeof reader->problem, "%s after record %" PRIu64, problem, reader->position);
-    reader->at = reader->end;
-    reader->next_chunk = reader->file_size;
+    if (problem) snprintf(reader->problem, PROBLEM_SIZE, "%s after record %" PRIu64, problem, reader->position);
+    free_unpacker(reader->unpacker);
+    reader->unpacker = NULL;
+    reader->at = reader->end = reader->limit = NULL;
     return false;
 }
 
-static bool read_chunk_header(const struct trace_reader *reader, uint64_t offset, struct trace_chunk *chunk) {
-    return offset < reader->file_size && pread(reader->fd, chunk, sizeof *chunk, (off_t)offset) == sizeof *chunk &&
-           chunk->magic == TRACE_CHUNK_MAGIC;
-}
-
-static bool decompress(struct trace_reader *reader, size_t stored_size, size_t raw_size) {
-    uint8_t *raw = reallocate(NULL, raw_size, 1);
-    size_t size = ZSTD_decompress(raw, raw_size, reader->chunk, stored_size);
-    free(reader->chunk);
-    reader->at = reader->end = reader->chunk = raw;
-    if (size != raw_size) return stop(reader, "a compressed chunk is damaged");
-    reader->end += size;
+static bool read_more(struct trace_reader *reader) {
+    if (!reader->unpacker) return false;
+    size_t unread = reader->at < reader->limit ? 0 : (size_t)(reader->end - reader->at);
+    struct unpacked run = unpack(reader->unpacker, reader->at, unread);
+    if (!run.at) return stop(reader, run.problem);
+    reader->at = run.at;
+    reader->end = run.end;
+    reader->limit = run.is_partial ? run.end - LONGEST_RECORD : run.end;
+    if (!run.begins) return true;
+    reader->is_in_summary = run.begins->kind == SLOT_SUMMARY || run.begins->kind == SLOT_DEFINITIONS;
+    if (!reader->is_in_summary) reader->time = run.begins->time;
+    reader->thread = run.begins->thread;
     return true;
 }
 
-static bool load_chunk(struct trace_reader *reader) {
-    if (reader->next_chunk >= reader->file_size) return false;
-    if (on_trace_progress) on_trace_progress(reader->next_chunk, reader->file_size);
-    struct trace_chunk chunk;
-    if (!read_chunk_header(reader, reader->next_chunk, &chunk)) return stop(reader, "a chunk's header is damaged");
-    if (chunk.stored_size > TRACE_MAX_CHUNK || chunk.raw_size > TRACE_MAX_CHUNK)
-        return stop(reader, "a chunk claims more than the limit of 16 MiB");
-    if (chunk.codec > CODEC_ZSTD) return stop(reader, "a chunk has an unknown compression");
-
-    reader->at = reader->end = reader->chunk = reallocate(reader->chunk, chunk.stored_size, 1);
-    /* With plain writes the last chunk is as long as what it holds. */
-    ssize_t size = pread(reader->fd, reader->chunk, chunk.stored_size, (off_t)(reader->next_chunk + sizeof chunk));
-    if (size < 0) return stop(reader, strerror(errno));
-    reader->end += size;
-    reader->next_chunk += sizeof chunk + chunk.stored_size;
-    reader->time = chunk.time;
-    reader->thread = chunk.thread;
-    return chunk.codec == CODEC_RAW || decompress(reader, (size_t)size, chunk.raw_size);
-}
-
-/* Numbers are read against the chunk's end, which is faster, and then checked against the record's. */
-static bool decode_fields(const uint8_t *at, const uint8_t *end, const uint8_t *chunk_end, struct record *record) {
+/* Numbers are read against the run's end, which is faster, and then checked against the record's. */
+static bool decode_fields(const uint8_t *at, const uint8_t *end, const uint8_t *run_end, struct record *record) {
 #pragma GCC unroll 12
     for (size_t i = 0; i < TRACE_MAX_FIELDS; i++) record->fields[i] = 0;
-    for (size_t i = 0; at && at < end && i < TRACE_MAX_FIELDS; i++) at = varint_get(at, chunk_end, &record->fields[i]);
+    for (size_t i = 0; at && at < end && i < TRACE_MAX_FIELDS; i++) at = varint_get(at, run_end, &record->fields[i]);
     return at && at <= end;
+}
+
+static bool count_rare_record(struct trace_reader *reader, const struct record *record) {
+    if (record->type <= LAST_DEFINITION && ++reader->definitions[record->type] > TRACE_MAX_DEFINITIONS)
+        return stop(reader, "the trace passes the limit of 4,194,304 definitions of one kind");
+    if (!reader->is_in_summary) {
+        if (record->type >= RECORD_CHECKPOINT) return stop(reader, "a record of a summary stands among the events");
+        reader->position++;
+        return true;
+    }
+    if (record->type != RECORD_CHECKPOINT_END) return true;
+    if (record->checkpoint_end.position < reader->position || record->checkpoint_end.position > INT64_MAX)
+        return stop(reader, "a summary is damaged");
+    reader->position = record->checkpoint_end.position;
+    reader->time = record->checkpoint_end.time;
+    return true;
 }
 
 bool trace_read(struct trace_reader *reader, struct record *record) {
@@ -104,12 +84,13 @@ bool trace_read(struct trace_reader *reader, struct record *record) {
         return true;
     }
     for (;;) {
-        if (reader->at == reader->end || *reader->at == RECORD_NONE) {
-            if (!load_chunk(reader)) return false;
+        if (reader->at >= reader->limit || *reader->at == RECORD_NONE) {
+            if (!read_more(reader)) return false;
             continue;
         }
         uint64_t length = 0;
         const uint8_t *body = varint_get(reader->at + 1, reader->end, &length);
+        if (length > TRACE_MAX_RECORD) return stop(reader, "a record passes the limit of 8192 bytes");
         if (!body || length > (uint64_t)(reader->end - body)) return stop(reader, "the trace is cut off");
         record->type = *reader->at;
         reader->at = body + length;
@@ -127,6 +108,8 @@ bool trace_read(struct trace_reader *reader, struct record *record) {
             reader->time += record->fields[0];
         } else if (record->type == RECORD_THREAD) {
             reader->thread = record->fields[0];
+        } else if (record->type <= LAST_DEFINITION || record->type >= RECORD_CHECKPOINT || reader->is_in_summary) {
+            return count_rare_record(reader, record);
         } else {
             reader->position++;
             return true;
@@ -134,20 +117,17 @@ bool trace_read(struct trace_reader *reader, struct record *record) {
     }
 }
 
-uint64_t trace_last_time(struct trace_reader *reader) {
-    struct trace_chunk chunk;
-    for (uint64_t offset = reader->next_chunk; read_chunk_header(reader, offset, &chunk);
-         offset += sizeof chunk + chunk.stored_size)
-        reader->next_chunk = offset;
-    struct record record;
-    while (trace_read(reader, &record)) continue;
-    return reader->time;
+uint64_t trace_last_time(const char *path) {
+    struct trace_reader reader;
+    trace_reader_open(&reader, path, EXTENT_LAST_PIECE);
+    for (struct record record; trace_read(&reader, &record);) continue;
+    trace_reader_close(&reader);
+    return reader.time;
 }
 
 void trace_reader_close(struct trace_reader *reader) {
-    if (on_trace_progress) on_trace_progress(0, 0);
-    if (reader->fd >= 0) close(reader->fd);
-    free(reader->chunk);
-    reader->fd = -1;
-    reader->at = reader->end = reader->chunk = NULL;
+    stop(reader, NULL);
+    if (reader->own_contents) close_contents(reader->own_contents);
+    free(reader->own_contents);
+    reader->own_contents = NULL;
 }

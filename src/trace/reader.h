@@ -2,9 +2,8 @@
 #ifndef VRAMTRACE_TRACE_READER_H
 #define VRAMTRACE_TRACE_READER_H
 
-#include "trace/format.h"
-
-#include <stdbool.h>
+#include "trace/summary.h"
+#include "trace/unpacker.h"
 
 struct record {
     enum record_type type;
@@ -43,35 +42,50 @@ struct record {
         struct baseline_end_record baseline_end;
         struct note_record note;
         struct allocator_call_record allocator_call;
+        struct page_record page;
+        struct checkpoint_end_record checkpoint_end;
+        struct card_view_record card_view;
+        struct step_state_record step_state;
+        struct anchor_record anchor;
+        struct graph_use_record graph_use;
+        struct counts_record counts;
+        struct peaks_record peaks;
+        struct stack_use_record stack_use;
+        struct incident_record incident;
+        struct step_sample_record step_sample;
+        struct site_record site;
+        struct series_record series;
     };
 };
 
 struct trace_reader {
-    struct trace_header header;
-    uint64_t time, thread; /* of the last record */
-    uint64_t position;     /* how many records have been returned */
-    char problem[160];     /* why the file did not open, or why reading stopped early */
+    uint64_t time, thread;      /* of the last record */
+    uint64_t position;          /* how many of the recorder's records there have been, dropped ones included */
+    bool is_in_summary;         /* then only the end of a checkpoint moves the position */
+    char problem[PROBLEM_SIZE]; /* why the file did not open, or why reading stopped early */
 
     /* Returned before the file's own records. */
     const struct record *prefix;
     size_t prefix_count;
 
-    int fd;
-    uint64_t file_size, next_chunk;
-    uint8_t *chunk;
     const uint8_t *at, *end;
+    const uint8_t *limit; /* a record that starts here or later may go on in the next run of bytes */
+    uint32_t definitions[LAST_DEFINITION + 1];
+    struct unpacker *unpacker;
+    struct trace_contents *own_contents;
 };
 
-/* Optional. Called for each chunk with bytes of the file, and with zeros as a reader closes. */
-extern void (*on_trace_progress)(uint64_t done, uint64_t total);
+void trace_reader_begin(struct trace_reader *, const struct trace_contents *);
+bool trace_reader_open(struct trace_reader *, const char *path, enum extent); /* for a single reading */
 
-bool trace_reader_open(struct trace_reader *, const char *path);
+/* Goes on with these records, for a reader that began as zeros. */
+void trace_reader_feed(struct trace_reader *, const uint8_t *records, size_t size);
 
 /* Clock and thread records are applied, not returned. False at the end, or at damage that problem then describes. */
 bool trace_read(struct trace_reader *, struct record *);
 
-/* The time of the last record, found by reading the last chunk alone. The reader is then at its end. */
-uint64_t trace_last_time(struct trace_reader *);
+/* The time of the file's last record, found by reading its last piece alone. */
+uint64_t trace_last_time(const char *path);
 
 void trace_reader_close(struct trace_reader *);
 

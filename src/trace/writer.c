@@ -1,6 +1,7 @@
 #include "trace/writer.h"
 
-#include "trace/varint.h"
+#include "trace/row.h"
+#include "trace/slots.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,13 +13,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum {
-    FIRST_CHUNK = 64 << 10, /* a multiple of every page size */
-    LARGEST_CHUNK = 1 << 20,
-    MAX_FIELDS_RECORD = 2 + TRACE_MAX_FIELDS * VARINT_MAX_BYTES,
-};
-
-_Static_assert(MAX_FIELDS_RECORD - 2 < 0x80, "a row's length takes one byte");
+int (*on_trace_growth)(const struct trace_writer *);
 
 /* A store to a mapping can raise SIGBUS on network and copy-on-write file systems, even with its blocks reserved. */
 static bool is_safe_to_map(int fd) {
@@ -53,51 +48,64 @@ static bool check_descriptor(struct trace_writer *writer) {
 }
 
 static bool write_at(struct trace_writer *writer, const void *bytes, size_t size, off_t offset) {
-    while (size) {
-        ssize_t written = pwrite(writer->fd, bytes, size, offset);
-        if (written < 0 && errno == EINTR) continue;
-        if (written <= 0) return fail(writer, written < 0 ? errno : EIO);
-        bytes = (const char *)bytes + written;
-        size -= (size_t)written;
-        offset += written;
-    }
-    return true;
+    return write_fully(writer->fd, bytes, size, offset) || fail(writer, errno);
 }
 
 static void unmap_chunk(struct trace_writer *writer) {
-    if (writer->mapping) munmap(writer->mapping, writer->capacity);
+    if (writer->mapping) munmap(writer->mapping, TRACE_SLOT);
     writer->mapping = NULL;
 }
 
 /* Passing the limit would raise SIGXFSZ in the job. */
-static bool is_within_size_limit(off_t end) {
+static bool is_within_size_limit(uint64_t slot) {
     struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)end <= limit.rlim_cur;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)slot_start(slot + 1) <= limit.rlim_cur;
 }
 
-/* The first chunk shares its region of the file with the header, so that every region starts on a page. */
-static bool begin_chunk(struct trace_writer *writer) {
-    if (writer->error) return false;
-    unmap_chunk(writer);
-    size_t start = writer->capacity ? 0 : sizeof(struct trace_header);
-    writer->offset += (off_t)writer->capacity;
-    size_t size = writer->offset < LARGEST_CHUNK ? FIRST_CHUNK : LARGEST_CHUNK;
-    if (!is_within_size_limit(writer->offset + (off_t)size)) return fail(writer, EFBIG);
-    if (!check_descriptor(writer)) return false;
+/* The queue's last slot stays in it, so that the keeper always has one to link the next to. Zero if there is none. */
+static uint64_t take_free_slot(struct trace_writer *writer) {
+    uint64_t *head = &writer->free_slot;
+    if (!*head && pread(writer->fd, head, sizeof *head, offsetof(struct trace_header, first_free)) < 0) return 0;
+    struct slot_header header;
+    if (!*head || !read_slot_header(writer->fd, slot_start(*head), &header) || !header.next) return 0;
+    uint64_t slot = *head;
+    *head = header.next;
+    return slot;
+}
 
-    uint32_t payload = (uint32_t)(size - start - sizeof(struct trace_chunk));
-    struct trace_chunk chunk = {TRACE_CHUNK_MAGIC, CODEC_RAW, payload, payload, writer->time, writer->thread};
-    if (!write_at(writer, &chunk, sizeof chunk, writer->offset + (off_t)start)) return false;
+static off_t header_offset(uint64_t slot) { return slot ? slot_start(slot) : (off_t)sizeof(struct trace_header); }
+
+static bool begin_chunk_in(struct trace_writer *writer, uint64_t slot) {
+    if (!is_within_size_limit(slot) || !is_within_size_limit(writer->slot)) return fail(writer, EFBIG);
+    struct slot_header header = {.magic = TRACE_SLOT_MAGIC,
+                                 .kind = SLOT_CHUNK,
+                                 .first = writer->chunks,
+                                 .end = writer->chunks + 1,
+                                 .time = writer->time,
+                                 .thread = writer->thread};
+    if (!write_at(writer, &header, sizeof header, header_offset(slot))) return false;
+    off_t link = header_offset(writer->slot) + (off_t)offsetof(struct slot_header, next);
+    if (slot && !write_at(writer, &slot, sizeof slot, link)) return false;
     if (writer->mapped) {
-        /* Without reserved blocks, a store on a full disk would kill the job. Plain writes only fail. */
-        void *mapping = fallocate(writer->fd, 0, writer->offset, (off_t)size) == 0
-                            ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, writer->fd, writer->offset)
-                            : MAP_FAILED;
+        void *mapping = mmap(NULL, TRACE_SLOT, PROT_READ | PROT_WRITE, MAP_SHARED, writer->fd, slot_start(slot));
         writer->mapping = mapping == MAP_FAILED ? NULL : mapping;
     }
-    writer->capacity = size;
-    writer->used = start + sizeof chunk;
+    writer->slot = slot;
+    writer->chunks++;
+    writer->capacity = TRACE_SLOT;
+    writer->used = (size_t)(header_offset(slot) - slot_start(slot)) + sizeof header;
     return true;
+}
+
+static __attribute__((noinline)) bool begin_chunk(struct trace_writer *writer) {
+    if (writer->error) return false;
+    unmap_chunk(writer);
+    if (!check_descriptor(writer)) return false;
+    uint64_t slot = take_free_slot(writer);
+    if (slot) return begin_chunk_in(writer, slot);
+    int error = on_trace_growth ? on_trace_growth(writer) : 0;
+    if (error) return fail(writer, error);
+    return append_slot(writer->fd, &slot) ? begin_chunk_in(writer, slot) : fail(writer, errno);
 }
 
 static bool make_room(struct trace_writer *writer, size_t size) {
@@ -109,21 +117,15 @@ static void publish(struct trace_writer *writer, uint8_t *record, enum record_ty
     __atomic_store_n(record, (uint8_t)type, __ATOMIC_RELEASE);
     size_t size = (size_t)(end - record);
     if (writer->mapping ||
-        (check_descriptor(writer) && write_at(writer, record, size, writer->offset + (off_t)writer->used)))
+        (check_descriptor(writer) && write_at(writer, record, size, slot_start(writer->slot) + (off_t)writer->used)))
         writer->used += size;
 }
 
 void trace_write_fields(struct trace_writer *writer, enum record_type type, const void *fields, size_t size) {
-    if (!make_room(writer, MAX_FIELDS_RECORD)) return;
-    const uint64_t *field = fields;
-    size_t count = size / sizeof *field;
-    while (count && !field[count - 1]) count--;
-
-    uint8_t buffer[MAX_FIELDS_RECORD];
-    uint8_t *record = writer->mapping ? writer->mapping + writer->used : buffer, *end = record + 2;
-    for (size_t i = 0; i < count; i++) end = varint_put(end, field[i]);
-    record[1] = (uint8_t)(end - record - 2);
-    publish(writer, record, type, end);
+    if (!make_room(writer, MAX_ROW)) return;
+    uint8_t buffer[MAX_ROW];
+    uint8_t *record = writer->mapping ? writer->mapping + writer->used : buffer;
+    publish(writer, record, type, put_row(record, fields, size));
 }
 
 void trace_write_string(struct trace_writer *writer, const char *text, size_t length) {
@@ -148,7 +150,7 @@ void trace_write_context(struct trace_writer *writer, uint64_t time, uint64_t th
 bool trace_writer_open(struct trace_writer *writer, const char *folder, const struct trace_header *header,
                        enum write_mode mode) {
     *writer = (struct trace_writer){.fd = -1, .time = header->start_time};
-    if (!is_within_size_limit(FIRST_CHUNK)) return fail(writer, EFBIG);
+    if (!is_within_size_limit(0)) return fail(writer, EFBIG);
     for (unsigned number = 0; writer->fd < 0; number++) {
         if (!trace_path(writer->path, folder, (pid_t)header->pid, number)) return fail(writer, errno);
         writer->fd = open(writer->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -164,7 +166,8 @@ bool trace_writer_open(struct trace_writer *writer, const char *folder, const st
     writer->file_system = status.st_dev;
     writer->inode = status.st_ino;
     writer->mapped = mode == WRITE_MAPPED || (mode == WRITE_AUTO && is_safe_to_map(writer->fd));
-    return write_at(writer, header, sizeof *header, 0) && begin_chunk(writer);
+    if (!write_at(writer, header, sizeof *header, 0)) return false;
+    return fill_last_slot(writer->fd, sizeof *header) ? begin_chunk_in(writer, 0) : fail(writer, errno);
 }
 
 void trace_writer_close(struct trace_writer *writer) {

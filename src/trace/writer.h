@@ -16,9 +16,13 @@ struct trace_writer {
     int fd;
     dev_t file_system;
     ino_t inode;
-    off_t offset; /* of the current chunk */
+    uint64_t slot, chunks; /* where the current chunk is, and how many there have been */
+    uint64_t free_slot;    /* the head of the keeper's queue, or zero */
     char path[PATH_MAX];
 };
+
+/* Optional. Called when the file has had to grow, and returns an errno to end the trace, or zero. */
+extern int (*on_trace_growth)(const struct trace_writer *);
 
 /* Creates the process's next trace in the folder. On failure the writer's error says why. */
 bool trace_writer_open(struct trace_writer *, const char *folder, const struct trace_header *, enum write_mode);

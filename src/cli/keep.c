@@ -1,0 +1,47 @@
+/* Started by the recorder once a trace grows long. */
+#include "base/system.h"
+#include "cli/background.h"
+#include "cli/cli.h"
+#include "model/keeper.h"
+#include "trace/header.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { SHORTEST_REST_MS = 10, LONGEST_REST_MS = 200 };
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
+/* The file is then cut short, which would kill a job that still had it mapped. So nothing less than the kernel's word
+ * will do: a process that has noted its exit may still have a thread in the middle of a record. */
+static bool has_let_go(const struct trace_header *header, int pidfd, int wait_ms) {
+    if (header->end.how == ENDING_DETACHED || header->end.how == ENDING_EXEC) return true;
+    if (poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, wait_ms) > 0) return true;
+    return kill((pid_t)header->own_pid, 0) != 0 && errno == ESRCH; /* kernels before 5.3 give no pidfd */
+}
+
+static int keep_trace(int argc, char **argv) {
+    struct trace_header header;
+    if (argc != 2 || !trace_header_read(argv[1], &header) || header.keeper != KEEPER_RUNNING || header.startup_end)
+        fail(EXIT_USAGE, "keep is started by the recorder: use vramtrace run --max-size");
+    let_go_of_files(KEEPING_NOTHING);
+    struct keeper *keeper = begin_keeping(argv[1]);
+    if (!keeper) return 1;
+    signal(SIGXFSZ, SIG_IGN);
+
+    int pidfd = (int)syscall(SYS_pidfd_open, (pid_t)header.own_pid, 0);
+    enum keeping result = header.own_pid_space == pid_space() ? KEEPING_WORKED : KEEPING_FAILED;
+    for (int rest = 0; result != KEEPING_FAILED && !has_let_go(kept_header(keeper), pidfd, rest);) {
+        result = keep_batch(keeper);
+        rest = result == KEEPING_WAITS ? MINIMUM(rest + rest / 2 + SHORTEST_REST_MS, LONGEST_REST_MS) : 0;
+    }
+    end_keeping(keeper, result != KEEPING_FAILED);
+    return result == KEEPING_FAILED;
+}
+
+const struct command keep_command = {"keep", keep_trace, "TRACE", NULL, ""};

@@ -1,0 +1,37 @@
+/* Starts the process that keeps a long trace small, so that none of that work is done inside the job. */
+#include "base/system.h"
+#include "record/settings.h"
+#include "record/watcher.h"
+#include "trace/header.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static void start_keeper(const char *path, uint64_t max_size) {
+    uint32_t state = KEEPER_RUNNING;
+    uint64_t own_pid = (uint64_t)getpid(), own_pid_space = pid_space();
+    TRACE_HEADER_SET(path, own_pid, own_pid);
+    TRACE_HEADER_SET(path, own_pid_space, own_pid_space);
+    TRACE_HEADER_SET(path, max_size, max_size);
+    TRACE_HEADER_SET(path, keeper, state);
+    pid_t pid = start_program("keep", path);
+    uint64_t keeper_pid = pid > 0 ? (uint64_t)pid : 0;
+    TRACE_HEADER_SET(path, keeper_pid, keeper_pid);
+    state = KEEPER_DONE;
+    if (!keeper_pid) TRACE_HEADER_SET(path, keeper, state);
+}
+
+/* A keeper that is only behind will catch up. With none, the limit is kept by ending the trace. */
+static int check_growth(const struct trace_writer *writer) {
+    struct trace_header header;
+    if (pread(writer->fd, &header, sizeof header, 0) != sizeof header) return 0;
+    uint64_t max_size = header.max_size ? header.max_size : settings()->max_size;
+    if (header.keeper == KEEPER_NONE) {
+        if (writer->chunks >= batch_chunks(max_size) / 2) start_keeper(writer->path, max_size);
+        return 0;
+    }
+    bool is_full = (writer->slot + 2) * TRACE_SLOT > max_size;
+    return is_full && !process_start_ticks((pid_t)header.keeper_pid) ? EFBIG : 0;
+}
+
+__attribute__((constructor)) static void watch_growth(void) { on_trace_growth = check_growth; }

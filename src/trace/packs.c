@@ -1,0 +1,72 @@
+#include "trace/packs.h"
+
+#include "trace/row.h"
+#include "trace/slots.h"
+
+#include <zstd.h>
+
+enum {
+    FASTEST_USUAL_LEVEL = 1,
+    /* A step repeats the one before it, which may be this far back. */
+    WINDOW_LOG = 21,
+    HASH_LOG = 16,
+};
+
+uint8_t *make_room_in(struct bytes *bytes, size_t size) {
+    if (!bytes->items || bytes->count + size > bytes->capacity)
+        bytes->items = reallocate(bytes->items, bytes->capacity = 2 * (bytes->count + size), 1);
+    return bytes->items + bytes->count;
+}
+
+void add_bytes(struct bytes *bytes, const void *more, size_t size) {
+    if (size) memcpy(make_room_in(bytes, size), more, size);
+    bytes->count += size;
+}
+
+void add_row(struct bytes *bytes, enum record_type type, const void *fields, size_t size) {
+    uint8_t *record = make_room_in(bytes, MAX_ROW);
+    *record = (uint8_t)type;
+    bytes->count += (size_t)(put_row(record, fields, size) - record);
+}
+
+void add_text(struct bytes *bytes, const char *text, size_t length) {
+    uint8_t head[1 + VARINT_MAX_BYTES] = {RECORD_STRING};
+    add_bytes(bytes, head, (size_t)(varint_put(head + 1, length) - head));
+    add_bytes(bytes, text, length);
+}
+
+bool write_part(int fd, uint64_t slot, const struct slot_header *header, const uint8_t *bytes) {
+    return write_fully(fd, bytes, header->size, slot_start(slot) + (off_t)sizeof *header) &&
+           write_fully(fd, header, sizeof *header, slot_start(slot));
+}
+
+static bool compress(struct bytes *packed, const struct bytes *raw) {
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    if (!context) return false;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, FASTEST_USUAL_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, WINDOW_LOG);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, HASH_LOG);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    size_t bound = ZSTD_compressBound(raw->count);
+    packed->count = ZSTD_compress2(context, make_room_in(packed, bound), bound, raw->items, raw->count);
+    ZSTD_freeCCtx(context);
+    return !ZSTD_isError(packed->count);
+}
+
+bool write_pack(int fd, struct slot_header header, const struct bytes *raw, struct slot_list *spare,
+                struct slot_list *written) {
+    struct bytes packed = {0};
+    bool is_written = raw->count <= TRACE_MAX_PACK && compress(&packed, raw);
+    header.magic = TRACE_SLOT_MAGIC;
+    header.raw_size = (uint32_t)raw->count;
+    header.parts = (uint32_t)((packed.count + SLOT_ROOM - 1) / SLOT_ROOM);
+    for (header.part = 0; is_written && header.part < header.parts; header.part++) {
+        size_t done = (size_t)header.part * SLOT_ROOM;
+        header.size = (uint32_t)MINIMUM(packed.count - done, SLOT_ROOM);
+        uint64_t slot = spare->list.count ? spare->list.items[--spare->list.count] : 0;
+        is_written = (slot || append_slot(fd, &slot)) && write_part(fd, slot, &header, packed.items + done);
+        if (is_written) PUSH(written->list, slot);
+    }
+    free(packed.items);
+    return is_written;
+}

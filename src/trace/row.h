@@ -1,0 +1,23 @@
+/* A record that is a row of integers. */
+#ifndef VRAMTRACE_TRACE_ROW_H
+#define VRAMTRACE_TRACE_ROW_H
+
+#include "trace/format.h"
+#include "trace/varint.h"
+
+enum { MAX_ROW = 2 + TRACE_MAX_FIELDS * VARINT_MAX_BYTES };
+
+_Static_assert(MAX_ROW - 2 < 0x80, "a row's length takes one byte");
+
+/* Writes all but the type, and returns the record's end. */
+static inline uint8_t *put_row(uint8_t *record, const void *fields, size_t size) {
+    const uint64_t *field = fields;
+    size_t count = size / sizeof *field;
+    while (count && !field[count - 1]) count--;
+    uint8_t *end = record + 2;
+    for (size_t i = 0; i < count; i++) end = varint_put(end, field[i]);
+    record[1] = (uint8_t)(end - record - 2);
+    return end;
+}
+
+#endif

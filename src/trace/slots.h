@@ -1,0 +1,23 @@
+/* A trace is a row of equal slots, to which the recorder and the keeper both add. Safe inside the job. */
+#ifndef VRAMTRACE_TRACE_SLOTS_H
+#define VRAMTRACE_TRACE_SLOTS_H
+
+#include "trace/format.h"
+
+#include <sys/types.h>
+
+static inline off_t slot_start(uint64_t slot) { return (off_t)(slot * TRACE_SLOT); }
+
+/* These set errno on failure. */
+bool write_fully(int fd, const void *bytes, size_t size, off_t offset);
+bool fill_last_slot(int fd, off_t file_size);
+
+/* The new slot is all zeros, and its blocks are reserved. */
+bool append_slot(int fd, uint64_t *slot);
+
+/* False if there is none at that offset. */
+bool read_slot_header(int fd, off_t offset, struct slot_header *);
+
+extern const uint8_t *const empty_slot;
+
+#endif

@@ -1,0 +1,97 @@
+#include "trace/unpacker.h"
+
+#include <string.h>
+#include <zstd.h>
+
+enum { RUN_SIZE = 256 << 10 };
+
+struct unpacker {
+    const struct trace_contents *contents;
+    size_t next_passage;
+    const struct passage *passage; /* NULL between two */
+    uint32_t next_part;
+    uint64_t left, slots_read;
+    ZSTD_DCtx *context;
+    ZSTD_inBuffer input;
+    uint8_t slot[TRACE_SLOT], run[RUN_SIZE];
+};
+
+void (*on_trace_progress)(uint64_t done, uint64_t total);
+
+struct unpacker *new_unpacker(const struct trace_contents *contents) {
+    struct unpacker *unpacker = reallocate(NULL, 1, sizeof *unpacker);
+    memset(unpacker, 0, offsetof(struct unpacker, slot));
+    unpacker->contents = contents;
+    return unpacker;
+}
+
+static const char *read_next_part(struct unpacker *unpacker) {
+    if (unpacker->next_part == unpacker->passage->piece.count) return "a compressed part is cut off";
+    if (on_trace_progress)
+        on_trace_progress(unpacker->slots_read++ * TRACE_SLOT, unpacker->contents->slot_count * TRACE_SLOT);
+    ZSTD_inBuffer *input = &unpacker->input;
+    input->pos = 0;
+    input->src = read_part(unpacker->contents, unpacker->passage, unpacker->next_part++, unpacker->slot, &input->size);
+    return input->src ? NULL : "the oldest events were dropped while they were being read";
+}
+
+static const char *begin_pack(struct unpacker *unpacker) {
+    if (unpacker->passage->piece.header.raw_size > TRACE_MAX_PACK)
+        return "a compressed part claims more than the limit of 1 GiB";
+    if (!unpacker->context && !(unpacker->context = ZSTD_createDCtx())) return "there is no memory left";
+    ZSTD_DCtx_reset(unpacker->context, ZSTD_reset_session_only);
+    ZSTD_DCtx_setParameter(unpacker->context, ZSTD_d_windowLogMax, TRACE_MAX_WINDOW_LOG);
+    unpacker->input = (ZSTD_inBuffer){0};
+    unpacker->left = unpacker->passage->length;
+    return NULL;
+}
+
+static const char *decompress(struct unpacker *unpacker, ZSTD_outBuffer *output) {
+    while (output->pos < output->size) {
+        size_t before = output->pos;
+        size_t result = ZSTD_decompressStream(unpacker->context, output, &unpacker->input);
+        if (ZSTD_isError(result) || (!result && output->pos < output->size)) return "a compressed part is damaged";
+        bool is_starved = output->pos == before && unpacker->input.pos == unpacker->input.size;
+        const char *problem = is_starved ? read_next_part(unpacker) : NULL;
+        if (problem) return problem;
+    }
+    return NULL;
+}
+
+static struct unpacked unpack_chunk(struct unpacker *unpacker) {
+    const struct slot_header *header = &unpacker->passage->piece.header;
+    const char *problem = read_next_part(unpacker);
+    unpacker->passage = NULL;
+    if (problem) return (struct unpacked){.problem = problem};
+    const uint8_t *bytes = unpacker->input.src;
+    return (struct unpacked){.at = bytes, .end = bytes + unpacker->input.size, .begins = header};
+}
+
+struct unpacked unpack(struct unpacker *unpacker, const uint8_t *unread, size_t unread_size) {
+    const struct trace_contents *contents = unpacker->contents;
+    struct unpacked result = {.at = unpacker->run};
+    if (!unpacker->passage) {
+        if (unpacker->next_passage == contents->passages.count) return (struct unpacked){.problem = contents->ending};
+        unpacker->passage = &contents->passages.items[unpacker->next_passage++];
+        unpacker->next_part = unread_size = 0;
+        result.begins = &unpacker->passage->piece.header;
+        if (result.begins->kind == SLOT_CHUNK) return unpack_chunk(unpacker);
+        result.problem = begin_pack(unpacker);
+    }
+    if (unread_size) memmove(unpacker->run, unread, unread_size);
+    ZSTD_outBuffer output = {unpacker->run, MINIMUM(RUN_SIZE, unread_size + unpacker->left), unread_size};
+    if (!result.problem) result.problem = decompress(unpacker, &output);
+    if (result.problem) return (struct unpacked){.problem = result.problem};
+    unpacker->left -= output.pos - unread_size;
+    result.end = unpacker->run + output.pos;
+    result.is_partial = unpacker->left > 0;
+    if (!result.is_partial) unpacker->passage = NULL;
+    return result;
+}
+
+void free_unpacker(struct unpacker *unpacker) {
+    if (!unpacker) return;
+    if (on_trace_progress) on_trace_progress(0, 0);
+    ZSTD_freeDCtx(unpacker->context);
+    free(unpacker);
+}
