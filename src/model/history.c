@@ -1,35 +1,15 @@
 #include "model/history.h"
 
-struct site_history *history_of(const struct process *process, struct device *device, uint32_t stack) {
-    const struct site *site = place_of(process, stack)->site;
-    if (site->index >= device->site_count) {
-        size_t count = process->places.sites.count;
+struct site_history *add_history(const struct process *process, struct device *device, const struct site *site) {
+    size_t count = process->places.sites.count;
+    if (count > device->site_count)
         device->history_of_site = reallocate(device->history_of_site, count, sizeof(void *));
-        while (device->site_count < count) device->history_of_site[device->site_count++] = NULL;
-    }
-    struct site_history **history = &device->history_of_site[site->index];
-    if (!*history) {
-        *history = NEW(struct site_history);
-        (*history)->site = site;
-        (*history)->at_steps = allocate(MAX_STEP_SAMPLES, sizeof(uint64_t));
-        PUSH(device->histories, *history);
-    }
-    return *history;
-}
-
-void change_site(const struct process *process, struct device *device, unsigned point, uint32_t stack, uint64_t size,
-                 bool added) {
-    struct site_history *history = history_of(process, device, stack);
-    uint64_t before = history->live;
-    history->live += added ? size : -size;
-    history->live_count += added ? 1 : -1;
-    history->allocations += added;
-    RAISE(history->peak, history->live);
-    if (size > history->largest || !history->stack) {
-        history->largest = size;
-        history->stack = stack;
-    }
-    timeline_change(&history->timeline, point, before, history->live);
+    while (device->site_count < count) device->history_of_site[device->site_count++] = NULL;
+    struct site_history *history = device->history_of_site[site->index] = NEW(struct site_history);
+    history->site = site;
+    history->at_steps = allocate(MAX_STEP_SAMPLES, sizeof *history->at_steps);
+    PUSH(device->histories, history);
+    return history;
 }
 
 static void halve_samples(struct device *device) {

@@ -5,7 +5,7 @@
 #include "model/playback_state.h"
 #include "model/resume.h"
 
-static void count_event(struct playback *playback) {
+static inline void count_event(struct playback *playback) {
     if (playback->is_revisit || playback->reader.is_in_summary) return;
     while (playback->events >= playback->next_point_at && playback->point + 1 < TIMELINE_POINTS) {
         set_point(playback, playback->point + 1);
@@ -14,7 +14,7 @@ static void count_event(struct playback *playback) {
     playback->events++;
 }
 
-static void update_totals(struct playback *playback, struct device *device) {
+static inline __attribute__((always_inline)) void update_totals(struct playback *playback, struct device *device) {
     unsigned index = device->index;
     const struct device_memory *memory = &playback->memory.devices[index];
     uint64_t direct = memory->held[ACCOUNT_UNCACHED] + memory->held[ACCOUNT_OUTSIDE];
@@ -24,7 +24,8 @@ static void update_totals(struct playback *playback, struct device *device) {
     if (is_new && !playback->is_revisit) {
         timeline_change(&device->in_use, playback->point, playback->in_use[index], in_use);
         timeline_change(&device->reserved, playback->point, playback->reserved[index], reserved);
-        note_crest(&device->crests, (struct crest){playback->reader.position, in_use, reserved});
+        if (!playback->is_for_summary)
+            note_crest(&device->crests, (struct crest){playback->reader.position, in_use, reserved});
     }
     playback->in_use[index] = in_use;
     playback->reserved[index] = reserved;
@@ -65,12 +66,14 @@ static void on_allocation(void *listener, const struct allocation *allocation, b
     update_totals(playback, device);
 }
 
-static void change_block(struct playback *playback, const struct block *block, bool added) {
+static inline __attribute__((always_inline)) void change_block(struct playback *playback, const struct block *block,
+                                                               bool added) {
     struct device *device = playback->process->devices[block->device];
     playback->block_bytes[block->device] += added ? block->size : -block->size;
     playback->frees += !added;
     if (block->in_graph) note_graph_block(&playback->steps, block, added);
-    step_size_note(&playback->step_sizes[block->device], block, added, playback->steps.begun);
+    if (!playback->is_for_summary)
+        step_size_note(&playback->step_sizes[block->device], block, added, playback->steps.begun);
     if (!playback->is_revisit)
         change_site(playback->process, device, playback->point, block->stack, block->size, added);
     update_totals(playback, device);
@@ -133,16 +136,8 @@ static void on_context_end(struct playback *playback, uint64_t handle) {
     playback->contexts.count = kept;
 }
 
-static void apply(struct playback *playback, const struct record *record) {
+static void apply_other(struct playback *playback, const struct record *record) {
     switch (record->type) {
-    case RECORD_BLOCK:
-        count_event(playback);
-        on_block(playback, &record->block);
-        return;
-    case RECORD_BLOCK_FREE:
-        count_event(playback);
-        on_block_free(playback, record->block_free.address);
-        return;
     case RECORD_NODE_RUN: note_node_run(&playback->steps, record->node_run.forward); return;
     case RECORD_EVENT_WAIT: note_event_wait(&playback->blocks, record->event.event, playback->reader.thread); return;
     case RECORD_EVENT_DONE: note_event_done(&playback->blocks, record->event.event); return;
@@ -164,6 +159,18 @@ static void apply(struct playback *playback, const struct record *record) {
     driver_memory_apply(&playback->memory, record, playback->reader.thread);
     if (record->type == RECORD_POOL && used_device(playback, record->pool.device))
         update_totals(playback, playback->process->devices[record->pool.device]);
+}
+
+static inline void apply(struct playback *playback, const struct record *record) {
+    if (record->type == RECORD_BLOCK) {
+        count_event(playback);
+        on_block(playback, &record->block);
+    } else if (record->type == RECORD_BLOCK_FREE) {
+        count_event(playback);
+        on_block_free(playback, record->block_free.address);
+    } else {
+        apply_other(playback, record);
+    }
 }
 
 static void add_live_block(struct playback *playback, struct holdings_builder *builder, const struct block *block) {

@@ -21,6 +21,7 @@ struct summarizer *begin_summarizing(const char *path, const struct trace_header
     begin_survey(&summarizer->survey, path, header);
     struct process *process = summarizer->survey.process;
     begin_playback(&summarizer->playback, process);
+    summarizer->playback.is_for_summary = true;
     summarizer->playback.timeline_events = TIMELINE_POINTS;
     summarizer->survey.reader = summarizer->playback.reader = (struct trace_reader){
         .prefix = process->baseline.records.items, .prefix_count = process->baseline.records.count};

@@ -169,6 +169,9 @@ enum record_type {
     RECORD_SITE,
     RECORD_SERIES,
     LAST_RECORD_TYPE = RECORD_SERIES,
+    /* Other spellings of a block and its free: see quick.h. */
+    RECORD_QUICK_BLOCK = 128,
+    RECORD_QUICK_FREE,
 };
 
 /* Every record but a string is a row of integers, in the order of its struct. Fields that a record lacks are zero, so

@@ -5,13 +5,6 @@
 
 #include <zstd.h>
 
-enum {
-    FASTEST_USUAL_LEVEL = 1,
-    /* A step repeats the one before it, which may be this far back. */
-    WINDOW_LOG = 21,
-    HASH_LOG = 16,
-};
-
 uint8_t *make_room_in(struct bytes *bytes, size_t size) {
     if (!bytes->items || bytes->count + size > bytes->capacity)
         bytes->items = reallocate(bytes->items, bytes->capacity = 2 * (bytes->count + size), 1);
@@ -40,12 +33,10 @@ bool write_part(int fd, uint64_t slot, const struct slot_header *header, const u
            write_fully(fd, header, sizeof *header, slot_start(slot));
 }
 
+/* The default level finds the step before, and so is faster here than the lower ones, as well as smaller. */
 static bool compress(struct bytes *packed, const struct bytes *raw) {
     ZSTD_CCtx *context = ZSTD_createCCtx();
     if (!context) return false;
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, FASTEST_USUAL_LEVEL);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, WINDOW_LOG);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, HASH_LOG);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t bound = ZSTD_compressBound(raw->count);
     packed->count = ZSTD_compress2(context, make_room_in(packed, bound), bound, raw->items, raw->count);

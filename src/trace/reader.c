@@ -78,7 +78,7 @@ static bool count_rare_record(struct trace_reader *reader, const struct record *
     return true;
 }
 
-bool trace_read(struct trace_reader *reader, struct record *record) {
+bool trace_read_any(struct trace_reader *reader, struct record *record) {
     if (reader->position < reader->prefix_count) {
         *record = reader->prefix[reader->position++];
         return true;
@@ -88,6 +88,7 @@ bool trace_read(struct trace_reader *reader, struct record *record) {
             if (!read_more(reader)) return false;
             continue;
         }
+        if (take_quick_record(reader, record)) return true;
         uint64_t length = 0;
         const uint8_t *body = varint_get(reader->at + 1, reader->end, &length);
         if (length > TRACE_MAX_RECORD) return stop(reader, "a record passes the limit of 8192 bytes");
@@ -95,6 +96,8 @@ bool trace_read(struct trace_reader *reader, struct record *record) {
         record->type = *reader->at;
         reader->at = body + length;
 
+        if (record->type == RECORD_QUICK_BLOCK || record->type == RECORD_QUICK_FREE)
+            return stop(reader, "a record is damaged");
         if (record->type > LAST_RECORD_TYPE) continue;
         if (record->type == RECORD_STRING) {
             if (length > TRACE_MAX_TEXT) return stop(reader, "a string passes the limit of 4096 bytes");

@@ -2,6 +2,7 @@
 #ifndef VRAMTRACE_TRACE_READER_H
 #define VRAMTRACE_TRACE_READER_H
 
+#include "trace/quick.h"
 #include "trace/summary.h"
 #include "trace/unpacker.h"
 
@@ -81,8 +82,31 @@ bool trace_reader_open(struct trace_reader *, const char *path, enum extent); /*
 /* Goes on with these records, for a reader that began as zeros. */
 void trace_reader_feed(struct trace_reader *, const uint8_t *records, size_t size);
 
+bool trace_read_any(struct trace_reader *, struct record *);
+
+static inline bool take_quick_record(struct trace_reader *reader, struct record *record) {
+    const uint8_t *at = reader->at;
+    size_t left = (size_t)(reader->end - at);
+    if (*at == RECORD_QUICK_BLOCK && left >= sizeof(struct quick_block) && !reader->is_in_summary) {
+        record->type = RECORD_BLOCK;
+        record->block = get_quick_block(at);
+        reader->at += sizeof(struct quick_block);
+    } else if (*at == RECORD_QUICK_FREE && left >= sizeof(struct quick_free) && !reader->is_in_summary) {
+        record->type = RECORD_BLOCK_FREE;
+        record->block_free = get_quick_free(at);
+        reader->at += sizeof(struct quick_free);
+    } else {
+        return false;
+    }
+    reader->position++;
+    return true;
+}
+
 /* Clock and thread records are applied, not returned. False at the end, or at damage that problem then describes. */
-bool trace_read(struct trace_reader *, struct record *);
+static inline bool trace_read(struct trace_reader *reader, struct record *record) {
+    bool is_in_run = reader->at != reader->end && reader->position >= reader->prefix_count;
+    return (is_in_run && take_quick_record(reader, record)) || trace_read_any(reader, record);
+}
 
 /* The time of the file's last record, found by reading its last piece alone. */
 uint64_t trace_last_time(const char *path);

@@ -38,6 +38,10 @@ static bool lasts(const uint8_t *record, const uint8_t *body, uint64_t length) {
 static size_t sift_records(struct store *store, const uint8_t *start, size_t size) {
     const uint8_t *record = start, *end = start + size;
     while (record < end && *record != RECORD_NONE) {
+        if (*record >= RECORD_QUICK_BLOCK && end - record > UINT8_MAX) { /* the usual case, in few steps */
+            record += 2 + record[1];
+            continue;
+        }
         uint64_t length;
         const uint8_t *body = varint_get(record + 1, end, &length);
         if (!body || length > (uint64_t)(end - body)) break;

@@ -1,5 +1,6 @@
 #include "trace/writer.h"
 
+#include "trace/quick.h"
 #include "trace/row.h"
 #include "trace/slots.h"
 
@@ -125,7 +126,12 @@ void trace_write_fields(struct trace_writer *writer, enum record_type type, cons
     if (!make_room(writer, MAX_ROW)) return;
     uint8_t buffer[MAX_ROW];
     uint8_t *record = writer->mapping ? writer->mapping + writer->used : buffer;
-    publish(writer, record, type, put_row(record, fields, size));
+    if (type == RECORD_BLOCK && size == sizeof(struct block_record) && is_quick_block(fields))
+        publish(writer, record, RECORD_QUICK_BLOCK, put_quick_block(record, fields));
+    else if (type == RECORD_BLOCK_FREE && size == sizeof(struct block_free_record) && is_quick_free(fields))
+        publish(writer, record, RECORD_QUICK_FREE, put_quick_free(record, fields));
+    else
+        publish(writer, record, type, put_row(record, fields, size));
 }
 
 void trace_write_string(struct trace_writer *writer, const char *text, size_t length) {
