@@ -9,7 +9,6 @@
 enum { NAP_NS = 200000, MAX_NAPS = 10000 };
 
 static atomic_uint walks, forks;
-static _Thread_local bool forks_during_walk;
 
 /* Unlike nanosleep(), this is no cancellation point. */
 static void nap(void) { syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL); }
@@ -34,14 +33,9 @@ int walk_libraries(int (*visit)(struct dl_phdr_info *, size_t, void *), void *da
 
 void before_fork(void) {
     forks++;
-    int naps = 0;
-    for (; walks && naps < MAX_NAPS; naps++) nap();
-    forks_during_walk = naps == MAX_NAPS;
+    for (int naps = 0; walks && naps < MAX_NAPS; naps++) nap();
 }
 
 void after_fork_in_parent(void) { forks--; }
 
-bool after_fork_in_child(void) {
-    walks = forks = 0;
-    return !forks_during_walk;
-}
+void after_fork_in_child(void) { walks = forks = 0; }

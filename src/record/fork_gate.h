@@ -4,7 +4,6 @@
 #define VRAMTRACE_RECORD_FORK_GATE_H
 
 #include <link.h>
-#include <stdbool.h>
 
 void begin_walk(void);
 void end_walk(void);
@@ -14,8 +13,6 @@ int walk_libraries(int (*visit)(struct dl_phdr_info *, size_t, void *), void *da
 
 void before_fork(void);
 void after_fork_in_parent(void);
-
-/* False if the fork gave up waiting, so that a walk's locks may be held for good. */
-bool after_fork_in_child(void);
+void after_fork_in_child(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "record/loader.h"
 
+#include "base/text.h"
 #include "record/fork_gate.h"
 #include "trace/attachment.h"
 
@@ -48,6 +49,23 @@ bool is_our_code(const void *address) {
     extern const char __ehdr_start[] __attribute__((visibility("hidden")));
     extern const char __etext[] __attribute__((visibility("hidden")));
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+}
+
+/* Until it is found, the span's path holds the prefix. */
+static int match_library(struct dl_phdr_info *library, size_t size, void *data) {
+    (void)size;
+    struct library_span *span = data;
+    if (!starts_with(basename(library->dlpi_name), span->path)) return 0;
+    *span = (struct library_span){library->dlpi_addr, 0, library->dlpi_name};
+    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD) span->size = part->p_vaddr + part->p_memsz;
+    return 1;
+}
+
+struct library_span find_library(const char *prefix) {
+    struct library_span span = {.path = prefix};
+    walk_libraries(match_library, &span);
+    return span;
 }
 
 static void *look_up(void *handle, const char *name, const char *version) {

@@ -31,4 +31,14 @@ static inline void *find_next_once(void *_Atomic *cache, const char *name) {
 bool is_in_library(const void *address, const char *prefix);
 bool is_our_code(const void *address);
 
+struct library_span {
+    uintptr_t start, size;
+    const char *path;
+};
+
+/* The first library whose name starts with prefix. Its size is zero if there is none. */
+struct library_span find_library(const char *prefix);
+
+static inline bool is_in_span(struct library_span span, uintptr_t address) { return address - span.start < span.size; }
+
 #endif

@@ -9,6 +9,8 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { GENERATIONS = 1 << 14, POINTER_TAG_BITS = 3 };
 
@@ -25,6 +27,7 @@ static struct python {
     char *code_type;
     const char *cell_type;
     void (*free_code)(void *);
+    int (*is_finalizing)(void);
 } python;
 
 /* torch.nn.Module's call wrappers, whose self is the module. */
@@ -62,6 +65,11 @@ void describe_python(void) {
     if (!python.thread_state) record_property("no_python_stacks", version_name);
 }
 
+static void *find_is_finalizing(void) {
+    void *function = real_dlsym(RTLD_DEFAULT, "Py_IsFinalizing"); /* from 3.13 */
+    return function ? function : real_dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
+}
+
 static void find_python(void) {
     struct python result = {0};
     const char *(*get_version)(void) = real_dlsym(RTLD_DEFAULT, "Py_GetVersion");
@@ -75,7 +83,8 @@ static void find_python(void) {
                                  real_dlsym(RTLD_DEFAULT, "PyCode_Addr2Line"),
                                  code_type,
                                  real_dlsym(RTLD_DEFAULT, "PyCell_Type"),
-                                 __atomic_load_n((void **)(code_type + layout->type_dealloc), __ATOMIC_RELAXED)};
+                                 __atomic_load_n((void **)(code_type + layout->type_dealloc), __ATOMIC_RELAXED),
+                                 find_is_finalizing()};
     if (!lazy_publish(&found, &python, &result, sizeof result) || !get_version) return;
 
     if (layout) __atomic_store_n(&FIELD(void *, code_type, type_dealloc), free_code, __ATOMIC_RELEASE);
@@ -93,9 +102,15 @@ struct frame {
     bool is_entry;
 };
 
+/* The main thread frees the others' frames as it shuts Python down, even those of one that is still in a native call.
+ */
+static inline bool has_lost_frames(void) {
+    return python.is_finalizing && python.is_finalizing() && syscall(SYS_gettid) != getpid();
+}
+
 static inline const char *innermost_frame(void) {
     if (!lazy_is_ready(&found)) find_python();
-    const char *thread = python.thread_state ? python.thread_state() : NULL;
+    const char *thread = python.thread_state && !has_lost_frames() ? python.thread_state() : NULL;
     const char *frame = thread ? POINTER(thread, thread_frame) : NULL;
     return frame && python.at.cframe_frame >= 0 ? POINTER(frame, cframe_frame) : frame;
 }
@@ -195,6 +210,7 @@ uint32_t python_stack_define(void) {
     if (!module_call_code) look_for_module_call(frames, read_frames(frames, &truncated));
     int depth = read_frames(frames, &truncated);
     if (!trace_lock()) return 0;
+    if (has_lost_frames()) depth = 0; /* while it waited */
 
     char buffer[TRACE_MAX_TEXT];
     uint32_t id = truncated ? DEFINE(RECORD_PYTHON_FRAME, python_frame, .flags = FRAME_TRUNCATED) : 0;

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/system.h"
+#include "record/lifecycle.h"
 #include "record/settings.h"
 #include "record/watcher.h"
 #include "trace/attachment.h"
@@ -21,6 +22,8 @@
 
 /* Past this the table starts again, which bounds our memory and only repeats definitions. */
 enum { MAX_REMEMBERED_BYTES = 8 << 20 };
+
+enum { NOT_HELD_OFF = -1, ROOM_FOR_AN_EVENT = 1024 };
 
 struct definition {
     UT_hash_handle hh;
@@ -54,7 +57,20 @@ static inline void lock(void) {
     if (atomic_exchange_explicit(&is_locked, true, memory_order_acquire)) wait_for_lock();
 }
 
-static inline void unlock(void) { atomic_store_explicit(&is_locked, false, memory_order_release); }
+/* Writing to the file is a cancellation point, and a thread cancelled there would keep the lock for good. Holding that
+ * off costs too much for every event, so the lock's holder does it when it may come to a system call. */
+static int cancel_state = NOT_HELD_OFF;
+
+static __attribute__((noinline)) void hold_off_cancellation(void) {
+    if (cancel_state == NOT_HELD_OFF) pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+}
+
+static inline void unlock(void) {
+    int state = cancel_state;
+    if (state != NOT_HELD_OFF) cancel_state = NOT_HELD_OFF;
+    atomic_store_explicit(&is_locked, false, memory_order_release);
+    if (state != NOT_HELD_OFF) pthread_setcancelstate(state, NULL);
+}
 
 void warn(const char *format, ...) {
     char line[PATH_MAX + 512] = "vramtrace: ";
@@ -146,9 +162,10 @@ static bool open_trace(void) {
 
 bool start_recording(void) {
     if (recorder_state == RECORDER_IDLE && !this_thread.locked) {
-        settings(); /* may call the loader */
+        prepare_process(); /* may call the loader */
         this_thread.locked = true;
         lock();
+        hold_off_cancellation();
         if (recorder_state == RECORDER_IDLE) recorder_state = open_trace() ? RECORDER_ON : RECORDER_OFF;
         unlock();
         this_thread.locked = false;
@@ -162,6 +179,7 @@ bool trace_lock(void) {
     uint64_t now = coarse_clock_ms() + clock_offset;
     this_thread.locked = true; /* first, in case a signal handler comes back here */
     lock();
+    if (!writer.mapping || writer.used + ROOM_FOR_AN_EVENT > writer.capacity) hold_off_cancellation();
     if (now > writer.time || this_thread.id != writer.thread) trace_write_context(&writer, now, this_thread.id);
     return true;
 }
@@ -197,6 +215,7 @@ uint32_t trace_define(enum record_type type, const void *bytes, size_t size) {
     HASH_FIND(hh, definitions[type], bytes, size, entry);
     if (entry) return entry->id;
 
+    hold_off_cancellation();
     if (type == RECORD_STRING)
         trace_write_string(&writer, bytes, size);
     else
@@ -263,6 +282,7 @@ void recorder_forget(void) {
     if (owner) trace_writer_close(&writer);
     owner = 0;
     is_locked = false;
+    cancel_state = NOT_HELD_OFF;
     memset(definitions, 0, sizeof definitions);
     memset(last_id, 0, sizeof last_id);
     remembered_bytes = 0;

@@ -1,32 +1,18 @@
 #include "record/torch.h"
 
 #include "base/system.h"
-#include "record/fork_gate.h"
 #include "record/lazy.h"
+#include "record/loader.h"
 #include "record/python_stack.h"
 #include "record/recorder.h"
 
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 static struct lazy found;
-static struct allocator {
-    uintptr_t start, size;
-    const char *path;
-} allocator;
+static struct library_span allocator;
 static atomic_bool has_failure_hook;
-
-static int match_allocator(struct dl_phdr_info *library, size_t size, void *data) {
-    (void)size;
-    if (strncmp(basename(library->dlpi_name), "libc10_cuda", strlen("libc10_cuda")) != 0) return 0;
-    struct allocator *result = data;
-    *result = (struct allocator){library->dlpi_addr, 0, library->dlpi_name};
-    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
-        if (part->p_type == PT_LOAD) result->size = part->p_vaddr + part->p_memsz;
-    return 1;
-}
 
 /* The quoted value on the line that assigns to the name. */
 static bool read_assignment(const char *source, const char *name, char value[64]) {
@@ -73,14 +59,14 @@ void describe_torch(void) {
 
 bool find_torch(void) {
     if (lazy_is_ready(&found)) return true;
-    struct allocator result;
-    if (!walk_libraries(match_allocator, &result)) return false;
+    struct library_span result = find_library("libc10_cuda");
+    if (!result.size) return false;
     if (lazy_publish(&found, &allocator, &result, sizeof result)) describe_torch();
     return true;
 }
 
 bool is_torch_allocator(const void *address) {
-    return lazy_is_ready(&found) && (uintptr_t)address - allocator.start < allocator.size;
+    return lazy_is_ready(&found) && is_in_span(allocator, (uintptr_t)address);
 }
 
 bool torch_reports_failures(void) {

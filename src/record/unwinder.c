@@ -66,11 +66,15 @@ static void load_libunwind(void) {
     lazy_publish(&loaded, &libunwind, &found, sizeof found);
 }
 
+/* Greenlets take turns on one stack. Past a greenlet's first frame lie not its callers but whatever ran there last. */
+static struct library_span find_greenlet(void) { return find_library("_greenlet"); }
+
 #if defined(__x86_64__)
 static __attribute__((noinline)) uint64_t learn_rule(_Atomic uint64_t *row, uint64_t tag, uintptr_t address) {
     begin_walk();
     struct frame_rule rule = read_frame_rule(address);
     end_walk();
+    if (is_in_span(find_greenlet(), address)) rule.kind = FRAME_OUTERMOST;
     uint64_t entry = tag << RULE_BITS | (uint64_t)rule.kind << 24 | (uint64_t)rule.saved_bp << 16 | rule.words;
     size_t way = 0;
     while (way < RULE_WAYS && row[way]) way++;
@@ -117,10 +121,17 @@ static __attribute__((noinline)) bool walk_plain_frames(struct native_stack *sta
 #define walk_plain_frames(stack, hash) false
 #endif
 
+struct slow_walk {
+    struct native_stack *stack;
+    struct library_span greenlet;
+};
+
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data) {
-    struct native_stack *stack = data;
-    if (_Unwind_GetIP(context)) stack->frames[stack->depth++] = (void *)_Unwind_GetIP(context);
-    return stack->depth < TRACE_MAX_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
+    const struct slow_walk *walk = data;
+    struct native_stack *stack = walk->stack;
+    uintptr_t address = _Unwind_GetIP(context);
+    if (address) stack->frames[stack->depth++] = (void *)address;
+    return stack->depth < TRACE_MAX_DEPTH && !is_in_span(walk->greenlet, address) ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 void unwind(struct native_stack *stack) {
@@ -131,12 +142,13 @@ void unwind(struct native_stack *stack) {
     uint64_t era = notice_unloads(), seed = hash_mix(0, era);
     if (walk_plain_frames(stack, seed)) return;
 
-    /* unw_flush_cache does not reach unw_backtrace's cache. libgcc is slower, and has none. */
+    /* unw_backtrace cannot be told where to stop, and unw_flush_cache does not reach its cache. libgcc is slower. */
+    struct slow_walk walk = {stack, find_greenlet()};
     begin_walk();
-    if (libunwind.backtrace && era == libunwind.era)
+    if (libunwind.backtrace && era == libunwind.era && !walk.greenlet.size)
         stack->depth = (unsigned)libunwind.backtrace(stack->frames, TRACE_MAX_DEPTH);
     else
-        _Unwind_Backtrace(add_frame, stack);
+        _Unwind_Backtrace(add_frame, &walk);
     end_walk();
     stack->hash = hash_mix(seed, hash_bytes(stack->frames, stack->depth * sizeof *stack->frames));
 }

@@ -67,9 +67,7 @@ def test_on_nfs_another_host_may_truncate_the_trace(tmp_path):
     assert run(tmp_path, bare_program("disks"), "losing_its_contents", env=on_odd_disk("nfs")).stdout
 
 
-@pytest.mark.parametrize(
-    ("kind", "writes"), [("nfs", "auto"), ("no-fallocate", "auto"), ("no-mmap", "auto"), ("interrupted", "plain")]
-)
+@pytest.mark.parametrize(("kind", "writes"), [("nfs", "auto"), ("no-mmap", "auto"), ("interrupted", "plain")])
 def test_an_odd_file_system_gets_the_whole_trace(tmp_path, kind, writes):
     result = run(tmp_path, bare_program("disks"), "undisturbed", env=on_odd_disk(kind) | {"VRAMTRACE_WRITES": writes})
     assert (only_process(tmp_path)["events"], result.stderr) == (int(result.stdout), "")

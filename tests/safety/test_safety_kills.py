@@ -13,7 +13,8 @@ from record.recording import MIB, job_environment, only_process, recording_to
 from safety.hazards import bare_program, held, run
 
 KILLS = int(os.environ.get("VRAMTRACE_TEST_KILLS", "100"))
-MANY_EVENTS = 600_000  # several MiB
+# About 35 and 4 MiB, so that the keeper is at work too. A plain write takes far longer.
+MOST_EVENTS = {"mapped": 3_000_000, "plain": 300_000}
 
 
 def kill_after(folder, writes, threads, events, delay):
@@ -39,8 +40,9 @@ def kill_after(folder, writes, threads, events, delay):
 def test_kills_at_random_moments(tmp_path, writes):
     for number in range(KILLS // 2):
         chance = random.Random(f"{writes} {number}")
-        # One in five comes about when the trace is created.
-        events = MANY_EVENTS if number % 50 == 0 else 0 if number % 5 == 1 else int(MANY_EVENTS ** chance.random())
+        events = int(MOST_EVENTS[writes] ** (chance.random() if number % 50 else 1))
+        if number % 5 == 1:
+            events = 0  # about when the trace is created
         threads = chance.choice([1, 3])
         folder = tmp_path / str(number)
         folder.mkdir()

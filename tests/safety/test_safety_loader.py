@@ -1,8 +1,20 @@
 """The dynamic loader, and other libraries that are preloaded too."""
 
+import signal
 
 import pytest
-from record.recording import MIB, RECORDER, SHARED, execute, held_sites, only_device, only_process, printed_sites
+from record.recording import (
+    MIB,
+    RECORDER,
+    SHARED,
+    execute,
+    held_sites,
+    only_device,
+    only_process,
+    printed_sites,
+    report,
+)
+from record.recording import build as build_from
 from safety.hazards import bare_program, build, run
 
 
@@ -17,7 +29,9 @@ def load(folder, case):
 
 def test_no_lock_is_held_across_a_call_to_the_loader(tmp_path):
     result = run(tmp_path, bare_program("lock_order", "-rdynamic"))
-    assert held_sites(only_device(tmp_path, "--end")) == printed_sites(result.stdout)
+    processes = report(tmp_path, "--end")["processes"]
+    assert len(processes) > 2
+    assert all(held_sites(process["devices"][0]) == printed_sites(result.stdout) for process in processes)
 
 
 def test_a_closed_library_goes_and_the_next_at_its_address_has_its_own_lines(tmp_path):
@@ -25,6 +39,12 @@ def test_a_closed_library_goes_and_the_next_at_its_address_has_its_own_lines(tmp
     addresses = [line for line in output.splitlines() if line.startswith("address")]
     assert addresses[-1] == addresses[-2]
     assert held_sites(only_device(tmp_path)) == {(file, line, 3 * size) for file, line, size in printed_sites(output)}
+
+
+def test_a_runtime_whose_functions_we_keep_stays_loaded(tmp_path):
+    runtime = build_from("mock_runtime", *SHARED, "-Wl,-Bsymbolic")
+    run(tmp_path, build("loading"), "moved", build("twin", *SHARED, "-DRUNTIME", runtime))
+    assert only_device(tmp_path)["peak_allocated"] == 12 * MIB
 
 
 def test_dlopen_searches_its_callers_run_path(tmp_path):
@@ -46,6 +66,14 @@ def test_if_it_alone_used_cuda_the_recorder_says_why_there_is_no_trace(tmp_path)
     assert f"{twins()[0]} was loaded with RTLD_DEEPBIND" in warning
     assert load(tmp_path, "deeply_for_nothing").stderr == ""
     assert not list(tmp_path.iterdir())
+
+
+def test_calls_before_the_recorders_constructor(tmp_path):
+    program = build("early", "-Wl,--no-as-needed", bare_program("early", *SHARED, "-DLIBRARY"))
+    result = run(tmp_path, program, status=-signal.SIGKILL)
+    process = only_process(tmp_path, "--end")
+    assert held_sites(process["devices"][0]) == printed_sites(result.stdout)
+    assert (process["events"], process["ending"]["how"]) == (2, "unknown")
 
 
 def test_thread_local_storage_is_small_and_never_allocated():

@@ -1,9 +1,11 @@
 """Descriptors, forks, signals, threads and exits."""
 
+import os
 import signal
 
 import pytest
-from record.recording import MIB, held_sites, only_device, only_process, printed_sites, report
+from harness import VRAMTRACE
+from record.recording import MIB, held_sites, only_device, only_process, printed_sites, report, start
 from safety.hazards import bare_program, held, run
 
 
@@ -30,12 +32,33 @@ def test_a_vfork_child_does_not_end_its_parents_trace(tmp_path):
     assert (process["events"], process["ending"]["how"]) == (4, "unknown")
 
 
+def test_a_forked_child_inherits_no_held_lock(tmp_path):
+    run(tmp_path, bare_program("forking", "-rdynamic"))
+    children = [process for process in report(tmp_path, "--end")["processes"] if process["events"] == 1]
+    assert [held(child) for child in children] == [6 * MIB] * 100
+
+
 @pytest.mark.parametrize("writes", ["mapped", "plain"])
 def test_a_signal_handler_may_call_cuda_at_any_instruction(tmp_path, writes):
     run(tmp_path, bare_program("stepping"), "reentered", env={"VRAMTRACE_WRITES": writes})
     whole = report(tmp_path, "--end")
     assert not [note for note in whole["notes"] if "in part" in note]
     assert held(whole["processes"][0]) == 0
+
+
+def test_the_jobs_handlers_do_not_run_in_the_process_that_starts_the_watcher(tmp_path):
+    run(tmp_path, bare_program("signalled", "-rdynamic"), "failing")
+
+
+def test_the_thread_that_attach_adds_takes_none_of_the_jobs_signals(tmp_path):
+    with start(bare_program("signalled", "-rdynamic"), "awaiting") as job:
+        assert "ready" in job.stdout.readline()
+        with start(VRAMTRACE, "attach", str(job.pid), "-o", tmp_path) as attach:
+            first_words, threads = attach.stderr.readline(), os.listdir(f"/proc/{job.pid}/task")
+            job.stdin.close()
+            attach.communicate()
+        assert "recording" in first_words
+        assert (len(threads) > 1, job.wait()) == (True, 0)
 
 
 def test_calls_from_a_threads_last_destructors_are_recorded(tmp_path):
@@ -48,7 +71,7 @@ def test_calls_from_a_threads_last_destructors_are_recorded(tmp_path):
 @pytest.mark.parametrize("writes", ["mapped", "plain"])
 def test_a_thread_is_not_cancelled_inside_the_recorder(tmp_path, writes):
     run_case(tmp_path, "cancelling", env={"VRAMTRACE_WRITES": writes})
-    assert only_process(tmp_path)["events"] == 40002
+    assert only_process(tmp_path)["events"] == 40003
 
 
 def test_frees_during_exit_count_and_other_threads_may_run_on(tmp_path):

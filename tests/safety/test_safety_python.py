@@ -3,8 +3,10 @@
 import ast
 import collections
 
-from harness import Recording, environment
-from safety.hazards import PROGRAMS
+import pytest
+from harness import Recording, environment, source_line
+from record.recording import MIB, SHARED, only_device
+from safety.hazards import PROGRAMS, bare_program, run
 
 
 def with_greenlet():
@@ -36,3 +38,23 @@ def test_a_pytorch_job_that_does_many_awkward_things(tmp_path, torch_python):
     for place, site in sites.items():
         assert python_frames(site)[:100] in stacks[place]
     assert {"__del__", "__getitem__", "work"} <= {site["function"] for site in sites.values()}
+
+
+def test_native_stacks_may_be_taken_in_greenlets(tmp_path, torch_python):
+    run(tmp_path, torch_python, PROGRAMS / "switching.py", bare_program("gate", *SHARED), "5000", env=with_greenlet())
+    (site,) = only_device(tmp_path, "--stacks")["sites"]
+    assert (site["bytes"], python_frames(site)) == (5000 * 512, [(site["file"], site["line"])])
+    assert source_line(site).endswith("# greenlet")
+
+
+@pytest.mark.parametrize("minor", range(6, 15))
+def test_allocations_while_the_interpreter_shuts_down(tmp_path, minor):
+    python = environment(f"python-3.{minor}") / "bin/python"
+    # Freed memory is overwritten, so that a read of it shows.
+    env = {"PYTHONMALLOC": "debug"}
+    result = run(tmp_path, python, "-S", PROGRAMS / "shutdown.py", bare_program("gate", *SHARED), env=env)
+    assert result.stderr == ""
+    sites = only_device(tmp_path)["sites"]
+    assert sum(site["bytes"] for site in sites) == 35 * MIB
+    ours = {source_line(site).split("# ")[-1]: site["bytes"] for site in sites if site["file"].endswith("shutdown.py")}
+    assert ours == {"atexit": 6 * MIB, "finalizer": 8 * MIB}

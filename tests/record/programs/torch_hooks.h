@@ -12,6 +12,10 @@ typedef struct {
 
 void report_usage(void *address, int64_t change, uint64_t allocated, uint64_t reserved,
                   torch_device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+void report_out_of_memory(int64_t size, uint64_t allocated, uint64_t reserved,
+                          torch_device) __asm__("_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE");
+uint64_t look_up_rounding(uint64_t size) __asm__(
+    "_ZN3c1016CachingAllocator26AcceleratorAllocatorConfig24roundup_power2_divisionsEm");
 void evaluate(void (*work)(void), void *task, void *node, void *inputs, void *queue) __asm__(
     "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_11InputBufferERKS2_"
     "INS0_10ReadyQueueEE");
@@ -25,6 +29,8 @@ static inline void run_as_autograd_node(void (*work)(void)) {
 
 #ifdef LIBRARY
 void report_usage(void *address, int64_t change, uint64_t allocated, uint64_t reserved, torch_device device) {}
+void report_out_of_memory(int64_t size, uint64_t allocated, uint64_t reserved, torch_device device) {}
+uint64_t look_up_rounding(uint64_t size) { return 0; }
 void evaluate(void (*work)(void), void *task, void *node, void *inputs, void *queue) { work(); }
 #endif
 

@@ -33,7 +33,7 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return *bytes = 1ull << 36, CUDA_SUCCESS; }
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *kind) { return *pool = (void *)8, CUDA_SUCCESS; }
 CUresult cuMemPoolDestroy(CUmemoryPool pool) { return CUDA_SUCCESS; }
-CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t kept) { return (CUresult)kept; }
+CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t status_wanted) { return (CUresult)status_wanted; }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
     return *(uint64_t *)value = 0, CUDA_SUCCESS;

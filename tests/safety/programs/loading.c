@@ -1,6 +1,8 @@
 /* Loads plug-ins, and links no CUDA itself. */
 #include "job.h"
 
+#include <sys/mman.h>
+
 static void *run_plugin(const char *path, int flags) {
     void *plugin = dlopen(path, RTLD_NOW | flags);
     if (!plugin) exit(fprintf(stderr, "%s\n", dlerror()));
@@ -34,5 +36,11 @@ static void in_turn(void) {
     }
 }
 
-CASES(CASE(plainly), CASE(deeply), CASE(deeply_then_plainly), CASE(plainly_then_deeply), CASE(deeply_for_nothing),
-      CASE(in_turn))
+static void moved(void) {
+    OK(dlclose(run_plugin(argument, 0)));
+    for (int i = 0; i < 1000; i++) mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* fills the gaps */
+    run_plugin(argument, 0);
+}
+
+CASES(CASE(moved), CASE(plainly), CASE(deeply), CASE(deeply_then_plainly), CASE(plainly_then_deeply),
+      CASE(deeply_for_nothing), CASE(in_turn))

@@ -1,12 +1,12 @@
-/* Whenever the recorder calls the loader from the main thread, it waits for another thread to allocate. So it would if
- * that thread were in a constructor, holding the loader's lock. */
+/* Each of the recorder's calls to the loader in turn waits for another thread to allocate. So it would if that thread
+ * were in a constructor, holding the loader's lock. */
 #include "bare_job.h"
 #include "torch_hooks.h"
 
 #include <link.h>
 
 static _Thread_local bool is_watched;
-static int meetings;
+static int calls, chosen_call;
 
 static void *use_cuda(void *unused) {
     churn(1);
@@ -16,12 +16,8 @@ static void *use_cuda(void *unused) {
 
 static void *libc_function(const char *name, const void *caller) {
     Dl_info library;
-    if (is_watched && dladdr(caller, &library) && strstr(library.dli_fname, "libvramtrace")) {
-        is_watched = false;
+    if (is_watched && dladdr(caller, &library) && strstr(library.dli_fname, "libvramtrace") && calls++ == chosen_call)
         OK(pthread_join(start_thread(use_cuda, NULL), NULL));
-        meetings++;
-        is_watched = true;
-    }
     return dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
 }
 
@@ -33,13 +29,23 @@ int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *d
     return REAL(dl_iterate_phdr)(visit, data);
 }
 
-int main(void) {
+static void allocate_watched(void) {
     make_pool();
     is_watched = true;
     CUdeviceptr address;
     KEEP(6 * MIB, cuMemAlloc(&address, 6 * MIB));
-    report_block(address, 512, 0, 0, FIRST_GPU);
-    report_block(address, -512, 0, 0, FIRST_GPU);
+    report_usage((void *)address, 512, 0, 0, FIRST_GPU);
+    report_usage((void *)address, -512, 0, 0, FIRST_GPU);
     OK(cuMemPoolTrimTo(NULL, 0));
-    EXPECT(meetings > 1, true);
+}
+
+/* A new process for each call, since the other thread does whatever set-up is left. */
+int main(void) {
+    enum { NO_SUCH_CALL = 3 };
+    for (int status = 0; status == 0; chosen_call++) {
+        pid_t child = fork();
+        if (!child) alarm(60), allocate_watched(), _exit(calls > chosen_call ? 0 : NO_SUCH_CALL);
+        EXPECT(waitpid(child, &status, 0), child);
+        if (status) EXPECT(status, NO_SUCH_CALL << 8);
+    }
 }

@@ -16,11 +16,6 @@ int fstatfs(int fd, struct statfs *system) {
     return result;
 }
 
-int fallocate(int fd, int mode, off_t offset, off_t size) {
-    if (is("no-fallocate")) return errno = EOPNOTSUPP, -1;
-    return (int)syscall(SYS_fallocate, fd, mode, offset, size);
-}
-
 void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset) {
     if (is("no-mmap") && flags & MAP_SHARED) return errno = ENODEV, MAP_FAILED;
     return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, offset);

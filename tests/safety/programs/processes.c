@@ -1,5 +1,6 @@
 /* Forks, threads and exits at awkward moments. */
 #include "bare_job.h"
+#include "torch_hooks.h"
 
 #include <semaphore.h>
 
@@ -28,37 +29,6 @@ static void vforking(void) {
     join_child(child);
     churn(1);
     raise(SIGKILL);
-}
-
-static atomic_bool is_over;
-static CUmemoryPool pool;
-
-static void *churn_until_over(void *unused) {
-    while (!is_over) {
-        churn(1);
-        OK(cuMemPoolTrimTo(pool, 0));
-    }
-    return NULL;
-}
-
-/* Each child wants every lock that a thread inside the recorder may have held: ours, and the loader's. */
-static void forking_beside_threads(void) {
-    pool = make_pool();
-    churn(1);
-    pthread_t threads[] = {start_thread(churn_until_over, NULL), start_thread(churn_until_over, NULL)};
-    for (int i = 0; i < 100; i++) {
-        pid_t child = fork();
-        if (!child) {
-            alarm(60);
-            EXPECT(dlopen("libm.so.6", RTLD_NOW) != NULL, true);
-            OK(cuMemPoolDestroy(pool));
-            KEEP(6 * MIB, cuMemAlloc(&kept, 6 * MIB));
-            _exit(0);
-        }
-        join_child(child);
-    }
-    is_over = true;
-    for (int i = 0; i < 2; i++) OK(pthread_join(threads[i], NULL));
 }
 
 static pthread_key_t key;
@@ -90,8 +60,13 @@ static void ending_threads(void) {
 }
 
 static void *churn_while_cancelled(void *done) {
+    CUdeviceptr segment = allocate(2 * MIB);
     pthread_cancel(pthread_self());
-    churn(20000);
+    churn(10000);
+    for (int i = 0; i < 10000; i++) {
+        report_usage((void *)segment, 512, 0, 0, FIRST_GPU);
+        report_usage((void *)segment, -512, 0, 0, FIRST_GPU);
+    }
     *(bool *)done = true;
     pthread_testcancel();
     return NULL;
@@ -147,5 +122,5 @@ static void reusing(void) {
     churn(1);
 }
 
-CASES(CASE(executing), CASE(without_standard_streams), CASE(vforking), CASE(forking_beside_threads),
-      CASE(ending_threads), CASE(cancelling), CASE(exiting), CASE(reusing))
+CASES(CASE(executing), CASE(without_standard_streams), CASE(vforking), CASE(ending_threads), CASE(cancelling),
+      CASE(exiting), CASE(reusing))

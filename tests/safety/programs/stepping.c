@@ -1,5 +1,6 @@
 /* Takes a signal after every instruction of a hooked call, by x86's trap flag. */
 #include "bare_job.h"
+#include "torch_hooks.h"
 
 #include <sys/stat.h>
 #include <ucontext.h>
@@ -36,7 +37,8 @@ static CUmemoryPool pool;
 /* What a handler's exit() would do by way of destructors. */
 static void call_cuda(void) {
     OK(cuMemFree(4096));
-    OK(cuMemPoolTrimTo(pool, 0));
+    report_usage((void *)4096, -512, 0, 0, FIRST_GPU);
+    make_pool();
 }
 
 static void reentered(void) {

@@ -14,8 +14,8 @@ static void use_blocks(uint64_t segment, int8_t device, unsigned round) {
     for (int i = 0; i < BLOCKS; i++) {
         int64_t size = 512 * (2 + i);
         look_up_rounding((size_t)size - 8);
-        report_block(segment, size, 0, round, (torch_device){1, device});
-        report_block(segment, -size, 0, round, (torch_device){1, device});
+        report_usage((void *)segment, size, 0, round, (torch_device){1, device});
+        report_usage((void *)segment, -size, 0, round, (torch_device){1, device});
     }
 }
 

@@ -3,7 +3,9 @@
 
 void run_plugin(void) {
     CUdeviceptr address;
-#ifndef SECOND
+#if defined(RUNTIME)
+    KEEP(6 * MIB, cudaMalloc((void **)&address, 6 * MIB));
+#elif !defined(SECOND)
     KEEP(2 * MIB, cuMemAlloc(&address, 2 * MIB));
 #else
     KEEP(4 * MIB, cuMemAlloc(&address, 4 * MIB));

@@ -14,9 +14,9 @@ static void *work(void *seed) {
         for (int blocks = rand_r(&state) % 8; blocks--;) {
             int64_t size = 512 * (1 + rand_r(&state) % 2048);
             uint64_t address = segment + 512 * (uint64_t)(rand_r(&state) % 2048);
-            report_block(address, size, 0, 0, FIRST_GPU);
+            report_usage((void *)address, size, 0, 0, FIRST_GPU);
             ++*completed;
-            report_block(address, -size, 0, 0, FIRST_GPU);
+            report_usage((void *)address, -size, 0, 0, FIRST_GPU);
             ++*completed;
         }
         OK(cuMemFree(segment));
