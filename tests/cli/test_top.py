@@ -45,6 +45,16 @@ class Tmux:
     def resize(self, width, height):
         self.do("resize-window", "-x", str(width), "-y", str(height))
 
+    def resize_and_redraw(self, width, height):
+        """tmux shows the old text cut to the new size, and tells the program only later."""
+        self.resize(width, height)
+        tty = self.do("display", "-p", "#{pane_tty}").strip()
+        wait_until(lambda: execute("stty", "-F", tty, "size").stdout == f"{height} {width}\n")
+        output = self.folder / f"output-{time.monotonic_ns()}"
+        self.do("pipe-pane", f"cat >{shlex.quote(str(output))}")
+        self.press("C-l")
+        wait_until(lambda: output.exists() and output.stat().st_size)
+
     def wait_for(self, pattern):
         deadline = time.monotonic() + 30
         while not re.search(pattern, screen := self.do("capture-pane", "-p"), re.MULTILINE):
@@ -102,12 +112,13 @@ def test_a_pipe_gets_one_frame_by_pid_launcher_folder_file_or_default(tmp_path, 
 
 def test_the_forecast_is_the_step_in_which_the_job_fails(tmp_path, launch):
     job = launch(*LEAKING, env={"STEP_SECONDS": 0.03})
-    advance(job, 1)
+    advance(job, 0)
     began = time.monotonic()
-    pid = advance(job, 19)
-    step_seconds = (time.monotonic() - began) / 19
+    pid = advance(job, 20)
+    elapsed = time.monotonic() - began
     steps, seconds = map(int, re.search(r"leak.py:\d+  fills it in (\d+) steps \((\d+) s\)", frame(pid)).groups())
-    assert seconds == pytest.approx(steps * step_seconds, rel=0.3)
+    # Bounds for any load: the pace comes from at least 16 of these steps, and none is shorter than its sleep.
+    assert steps * 0.03 - 1 <= seconds <= steps * elapsed / 16 + 1
 
     hasty = launch(*LEAKING, flags=["-o", "hasty"])
     hasty.communicate("1000\n")
@@ -160,8 +171,9 @@ def test_it_follows_resizes_down_to_one_cell(tmux, launch):
     tmux.top(advance(launch(*LEAKING), 20), before="COLUMNS=100 LINES=30")
     for view in ["weights.py", "Stack of"]:
         for width, height in [(40, 12), (20, 4), (1, 1), (7, 2), (200, 60), (80, 24)]:
-            tmux.resize(width, height)
-            screen = tmux.wait_for(rf"\A(.*\n){{{height - 1}}}{'q quit'[:width]}.*\n\Z")
+            tmux.resize_and_redraw(width, height)
+            keys = "q quit" if width > 1 else ""  # ncurses needs two columns to fill the last cell without scrolling
+            screen = tmux.wait_for(rf"\A(.*\n){{{height - 1}}}{keys}.*\n\Z")
             assert width < 40 or tmux.wait_for(view), screen
         tmux.press("Enter")
     assert "CUDA context" in tmux.wait_for("sites by size")
