@@ -1,8 +1,10 @@
 """scripts/bundle, and scripts/gpu-check as far as it goes without a GPU."""
 
+import json
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -85,6 +87,17 @@ def test_the_rehearsal_passes_and_owns_up_to_what_it_left_out(gpu_check, torch_p
     assert file.read_text().startswith("SIMULATED") and rehearsal.stdout.startswith("SIMULATED")
     assert "ran out of memory" in file.read_text()
     assert os.listdir(tmp_path) == [file.name]
+
+
+def test_the_step_time_is_compared_but_not_judged_in_a_rehearsal(gpu_check, torch_python, tmp_path):
+    rehearsal = gpu_check("--sim", "2G", "--python", torch_python, "--only", "step-time", "--limit", "280")
+    assert rehearsal.returncode == 0, rehearsal.stdout + rehearsal.stderr
+    text = (tmp_path / "gpu-check.txt").read_text()
+    figures = {name: json.loads(value) for name, value in re.findall(r"^  (\w+_batch\w*) = (.*)", text, re.MULTILINE)}
+    for batch in "full_batch", "tiny_batch":
+        alone, recorded = (statistics.median(figures[f"{batch}_ms_{way}"]) for way in ("alone", "recorded"))
+        assert figures[f"{batch}_overhead_percent"] == pytest.approx(100 * (recorded / alone - 1), abs=0.01)
+    assert re.search(r"ok +the timed steps were recorded", text) and "under 1%" not in text
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ..bench import Bench
-from . import driver, out_of_memory, pytorch
+from . import driver, out_of_memory, overhead, pytorch
 
 CHECKS: dict[str, Callable[[Bench], None]] = {
     "static-runtime": driver.static_runtime,
@@ -18,6 +18,7 @@ CHECKS: dict[str, Callable[[Bench], None]] = {
     **{f"fit-{model}": partial(pytorch.fit, model=model) for model in ("transformer", "convnet")},
     "attach": partial(pytorch.attach, expandable=False),
     "attach-expandable": partial(pytorch.attach, expandable=True),
+    "step-time": overhead.step_time,
     "oom-cupy": out_of_memory.in_cupy,
     "oom-jax": out_of_memory.in_jax_arena,
     "oom-jax-platform": out_of_memory.in_jax_platform,
