@@ -1,7 +1,7 @@
 # make          build/bin/vramtrace and build/lib/libvramtrace.so
 # make demo     a leaky program on the simulated GPU
 # make test     unit tests under ASan and UBSan, then whole runs; PYTEST='-k name' picks some
-# make bench    the replay's speed, how long attaching stalls a job, and the page's size and speed
+# make bench    every benchmark; docs/performance.md lists them
 # make fuzz     libFuzzer on the trace reader, for FUZZ_SECONDS; FUZZ_SEEDS=DIR adds traces to start from
 # make lint     clang-format, clang-tidy, ruff, mypy and Biome
 # WERROR=1 turns warnings into errors.

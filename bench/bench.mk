@@ -1,15 +1,44 @@
-.PHONY: bench bench-page
+RECORDER_BENCHMARKS := $(addprefix bench-,time instructions size long-run threads)
+.PHONY: bench bench-recorder bench-page bench-replay bench-attach bench-tools $(RECORDER_BENCHMARKS)
+
+BENCH_PYTHON = $$(scripts/test-env torch-2.11.0)/bin/python
+
+# One after another, even under -j.
+bench:
+	for name in page replay attach recorder; do $(MAKE) --no-print-directory bench-$$name || exit; done
 
 $(BUILD)/bench/%: $(call objects,program,bench/%.c $(ANALYSER_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -o $@
 
+$(BUILD)/bench/counter.so: bench/counter.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE $(CFLAGS) -shared -fPIC $< -o $@
+
+$(BUILD)/bench/libc10_cuda.so: bench/stand_in.c bench/stand_in.h $(SIM_LIBS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -shared -fPIC -Wl,-soname,$(@F) $< $(SIM_LINK) -o $@
+
+$(BUILD)/bench/long_job: bench/long_job.c $(BUILD)/bench/libc10_cuda.so
+	$(CC) -D_GNU_SOURCE -Isrc -Iinclude $(CFLAGS) -pthread $^ -Wl,-rpath,'$$ORIGIN',-rpath-link,$(SIM_DIR) -o $@
+
+bench-tools: all $(BUILD)/bench/counter.so $(BUILD)/bench/long_job
+	@scripts/install-packages bench
+
+bench-recorder: bench-tools
+	@python3 bench/recorder.py $(BUILD) $(BENCH_PYTHON)
+
+$(RECORDER_BENCHMARKS): bench-%: bench-tools
+	@python3 bench/recorder.py $(BUILD) $(BENCH_PYTHON) $*
+
 bench-page: all $(BUILD)/bench/long_trace
 	@scripts/install-packages test
 	PYTHONPATH=$$(scripts/test-env browser)/site-packages $(TOOLS)/python bench/page.py $(PROGRAM) $(BUILD)/bench/long_trace
 
-bench: all bench-page $(BUILD)/bench/replay
+bench-replay: all $(BUILD)/bench/replay
 	rm -rf $(BUILD)/bench/traces
-	seconds=$$($(PROGRAM) run --sim 24G -o $(BUILD)/bench/traces -- $$(scripts/test-env torch-2.11.0)/bin/python bench/train.py 500) && \
+	seconds=$$($(PROGRAM) run --sim 24G -o $(BUILD)/bench/traces -- $(BENCH_PYTHON) bench/train.py 500) && \
 		$(BUILD)/bench/replay $(BUILD)/bench/traces $$seconds
-	python3 bench/attach.py $(PROGRAM) $$(scripts/test-env torch-2.11.0)/bin/python
+
+bench-attach: all
+	python3 bench/attach.py $(PROGRAM) $(BENCH_PYTHON)
