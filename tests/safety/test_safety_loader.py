@@ -71,9 +71,9 @@ def test_if_it_alone_used_cuda_the_recorder_says_why_there_is_no_trace(tmp_path)
 def test_calls_before_the_recorders_constructor(tmp_path):
     program = build("early", "-Wl,--no-as-needed", bare_program("early", *SHARED, "-DLIBRARY"))
     result = run(tmp_path, program, status=-signal.SIGKILL)
-    process = only_process(tmp_path, "--end")
-    assert held_sites(process["devices"][0]) == printed_sites(result.stdout)
-    assert (process["events"], process["ending"]["how"]) == (2, "unknown")
+    parent, child = sorted(report(tmp_path, "--end")["processes"], key=lambda process: process["events"])
+    assert held_sites(parent["devices"][0]) == printed_sites(result.stdout)
+    assert (parent["events"], parent["ending"]["how"], child["events"]) == (2, "unknown", 200)
 
 
 def test_thread_local_storage_is_small_and_never_allocated():
