@@ -1,6 +1,8 @@
 """`report --html`, read in Chromium."""
 
 import importlib
+import itertools
+import json
 import re
 import shutil
 import subprocess
@@ -8,6 +10,7 @@ import sys
 
 import pytest
 from harness import JOBS, ROOT, VRAMTRACE, Recording, environment
+from record.recording import cuda_program
 
 
 @pytest.fixture(scope="module")
@@ -214,3 +217,14 @@ def test_refusals_take_one_line(spike, tmp_path, flags, status, message):
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (status, "", 1)
     assert message in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_whose_events_were_dropped_is_charted_from_start_to_end(open_page, tmp_path):
+    job = cuda_program("marathon")
+    recording = Recording(tmp_path, "sh", "-c", 'echo 60000 | "$0" steps', job, flags=["--max-size", "1M"])
+    page = open_page(recording)
+    assert "dropped" in page.locator("body").inner_text()
+    data = json.loads(page.locator("script[type='application/json']").text_content())
+    steps = [still[1] for still in data["reels"][0]["stills"]]
+    assert steps == sorted(steps) and 30001 in steps
+    assert max(later - earlier for earlier, later in itertools.pairwise(steps)) <= 256

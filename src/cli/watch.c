@@ -11,6 +11,8 @@ enum {
     POLL_MS = 25,
     /* Time for a retry to succeed, or for a dying job's traceback to come first. */
     GRACE_MS = 1400,
+    /* A long trace takes longer to read, and the report is still due within two seconds. */
+    GRACE_WHEN_LONG_MS = 900,
     /* Time for a parent to note the signal that ended the process. */
     PARENT_MS = 200,
     MAX_FAILURE_REPORTS = 3,
@@ -107,7 +109,8 @@ static int watch_trace(int argc, char **argv) {
 
     for (uint64_t due = 0, rest_until = 0; !has_ended(&watch); sleep_ms(POLL_MS)) {
         uint64_t now = wall_clock_ms();
-        if (watch.header.alerts != watch.alerts_seen && !due) due = MAXIMUM(now + GRACE_MS, rest_until);
+        unsigned grace = watch.header.keeper == KEEPER_NONE ? GRACE_MS : GRACE_WHEN_LONG_MS;
+        if (watch.header.alerts != watch.alerts_seen && !due) due = MAXIMUM(now + grace, rest_until);
         if (!due || now < due) continue;
         report_alert(&watch, false);
         due = 0;

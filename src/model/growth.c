@@ -1,6 +1,6 @@
 #include "model/growth.h"
 
-enum { PARTS = 4, RECORDS_OF_A_FAILURE = 256 };
+enum { PARTS = 4, RECORDS_OF_A_FAILURE = 256, LATE_SUSPECTS = 8 };
 
 static uint64_t lowest(const uint64_t *values, size_t from, size_t to) {
     uint64_t low = values[from];
@@ -37,6 +37,41 @@ static struct growing_site measure_site(const struct device *device, const struc
     return (struct growing_site){history, grown, device->steps.items[end - 1].step - device->steps.items[start].step};
 }
 
+/* Late in a long run the samples are far apart, and a leak can fill the card between two. The ages of the blocks that
+ * are alive still show it. */
+static struct growing_site measure_late_leak(const struct device *device, const struct site_history *history) {
+    const struct snapshot *moment = &device->moment;
+    size_t sample = device->steps.count - PARTS - 1;
+    uint64_t since = device->steps.items[sample].step, first = UINT64_MAX, last = 0, held = 0, young = 0;
+    ARRAY(uint32_t) births = {0};
+    FOR_EACH (block, moment->blocks) {
+        if (block->is_freed || block->step >= moment->steps_begun ||
+            moment->places->of_stack[block->stack].site != history->site)
+            continue;
+        held += block->size;
+        if (block->step < since) continue;
+        young += block->size;
+        first = MINIMUM(first, block->step);
+        RAISE(last, block->step);
+        PUSH(births, block->step);
+    }
+    uint64_t steps = excess(last + 1, first), grown = excess(held, history->at_steps[sample]);
+    unsigned parts_with_births = 0;
+    FOR_EACH (birth, births) parts_with_births |= 1U << (*birth - first) * 2 * PARTS / steps;
+    free(births.items);
+    bool is_steady = parts_with_births == (1U << 2 * PARTS) - 1 && moment->steps_begun - last <= 1 + steps / PARTS;
+    bool replaces_older_ones = grown < young / 4 * 3;
+    return is_steady && !replaces_older_ones ? (struct growing_site){history, grown, steps} : (struct growing_site){0};
+}
+
+static bool is_late_suspect(const struct device *device, const struct site *site) {
+    const struct step_sample *samples = device->steps.items;
+    if (device->steps.count <= PARTS || samples[1].step == samples[0].step + 1) return false;
+    for (size_t i = 0; i < MINIMUM(device->moment.holdings.count, LATE_SUSPECTS); i++)
+        if (device->moment.holdings.items[i].site == site) return true;
+    return false;
+}
+
 static int most_grown_first(const void *a, const void *b) {
     return COMPARE(((const struct growing_site *)b)->grown, ((const struct growing_site *)a)->grown);
 }
@@ -58,6 +93,7 @@ struct growth measure_growth(const struct device *device) {
     size_t first = first_relevant_sample(device);
     FOR_EACH (history, device->histories) {
         struct growing_site site = measure_site(device, *history, first);
+        if (!site.grown && is_late_suspect(device, (*history)->site)) site = measure_late_leak(device, *history);
         if (!site.grown) continue;
         uint64_t held = 0;
         FOR_EACH (holding, device->moment.holdings) held += holding->site == (*history)->site ? holding->bytes : 0;

@@ -194,6 +194,8 @@ static struct holdings_builder begin_snapshot(const struct playback *playback, s
                                   .position = playback->reader.position,
                                   .time = playback->reader.time,
                                   .step = playback->steps.number,
+                                  .steps_begun = playback->steps.begun,
+                                  .places = &playback->process->places,
                                   .is_model_step = playback->steps.is_model_loop,
                                   .frees = playback->frees};
     return begin_holdings(snapshot, &playback->process->places);

@@ -11,6 +11,7 @@ enum {
     BLOCK_VISIT_BUDGET = 12000000
 };
 enum { RANK_OF_FAILURES = 12, RANK_ALWAYS_KEPT = 13, STILLS_IN_A_BUDGET = 6, FEWEST_ROWS = 16, BANDS_IN_A_STILL = 48 };
+enum { SAMPLES_ALWAYS_SHOWN_ONE_IN = 4 };
 
 static size_t budget(const struct reel *reel, size_t whole) { return (size_t)(reel->share * (double)whole); }
 
@@ -61,6 +62,11 @@ static void plan_stills(struct reel *reel) {
         if (!incident->is_error && incident->device == (int)device->index &&
             !is_summed_up(reel->process, incident->position))
             add_landmark(reel, incident->position, RANK_OF_FAILURES)->failure = incident;
+    FOR_EACH (sample, device->steps) {
+        unsigned rank = RANK_OF_FAILURES - (sample - device->steps.items) % SAMPLES_ALWAYS_SHOWN_ONE_IN;
+        if (is_summed_up(reel->process, sample->position) && sample->position != device->peak.position)
+            add_landmark(reel, sample->position, rank)->sample = sample;
+    }
     struct still *peak = add_landmark(reel, device->peak.position, RANK_ALWAYS_KEPT);
     peak->is_peak = true;
     peak->taken = &device->peak;
@@ -132,10 +138,35 @@ static void record_still(struct reel *reel, uint32_t index, const struct snapsho
     keep_to_budget(reel, snapshot->blocks.count + snapshot->direct.count);
 }
 
+/* What each site held as the step began is known, and of the rest only how much there was at most. */
+static void record_sample(struct reel *reel, uint32_t index) {
+    struct still *still = &reel->stills.items[index];
+    const struct step_sample *sample = still->sample;
+    struct snapshot snapshot = {0};
+    FOR_EACH (history, reel->device->histories) {
+        struct block block = {.size = (*history)->at_steps[sample - reel->device->steps.items],
+                              .stack = (*history)->stack,
+                              .category = (uint8_t)place_of(reel->process, (*history)->stack)->category};
+        if (block.size) PUSH(snapshot.direct, block);
+    }
+    struct rows bands = held_rows(&snapshot, reel->stand_ins, BANDS_IN_A_STILL);
+    PUSH(bands.list,
+         (struct row){.fields = {ORIGINS_OF_THE_REST + CATEGORY_OTHER, excess(sample->peak, sample->floor), 1}});
+    extend_track(&reel->bands, bands, index);
+    still->time = sample->time;
+    still->step = sample->number;
+    still->in_use = still->reserved = sample->peak;
+    for (unsigned i = 0; i < TIMELINE_POINTS && reel->process->timeline_times[i] <= sample->time; i++)
+        still->reserved = MAXIMUM(reel->device->reserved.points[i], sample->peak);
+    free_snapshot(&snapshot);
+}
+
 static void take_still(struct reel *reel, uint32_t index, struct playback *playback) {
     const struct still *still = &reel->stills.items[index];
     if (still->taken) {
         record_still(reel, index, still->taken);
+    } else if (still->sample) {
+        record_sample(reel, index);
     } else if (still->rank >= reel->band_rank) {
         struct snapshot snapshot = revisit(playback, reel->device, still->position);
         record_still(reel, index, &snapshot);
@@ -161,8 +192,8 @@ static void drop_thinned_stills(struct reel *reel) {
         RAISE(reserved, still->reserved);
         if (still->rank < reel->band_rank) continue;
         still->reserved = reserved;
-        still->has_stacks = still->rank >= reel->held_rank;
-        still->has_layout = still->rank >= reel->layout_rank;
+        still->has_stacks = still->rank >= reel->held_rank && (still->taken || !still->sample);
+        still->has_layout = still->rank >= reel->layout_rank && (still->taken || !still->sample);
         reel->stills.items[kept++] = *still;
         reserved = 0;
     }

@@ -15,6 +15,7 @@ struct still {
     bool has_layout; /* its segments and pieces were kept */
     bool has_stacks; /* its held rows were kept */
     bool is_peak, is_shown;
+    const struct step_sample *sample; /* all that is left of a stretch whose events were dropped */
     const struct incident *failure;
     const struct snapshot *taken; /* already, by the playback */
 };

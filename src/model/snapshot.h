@@ -52,7 +52,9 @@ struct step_estimate {
 struct snapshot {
     bool is_taken;
     uint64_t position, time;
-    uint64_t step;      /* in the loop that was running, from 1; zero outside any */
+    uint64_t step;        /* in the loop that was running, from 1; zero outside any */
+    uint32_t steps_begun; /* in all loops, as blocks count them */
+    const struct places *places;
     bool is_model_step; /* the loop calls a module or runs backward, or the job marked it */
     uint64_t frees;     /* so far, in the whole process */
     struct step_estimate step_estimate;

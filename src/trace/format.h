@@ -15,8 +15,8 @@ enum {
     TRACE_MAX_FIELDS = 12,
     TRACE_MAX_TEXT = 4096,
     TRACE_MAX_RECORD = 8192,         /* without its type and length */
-    TRACE_MAX_DEFINITIONS = 1 << 22, /* of each kind */
-    TRACE_MAX_PACK = 1 << 30,        /* decompressed */
+    TRACE_MAX_DEFINITIONS = 1 << 20, /* of each kind */
+    TRACE_MAX_UNPACKED = 16 << 20,   /* for each slot of a pack */
     TRACE_MAX_WINDOW_LOG = 23,       /* of a pack's compression */
     TRACE_SLOT = 64 << 10,           /* a multiple of every page size */
     TRACE_MAX_DEVICES = 64,

@@ -47,12 +47,13 @@ static bool compress(struct bytes *packed, const struct bytes *raw) {
 bool write_pack(int fd, struct slot_header header, const struct bytes *raw, struct slot_list *spare,
                 struct slot_list *written) {
     struct bytes packed = {0};
-    bool is_written = raw->count <= TRACE_MAX_PACK && compress(&packed, raw);
+    bool is_written = raw->count <= UINT32_MAX && compress(&packed, raw);
     header.magic = TRACE_SLOT_MAGIC;
     header.raw_size = (uint32_t)raw->count;
     header.parts = (uint32_t)((packed.count + SLOT_ROOM - 1) / SLOT_ROOM);
+    RAISE(header.parts, (uint32_t)((raw->count + TRACE_MAX_UNPACKED - 1) / TRACE_MAX_UNPACKED)); /* empty ones */
     for (header.part = 0; is_written && header.part < header.parts; header.part++) {
-        size_t done = (size_t)header.part * SLOT_ROOM;
+        size_t done = MINIMUM((size_t)header.part * SLOT_ROOM, packed.count);
         header.size = (uint32_t)MINIMUM(packed.count - done, SLOT_ROOM);
         uint64_t slot = spare->list.count ? spare->list.items[--spare->list.count] : 0;
         is_written = (slot || append_slot(fd, &slot)) && write_part(fd, slot, &header, packed.items + done);

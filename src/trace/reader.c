@@ -64,7 +64,7 @@ static bool decode_fields(const uint8_t *at, const uint8_t *end, const uint8_t *
 
 static bool count_rare_record(struct trace_reader *reader, const struct record *record) {
     if (record->type <= LAST_DEFINITION && ++reader->definitions[record->type] > TRACE_MAX_DEFINITIONS)
-        return stop(reader, "the trace passes the limit of 4,194,304 definitions of one kind");
+        return stop(reader, "the trace passes the limit of 1,048,576 definitions of one kind");
     if (!reader->is_in_summary) {
         if (record->type >= RECORD_CHECKPOINT) return stop(reader, "a record of a summary stands among the events");
         reader->position++;

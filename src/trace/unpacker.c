@@ -36,8 +36,9 @@ static const char *read_next_part(struct unpacker *unpacker) {
 }
 
 static const char *begin_pack(struct unpacker *unpacker) {
-    if (unpacker->passage->piece.header.raw_size > TRACE_MAX_PACK)
-        return "a compressed part claims more than the limit of 1 GiB";
+    const struct piece *pack = &unpacker->passage->piece;
+    if (pack->header.raw_size > (uint64_t)pack->count * TRACE_MAX_UNPACKED)
+        return "a compressed part claims more than the limit of 16 MiB";
     if (!unpacker->context && !(unpacker->context = ZSTD_createDCtx())) return "there is no memory left";
     ZSTD_DCtx_reset(unpacker->context, ZSTD_reset_session_only);
     ZSTD_DCtx_setParameter(unpacker->context, ZSTD_d_windowLogMax, TRACE_MAX_WINDOW_LOG);
