@@ -61,11 +61,11 @@ def test_a_dropped_peak_is_still_shown_and_exported(tmp_path, torch_python):
 
 
 def test_a_slow_leak_is_measured_over_the_whole_run(tmp_path, torch_python):
-    recording, figures, result = torch_job(tmp_path, torch_python, "slow_leak", card="1300M")
+    recording, figures, result = torch_job(tmp_path, torch_python, "slow_leak", card="1700M")
     verdict = result["verdict"]
     assert result["processes"][0]["dropped"]
     assert verdict["cause"] == "growth" and "slow leak" in source_line(verdict["sites"][0])
-    assert "grows by 1.00 MiB every step" in verdict["summary"]
+    assert "grows by 2.00 MiB every step" in verdict["summary"]
     assert f"in step {figures['steps']}," in verdict["headline"]
     assert verdict["summary"] in " ".join(recording.job.stderr.split())
     site = next(

@@ -18,9 +18,10 @@ static void name_other_holders(struct report *report, const struct failure *fail
 static void weigh_the_hint(struct report *report, const struct failure *failure) {
     int version = torch_version(&failure->process->catalog);
     const char *hint = version >= 203 ? "expandable_segments" : "max_split_size_mb";
-    const struct trial *trial = failure->replays.trials.items, *end = trial + failure->replays.trials.count;
-    while (trial < end && !starts_with(trial->settings, hint)) trial++;
-    if (trial == end || version < 111 || strstr(recorded_settings(&failure->process->catalog), hint)) return;
+    const struct trial *trial = NULL;
+    FOR_EACH (each, failure->replays.trials)
+        if (!trial && starts_with(each->settings, hint)) trial = each;
+    if (!trial || version < 111 || strstr(recorded_settings(&failure->process->catalog), hint)) return;
     if (trial->fits && strcmp(report->cause, "fragmentation") == 0) return;
 
     char *outcome = describe_trial(&failure->replays, trial), *doubts = describe_doubts(&failure->replays, trial);

@@ -23,8 +23,8 @@ static uint64_t distance(uint64_t a, uint64_t b) { return excess(a, b) + excess(
 static const struct card_process_record *find_self(const struct card_sample *sample, uint64_t recorded) {
     const struct card_process_record *nearest = NULL;
     uint64_t expected = recorded + sample->context_cost;
-    for (const struct card_process_record *entry = sample->listed; entry < sample->listed + sample->listed_count;
-         entry++) {
+    for (size_t i = 0; i < sample->listed_count; i++) {
+        const struct card_process_record *entry = &sample->listed[i];
         if (entry->pid == sample->own_pid) return entry;
         if (sample->has_context && entry->bytes && entry->bytes >= recorded &&
             (!nearest || distance(entry->bytes, expected) < distance(nearest->bytes, expected)))
@@ -44,8 +44,8 @@ static uint64_t list_neighbours(struct card_view *view, const struct card_sample
     bool pids_are_ours = self ? self->pid == sample->own_pid : !sample->has_context;
     uint64_t bytes = 0;
     view->neighbours.count = 0;
-    for (const struct card_process_record *entry = sample->listed; entry < sample->listed + sample->listed_count;
-         entry++) {
+    for (size_t i = 0; i < sample->listed_count; i++) {
+        const struct card_process_record *entry = &sample->listed[i];
         bool is_repeat = entry == self || entry->pid == sample->own_pid; /* a graphics process is in both lists */
         FOR_EACH (known, view->neighbours) is_repeat |= known->pid == entry->pid;
         if (is_repeat) continue;

@@ -1,6 +1,7 @@
 /* The frame's layout, with its title, ranks and keys. */
 #include "render/top.h"
 
+#include "base/duration.h"
 #include "base/size.h"
 #include "base/text.h"
 #include "diagnose/report.h"
@@ -10,16 +11,7 @@
 enum { QUIET_AFTER_MS = 5000, CARD_LINES = 11, FEWEST_SITE_LINES = 4, ROOMY_HEIGHT = 16, PIPED_SITE_LINES = 12 };
 
 void put_duration(struct terminal *terminal, enum style style, double milliseconds) {
-    static const struct {
-        const char *name;
-        double ms;
-    } units[] = {{"days", 86400e3}, {"h", 3600e3}, {"min", 60e3}, {"s", 1e3}};
-    size_t i = 0;
-    while (units[i].ms > 1e3 && milliseconds < 2 * units[i].ms) i++;
-    if (milliseconds < 1e3)
-        put(terminal, style, "under 1 s");
-    else
-        put(terminal, style, "%.0f %s", milliseconds / units[i].ms, units[i].name);
+    put(terminal, style, "%s", format_duration(milliseconds).text);
 }
 
 void put_time_left(struct terminal *terminal, enum style style, const struct forecast *forecast) {

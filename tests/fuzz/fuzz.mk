@@ -46,7 +46,7 @@ fuzz: all
 	@mkdir -p $(addprefix $(FUZZ)/,corpus findings scratch)
 	$(if $(FUZZ_SEEDS),PYTHONPATH=tests python3 -m fuzz.seeds copy $(FUZZ)/corpus '$(FUZZ_SEEDS)')
 	cd $(FUZZ) && TMPDIR=$$PWD/scratch UBSAN_OPTIONS=print_stacktrace=1 ./fuzzer -max_total_time=$(FUZZ_SECONDS) \
-		-rss_limit_mb=2048 -malloc_limit_mb=256 -timeout=20 -max_len=65536 -entropic_scale_per_exec_time=1 \
+		-rss_limit_mb=2048 -malloc_limit_mb=256 -timeout=20 -max_len=131072 -entropic_scale_per_exec_time=1 \
 		-artifact_prefix=findings/ -print_final_stats=1 $(FUZZ_FLAGS) corpus seeds
 
 -include $(shell find $(BUILD)/obj/fuzzer -name '*.d' 2>/dev/null)

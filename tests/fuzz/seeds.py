@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from fuzz.loosen import loosen
 from harness import JOBS, VRAMTRACE, environment
 from record.recording import (
     PROGRAMS,
@@ -65,6 +66,12 @@ def run_torch(folder, python, file, job, card, conf):
     run(folder, python, JOBS / f"causes/{file}.py", job, card=card, env={"PYTORCH_CUDA_ALLOC_CONF": conf})
 
 
+def run_long(folder, *command, card):
+    run(folder, *command, card=card, flags=["--max-size", "1M"])
+    for trace in folder.glob("*.vramtrace"):
+        trace.write_bytes(loosen(trace.read_bytes()))
+
+
 def record_c_jobs(scratch):
     for case in re.findall(r"CASE\((\w+)\)", (PROGRAMS / "kinds.c").read_text()):
         if case != "threads":  # long, and has nothing of its own
@@ -75,6 +82,7 @@ def record_c_jobs(scratch):
     run(scratch / "error", lives, "healthy", "1", flags=["--sim-fail=cudaMalloc=700"])
     run_unsealed(scratch / "killed", lives, "searching", "kill")
     run_unsealed(scratch / "plain", lives, "fatal", "abort", env={"VRAMTRACE_WRITES": "plain"})
+    run_long(scratch / "long", "sh", "-c", 'echo 40000 | "$0" steps', cuda_program("marathon"), card="2G")
     run(scratch / "ranks", "sh", "-c", 'RANK=0 "$0" healthy 0 & RANK=1 "$0" fatal 1; wait', lives, card="4G")
 
 
@@ -93,6 +101,7 @@ def record_torch_jobs(scratch):
     python = environment("torch-2.11.0") / "bin/python"
     for job in TORCH_JOBS:
         run_torch(scratch / job[1], python, *job)
+    run_long(scratch / "summed_up", python, JOBS / "long.py", "fragmented", card="1300M")
     record_attached(scratch / "attached", python)
 
 

@@ -35,7 +35,7 @@ def spike():
 
 def slow_leak():
     kept = []
-    train(100_000, lambda step: kept.append(torch.empty(MIB // 4, device="cuda")))  # slow leak
+    train(100_000, lambda step: kept.append(torch.empty(MIB // 2, device="cuda")))  # slow leak
 
 
 def late_leak():
