@@ -55,6 +55,16 @@ void note_crest(struct crests *crests, struct crest crest) {
     crests->count = index + 1;
 }
 
+void repeat_crest(struct crests *crests, struct crest crest, uint64_t changes) {
+    while (changes) {
+        note_crest(crests, crest);
+        uint64_t rest_of_stretch = -crests->changes & ((UINT64_C(1) << crests->halvings) - 1);
+        uint64_t skipped = MINIMUM(changes - 1, rest_of_stretch);
+        crests->changes += skipped;
+        changes -= 1 + skipped;
+    }
+}
+
 static int highest_peak_first(const void *a, const void *b) {
     const struct site_history *first = *(struct site_history *const *)a, *second = *(struct site_history *const *)b;
     int order = COMPARE(second->peak, first->peak);

@@ -37,6 +37,7 @@ static inline void change_site(const struct process *process, struct device *dev
 void sample_step(struct process *, struct step_sample, uint64_t *stride, const uint64_t in_use[TRACE_MAX_DEVICES]);
 
 void note_crest(struct crests *, struct crest);
+void repeat_crest(struct crests *, struct crest, uint64_t changes);
 
 void finish_histories(struct device *);
 

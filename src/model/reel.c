@@ -11,7 +11,6 @@ enum {
     BLOCK_VISIT_BUDGET = 12000000
 };
 enum { RANK_OF_FAILURES = 12, RANK_ALWAYS_KEPT = 13, STILLS_IN_A_BUDGET = 6, FEWEST_ROWS = 16, BANDS_IN_A_STILL = 48 };
-enum { SAMPLES_ALWAYS_SHOWN_ONE_IN = 4 };
 
 static size_t budget(const struct reel *reel, size_t whole) { return (size_t)(reel->share * (double)whole); }
 
@@ -62,10 +61,11 @@ static void plan_stills(struct reel *reel) {
         if (!incident->is_error && incident->device == (int)device->index &&
             !is_summed_up(reel->process, incident->position))
             add_landmark(reel, incident->position, RANK_OF_FAILURES)->failure = incident;
-    FOR_EACH (sample, device->steps) {
-        unsigned rank = RANK_OF_FAILURES - (sample - device->steps.items) % SAMPLES_ALWAYS_SHOWN_ONE_IN;
-        if (is_summed_up(reel->process, sample->position) && sample->position != device->peak.position)
-            add_landmark(reel, sample->position, rank)->sample = sample;
+    const struct step_sample *sample = device->steps.items;
+    FOR_EACH (still, reel->stills) {
+        if (!device->steps.count || !is_summed_up(reel->process, still->position)) continue;
+        while (sample < &LAST(device->steps) && sample->position < still->position) sample++;
+        still->sample = sample;
     }
     struct still *peak = add_landmark(reel, device->peak.position, RANK_ALWAYS_KEPT);
     peak->is_peak = true;
@@ -165,7 +165,7 @@ static void take_still(struct reel *reel, uint32_t index, struct playback *playb
     const struct still *still = &reel->stills.items[index];
     if (still->taken) {
         record_still(reel, index, still->taken);
-    } else if (still->sample) {
+    } else if (still->sample && still->rank >= reel->band_rank) {
         record_sample(reel, index);
     } else if (still->rank >= reel->band_rank) {
         struct snapshot snapshot = revisit(playback, reel->device, still->position);

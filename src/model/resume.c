@@ -5,6 +5,7 @@
 struct resumption {
     bool has_histories;
     uint64_t events, timeline_events; /* of the summary */
+    uint64_t skipped_events;
     struct card_view *card;
     struct device *device;
     struct site_history *site;
@@ -85,6 +86,7 @@ static unsigned point_of(const struct playback *playback, uint64_t event) {
 static void begin_histories(struct playback *playback, const struct counts_record *counts) {
     struct resumption *resumption = playback->resumption;
     resumption->has_histories = true;
+    resumption->skipped_events = excess(MINIMUM(counts->events, MOST_EVENTS), playback->events);
     resumption->events = playback->events = MINIMUM(counts->events, MOST_EVENTS);
     resumption->timeline_events = MINIMUM(counts->timeline_events, 2 * MOST_EVENTS);
     set_point(playback, point_of(playback, excess(playback->events, 1)));
@@ -175,8 +177,22 @@ static void restore_history(struct playback *playback, const struct record *reco
     if (record->type == RECORD_SERIES) restore_series(playback, &record->series);
 }
 
+/* The samples stand in for the skipped events, so that those take their share of a chart. */
+static void add_skipped_crests(const struct playback *playback, struct device *device) {
+    size_t count = 0;
+    FOR_EACH (sample, device->steps) count += is_summed_up(playback->process, sample->position);
+    FOR_EACH (sample, device->steps)
+        if (is_summed_up(playback->process, sample->position))
+            repeat_crest(&device->crests, (struct crest){sample->position, sample->peak, sample->peak},
+                         playback->resumption->skipped_events / count / count_devices(playback->process));
+}
+
 static void finish_checkpoint(struct playback *playback, const struct checkpoint_end_record *end) {
     finish_site(playback);
+    FOR_EACH_DEVICE (device, playback->process)
+        if (playback->resumption->skipped_events && playback->reader.position == playback->process->resumed_at)
+            add_skipped_crests(playback, device);
+    playback->resumption->skipped_events = 0;
     playback->frees = end->frees;
     for (unsigned i = 0; i < playback->device_limit; i++) {
         step_size_free(&playback->step_sizes[i]);
