@@ -63,6 +63,11 @@ static void note_blind_spots(struct report *report, const struct process *proces
     if (first_property(catalog, "no_native_stacks"))
         add_note(report, "There are no native stacks or operator names: %s.",
                  first_property(catalog, "no_native_stacks"));
+    if (first_property(catalog, "deep_bound"))
+        add_note(report,
+                 "%s was loaded with RTLD_DEEPBIND. Any memory that such a library takes shows as context or "
+                 "unattributed.",
+                 first_property(catalog, "deep_bound"));
     if (stacks && strcmp(stacks, "none") == 0)
         add_note(report, "Tensors have no lines, as they were recorded with --stacks none.");
     if (report->run.device && report->run.device->card < 0 && report->run.outcome == OUTCOME_FAILURE)

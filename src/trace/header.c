@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "trace/location.h"
+#include "trace/slots.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -19,7 +20,7 @@ bool trace_header_read(const char *path, struct trace_header *header) {
 bool trace_header_write(const char *path, size_t offset, const void *value, size_t size) {
     int fd = open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0) return false;
-    bool whole = pwrite(fd, value, size, (off_t)offset) == (ssize_t)size;
+    bool whole = write_fully(fd, value, size, (off_t)offset);
     close(fd);
     return whole;
 }

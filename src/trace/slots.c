@@ -3,12 +3,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static uint8_t zeros[TRACE_SLOT]; /* not const, which would put it in the library's file */
 const uint8_t *const empty_slot = zeros;
 
 bool write_fully(int fd, const void *bytes, size_t size, off_t offset) {
+    /* The job may lower its file size limit at any time, and a write that begins past it raises SIGXFSZ. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)offset + size > limit.rlim_cur) {
+        errno = EFBIG;
+        return false;
+    }
     while (size) {
         ssize_t written = pwrite(fd, bytes, size, offset);
         if (written < 0 && errno == EINTR) continue;

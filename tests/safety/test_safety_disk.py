@@ -50,7 +50,7 @@ def test_a_deleted_folder(tmp_path, writes):
 @in_both_modes
 @pytest.mark.parametrize(
     ("case", "limit"),
-    [("limited_at_first", 0), ("limited_at_first", 100_000), ("limited_later", 100_000)],
+    [("limited_at_first", 0), ("limited_at_first", 100_000), *(("limited_later", n) for n in (0, 30_000, 100_000))],
 )
 def test_a_file_size_limit(tmp_path, writes, case, limit):
     result = run(tmp_path, bare_program("disks"), case, str(limit), env={"VRAMTRACE_WRITES": writes})

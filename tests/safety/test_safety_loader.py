@@ -10,7 +10,6 @@ from record.recording import (
     execute,
     held_sites,
     only_device,
-    only_process,
     printed_sites,
     report,
 )
@@ -54,11 +53,11 @@ def test_dlopen_searches_its_callers_run_path(tmp_path):
 
 
 @pytest.mark.parametrize("case", ["deeply_then_plainly", "plainly_then_deeply"])
-def test_a_library_that_binds_past_the_recorder_is_named_in_the_trace(tmp_path, case):
+def test_a_library_that_binds_past_the_recorder_is_named_in_the_report(tmp_path, case):
     assert load(tmp_path, case).stderr == ""
-    process = only_process(tmp_path)
-    assert process["properties"]["deep_bound"] == str(twins()[0])
-    assert process["devices"][0]["peak_allocated"] == 4 * MIB
+    whole = report(tmp_path)
+    assert any(f"{twins()[0]} was loaded with RTLD_DEEPBIND" in note for note in whole["notes"])
+    assert whole["processes"][0]["devices"][0]["peak_allocated"] == 4 * MIB
 
 
 def test_if_it_alone_used_cuda_the_recorder_says_why_there_is_no_trace(tmp_path):
