@@ -134,7 +134,7 @@ static struct trace_header new_header(void) {
     gethostname(header.host, sizeof header.host - 1);
     struct timespec up;
     clock_gettime(CLOCK_BOOTTIME, &up);
-    uint64_t boot_time = header.start_time - (uint64_t)up.tv_sec * 1000 - (uint64_t)up.tv_nsec / 1000000;
+    uint64_t boot_time = wall_clock_ms() - (uint64_t)up.tv_sec * 1000 - (uint64_t)up.tv_nsec / 1000000;
     header.process_start_time = boot_time + (header.start_ticks + 1) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
     return header;
 }
@@ -214,6 +214,7 @@ uint32_t trace_define(enum record_type type, const void *bytes, size_t size) {
     struct definition *entry;
     HASH_FIND(hh, definitions[type], bytes, size, entry);
     if (entry) return entry->id;
+    if (last_id[type] >= TRACE_MAX_DEFINITIONS / 2) return 0; /* the other half is for the appendix */
 
     hold_off_cancellation();
     if (type == RECORD_STRING)

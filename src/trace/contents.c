@@ -27,6 +27,8 @@ static bool read_header(struct trace_contents *contents) {
     struct trace_header *header = &contents->header;
     ssize_t size = S_ISREG(status.st_mode) ? pread(contents->fd, header, sizeof *header, 0) : 0;
     if (size < 0) return refuse(contents, strerror(errno));
+    if (!size && S_ISREG(status.st_mode))
+        return refuse(contents, "it is empty, as when a process is killed before its first event");
     if (memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) != 0) return refuse(contents, "not a vramtrace trace");
     if (size < (ssize_t)sizeof *header) return refuse(contents, "the trace is cut off inside its header");
     if (header->version > TRACE_VERSION) {

@@ -113,13 +113,20 @@ static bool make_room(struct trace_writer *writer, size_t size) {
     return writer->used + size <= writer->capacity || begin_chunk(writer);
 }
 
-/* In a mapping the type is stored last: until then a reader sees the end of the trace. */
+/* A kill can tear a write where it crosses a page, so there the type goes by itself. */
+static __attribute__((noinline)) bool write_plainly(struct trace_writer *writer, const uint8_t *record, size_t size) {
+    enum { SMALLEST_PAGE = 4096 };
+    off_t offset = slot_start(writer->slot) + (off_t)writer->used;
+    if (!check_descriptor(writer)) return false;
+    if (writer->used % SMALLEST_PAGE + size <= SMALLEST_PAGE) return write_at(writer, record, size, offset);
+    return write_at(writer, record + 1, size - 1, offset + 1) && write_at(writer, record, 1, offset);
+}
+
+/* The type is stored last: until then a reader sees the end of the trace. */
 static void publish(struct trace_writer *writer, uint8_t *record, enum record_type type, const uint8_t *end) {
     __atomic_store_n(record, (uint8_t)type, __ATOMIC_RELEASE);
     size_t size = (size_t)(end - record);
-    if (writer->mapping ||
-        (check_descriptor(writer) && write_at(writer, record, size, slot_start(writer->slot) + (off_t)writer->used)))
-        writer->used += size;
+    if (writer->mapping || write_plainly(writer, record, size)) writer->used += size;
 }
 
 void trace_write_fields(struct trace_writer *writer, enum record_type type, const void *fields, size_t size) {
