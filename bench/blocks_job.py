@@ -65,11 +65,11 @@ for name, repeats in map(str.split, sys.stdin):
         continue
     workload, blocks = {"train": train, "shapes": shapes, "loop": loop}[name], blocks_so_far()
     if arguments.counter:
-        for _ in range(int(repeats) - 1):
-            workload()
-        blocks = blocks_so_far()
-        arguments.counter.start_counting()
-        workload()
+        for left in reversed(range(int(repeats))):
+            if not left:
+                blocks = blocks_so_far()
+                arguments.counter.start_counting()
+            workload()  # from one line, or the counted stacks would be new ones
         cost = arguments.counter.stop_counting()
     else:
         start = time.process_time()

@@ -32,7 +32,7 @@ def long_runs(setup: Setup) -> dict[str, LongRun]:
         for name, job in jobs.items():
             job.tell(f"{name} {REPEATS[name]}")
         for name, job in reversed(jobs.items()):
-            blocks, rss = job.read()[1], memory_field(job.pid, "VmRSS")
+            blocks, rss = job.read()[1], memory_field(job.pid, "RssAnon")
             job.finish()
             report = json.loads(subprocess.check_output([setup.vramtrace, "report", "--json", job.folder]))
             runs[name] = LongRun(blocks, report["processes"][0]["events"], rss, job.trace_size(), job.keeper)
@@ -42,16 +42,16 @@ def long_runs(setup: Setup) -> dict[str, LongRun]:
 def measure_size(setup: Setup) -> Iterator[Row]:
     with start_job(setup, [setup.python, BLOCKS_JOB], None) as job:
         job.ask(f"train {PEER_STEPS}")
-        unrecorded = memory_field(job.pid, "VmRSS")
+        unrecorded = memory_field(job.pid, "RssAnon")
     with start_job(setup, [setup.python, BLOCKS_JOB, "--history", "python"], None) as job:
         blocks = job.ask(f"train {PEER_STEPS}")[1]
-        peer_ram = (memory_field(job.pid, "VmRSS") - unrecorded) / blocks
+        peer_ram = (memory_field(job.pid, "RssAnon") - unrecorded) / blocks
         seconds, entries, size = job.ask("dump 1")
 
     runs = long_runs(setup)
     added = (runs["train"].rss - unrecorded) / MIB
     yield Row(
-        f"RAM added to PyTorch, {REPEATS['train']:,} steps",
+        f"Private RAM added to PyTorch, {REPEATS['train']:,} steps",
         f"{added:.1f} MiB, and {runs['train'].keeper.peak_rss / MIB:.1f} MiB in `keep`",
         f"{peer_ram:,.0f} bytes a block",
         "32 (16) MiB",
