@@ -67,11 +67,21 @@ static void resolve_export(unsigned number) {
 /* Also when the thread is cancelled inside the real call. */
 static void leave_call(const struct call *call) { this_thread.call = call->outer; }
 
-int dispatch(uintptr_t first_word, ...) {
+#define SIX(from) word[from], word[from + 1], word[from + 2], word[from + 3], word[from + 4], word[from + 5]
+
+/* Words past the last argument are never read by the callee, so they need no value. */
+static inline int call_real(const struct call *call) {
+    int (*real)(uintptr_t, ...) = call->real;
+    const uintptr_t *word = call->word;
+    return call->hook->words <= 6 ? real(SIX(0)) : real(SIX(0), SIX(6), SIX(12), SIX(18));
+}
+
+/* Called from entry.S. */
+HOT __attribute__((used)) int dispatch(uintptr_t first_word, ...) {
     unsigned number = entered_route % (1 << ROUTE_BITS);
     entered_route >>= ROUTE_BITS;
     __attribute__((cleanup(leave_call))) struct call call;
-    call.errno_for_job = errno;
+    call.errno_for_job = *job_errno();
     if (!routes[number].real) resolve_export(number);
     call.real = routes[number].real;
     call.hook = routes[number].hook;
@@ -88,6 +98,12 @@ int dispatch(uintptr_t first_word, ...) {
 
     if (call.real) {
         this_thread.call = &call;
+        bool is_only_watched = call.hook->handler == on_watched; /* as kernel launches are */
+        if (is_only_watched) {
+            *job_errno() = call.errno_for_job;
+            if ((call.status = call_real(&call)) == CUDA_SUCCESS) return CUDA_SUCCESS;
+            call.errno_for_job = errno;
+        }
         /* Our own reads and writes are cancellation points, some of them under our locks. */
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.cancel_state);
         call.hook->handler(&call);
@@ -98,15 +114,10 @@ int dispatch(uintptr_t first_word, ...) {
     return call.status;
 }
 
-#define SIX(from) word[from], word[from + 1], word[from + 2], word[from + 3], word[from + 4], word[from + 5]
-
 bool forward(struct call *call) {
-    /* Words past the last argument are never read by the callee, so they need no value. */
-    int (*real)(uintptr_t, ...) = call->real;
-    const uintptr_t *word = call->word;
     pthread_setcancelstate(call->cancel_state, NULL);
     errno = call->errno_for_job;
-    call->status = call->hook->words <= 6 ? real(SIX(0)) : real(SIX(0), SIX(6), SIX(12), SIX(18));
+    call->status = call_real(call);
     call->errno_for_job = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
     return call->status == CUDA_SUCCESS;
@@ -125,4 +136,5 @@ const struct call *as_called(const struct call *call) {
 
 bool uses_per_thread_stream(const struct hook *hook) { return strstr(hook->symbol, "_ptsz") != NULL; }
 
-void on_watched(struct call *call) { forward(call); }
+/* dispatch has made the call. */
+void on_watched(struct call *call) { (void)call; }

@@ -37,13 +37,31 @@ static const char *_Atomic module_call_code;
 /* Stacks are recognised by their code objects' addresses, which Python reuses. Each free changes the hash. */
 static _Atomic uint32_t generations[GENERATIONS];
 
+/* A bit for each generation: whether a stack has had code there, and whether such code has been freed. Few are, so a
+ * walk seldom reads the large table. */
+static _Atomic uint64_t was_on_a_stack[GENERATIONS / 64], was_freed[GENERATIONS / 64];
+
 #define FIELD(type, object, offset) (*(type *)((object) + python.at.offset))
 #define POINTER(object, offset) FIELD(const char *const, object, offset)
 
-static _Atomic uint32_t *generation_of(const void *code) { return &generations[((uintptr_t)code >> 5) % GENERATIONS]; }
+static size_t index_of(const void *code) { return ((uintptr_t)code >> 5) % GENERATIONS; }
+
+static bool has_bit(const _Atomic uint64_t *bits, size_t index) {
+    return atomic_load_explicit(&bits[index / 64], memory_order_relaxed) >> index % 64 & 1;
+}
+
+static void set_bit(_Atomic uint64_t *bits, size_t index) { bits[index / 64] |= UINT64_C(1) << index % 64; }
+
+static uint32_t generation_of(const void *code) {
+    size_t index = index_of(code);
+    return has_bit(was_freed, index) ? atomic_load_explicit(&generations[index], memory_order_relaxed) : 0;
+}
 
 static void free_code(void *code) {
-    atomic_fetch_add_explicit(generation_of(code), 1, memory_order_relaxed);
+    if (has_bit(was_on_a_stack, index_of(code))) {
+        generations[index_of(code)]++;
+        set_bit(was_freed, index_of(code));
+    }
     if (code == module_call_code) module_call_code = NULL;
     python.free_code(code);
 }
@@ -70,7 +88,7 @@ static void *find_is_finalizing(void) {
     return function ? function : real_dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
 }
 
-static void find_python(void) {
+static __attribute__((cold)) void find_python(void) {
     struct python result = {0};
     const char *(*get_version)(void) = real_dlsym(RTLD_DEFAULT, "Py_GetVersion");
     char version[256] = "";
@@ -141,12 +159,12 @@ static inline bool read_frame(const char **cursor, struct frame *result) {
     return true;
 }
 
-struct python_position python_position(void) {
+HOT struct python_position python_position(void) {
     struct python_position position = {0};
     struct frame frame;
     const char *cursor = innermost_frame();
     for (int depth = 0; depth < TRACE_MAX_DEPTH && read_frame(&cursor, &frame); depth++) {
-        uint64_t generation = atomic_load_explicit(generation_of(frame.code), memory_order_relaxed);
+        uint64_t generation = generation_of(frame.code);
         uint64_t detail = (uint32_t)frame.offset << 1 | frame.is_entry | generation << 32;
         position.hash = hash_mix(position.hash + detail * 0x9e3779b97f4a7c15, (uintptr_t)frame.code);
         if (!frame.module) continue;
@@ -216,6 +234,7 @@ uint32_t python_stack_define(void) {
     uint32_t id = truncated ? DEFINE(RECORD_PYTHON_FRAME, python_frame, .flags = FRAME_TRUNCATED) : 0;
     while (depth--) {
         const struct frame *frame = &frames[depth];
+        set_bit(was_on_a_stack, index_of(frame->code));
         int line = python.line_of(frame->code, frame->offset);
         struct python_frame_record record = {.caller = id,
                                              .line = line < 0 ? 0 : line,

@@ -173,7 +173,7 @@ bool start_recording(void) {
     return is_recording();
 }
 
-bool trace_lock(void) {
+HOT bool trace_lock(void) {
     if (!is_recording() || this_thread.locked) return false;
     if (!this_thread.id) this_thread.id = (uint32_t)syscall(SYS_gettid);
     uint64_t now = coarse_clock_ms() + clock_offset;
@@ -184,17 +184,19 @@ bool trace_lock(void) {
     return true;
 }
 
-void trace_unlock(void) {
-    if (writer.error && recorder_state == RECORDER_ON) {
-        recorder_state = RECORDER_OFF;
-        TRACE_HEADER_SET(writer.path, stopped, writer.error);
-        warn("cannot add to %s: %s. The job runs on, unrecorded.", writer.path, strerror(writer.error));
-    }
+static __attribute__((cold)) void give_up(void) {
+    recorder_state = RECORDER_OFF;
+    TRACE_HEADER_SET(writer.path, stopped, writer.error);
+    warn("cannot add to %s: %s. The job runs on, unrecorded.", writer.path, strerror(writer.error));
+}
+
+HOT void trace_unlock(void) {
+    if (writer.error && recorder_state == RECORDER_ON) give_up();
     unlock();
     this_thread.locked = false;
 }
 
-void trace_append(enum record_type type, const void *fields, size_t size) {
+HOT void trace_append(enum record_type type, const void *fields, size_t size) {
     trace_write_fields(&writer, type, fields, size);
 }
 

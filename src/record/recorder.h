@@ -5,10 +5,15 @@
 #include "trace/format.h"
 #include "trace/options.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
 #define EXPORT __attribute__((visibility("default")))
+
+/* Runs for every block or kernel. PyTorch sweeps the caches in between, so such code costs by the pages that it
+ * touches, and is kept together. */
+#define HOT __attribute__((hot))
 
 struct call;
 
@@ -24,9 +29,16 @@ struct thread_state {
     uint16_t nodes_run;
     const void *node; /* the virtual table of the autograd node that is running */
     uint32_t forward; /* the Python frame that created it */
+    int *error_number;
 };
 
 extern _Thread_local struct thread_state this_thread;
+
+/* errno, without a call into libc. */
+static inline int *job_errno(void) {
+    if (!this_thread.error_number) this_thread.error_number = &errno;
+    return this_thread.error_number;
+}
 
 enum recorder_state { RECORDER_IDLE, RECORDER_ON, RECORDER_OFF };
 extern _Atomic enum recorder_state recorder_state;

@@ -6,7 +6,7 @@
 #include "record/recorder.h"
 #include "record/torch.h"
 
-enum { CACHE_ROWS = 1 << 15, FRONT_ROWS = 1 << 8, WAYS = 4 };
+enum { CACHE_ROWS = 1 << 15, FRONT_ROWS = 1 << 9, WAYS = 4 };
 enum cache_use { FOR_PYTHON = 1, FOR_NATIVE, FOR_STACK, FOR_BLOCK };
 
 /* From a hash to an id, with no lock. An entry that two threads tore fails the check. */
@@ -46,14 +46,14 @@ static uint32_t remember(uint64_t key, uint32_t id) { return put(cache[key % CAC
 static uint32_t recall_rare(uint64_t key) { return find(cache[key % CACHE_ROWS], key); }
 
 /* For keys whose id never changes. */
-static uint32_t recall(uint64_t key) {
+HOT static uint32_t recall(uint64_t key) {
     uint32_t id = find(front[key % FRONT_ROWS], key);
     if (id) return id;
     id = recall_rare(key);
     return id ? put(front[key % FRONT_ROWS], key, id) : 0;
 }
 
-struct python_place capture_python_place(void) {
+HOT struct python_place capture_python_place(void) {
     struct python_position position = python_position();
     if (!position.hash) return (struct python_place){0};
     uint64_t key = hash_mix(seed(FOR_PYTHON), position.hash);
@@ -129,7 +129,7 @@ static __attribute__((noinline)) uint32_t stack_for_new_size(uint64_t operation,
     return remember(key, unwind_and_define(python_frame));
 }
 
-uint32_t capture_block_stack(struct python_place place, uint64_t size) {
+HOT uint32_t capture_block_stack(struct python_place place, uint64_t size) {
     if (stack_mode == STACKS_PYTHON || stack_mode == STACKS_NONE) return define_stack(place.frame, NULL);
     if (stack_mode == STACKS_ALL || !(place.frame || this_thread.node)) return unwind_and_define(place.frame);
 

@@ -66,14 +66,14 @@ static void record_block(uint64_t address, uint64_t size, uint64_t allocated, ui
     trace_unlock();
 }
 
-static void on_usage(void *address, int64_t change, uint64_t allocated, uint64_t reserved, torch_device device) {
+HOT static void on_usage(void *address, int64_t change, uint64_t allocated, uint64_t reserved, torch_device device) {
     if (!is_cuda(device)) return;
-    int saved_errno = errno;
+    int saved_errno = *job_errno();
     if (change > 0)
         record_block((uintptr_t)address, (uint64_t)change, allocated, reserved, device);
     else
         RECORD(RECORD_BLOCK_FREE, block_free, (uintptr_t)address, (uint64_t)-change, (uint64_t)device.index);
-    errno = saved_errno;
+    *job_errno() = saved_errno;
 }
 
 static void on_out_of_memory(uint64_t size, torch_device device) {
@@ -95,7 +95,7 @@ static void on_out_of_memory(uint64_t size, torch_device device) {
     __typeof__(function) *next = find_next_once(&next_cache, symbol)
 
 #define USAGE_HOOK(function, symbol)                                                                           \
-    EXPORT void function(void *, int64_t, uint64_t, uint64_t, torch_device) __asm__(symbol);                   \
+    HOT EXPORT void function(void *, int64_t, uint64_t, uint64_t, torch_device) __asm__(symbol);               \
     void function(void *address, int64_t change, uint64_t allocated, uint64_t reserved, torch_device device) { \
         NEXT(function, symbol);                                                                                \
         on_usage(address, change, allocated, reserved, device);                                                \
@@ -111,12 +111,12 @@ static void on_out_of_memory(uint64_t size, torch_device device) {
     }
 
 /* The allocator looks up its rounding with the exact size that it was asked for, unless that is under 512. */
-#define REQUEST_HOOK(function, symbol)              \
-    EXPORT size_t function(size_t) __asm__(symbol); \
-    size_t function(size_t size) {                  \
-        NEXT(function, symbol);                     \
-        this_thread.request = size;                 \
-        return next ? next(size) : 0;               \
+#define REQUEST_HOOK(function, symbol)                  \
+    HOT EXPORT size_t function(size_t) __asm__(symbol); \
+    size_t function(size_t size) {                      \
+        NEXT(function, symbol);                         \
+        this_thread.request = size;                     \
+        return next ? next(size) : 0;                   \
     }
 
 USAGE_HOOK(usage_since_2_0, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")

@@ -30,20 +30,20 @@ static uint64_t check_of(uint64_t thread, uint64_t sequence) {
 
 static bool is_following(void) { return is_recording() && stack_mode != STACKS_NONE; }
 
-EXPORT uint64_t next_sequence(void) __asm__(NEXT_SEQUENCE);
+HOT EXPORT uint64_t next_sequence(void) __asm__(NEXT_SEQUENCE);
 uint64_t next_sequence(void) {
     static void *_Atomic next_cache, *_Atomic thread_cache;
     uint64_t (*next)(void) = find_next_once(&next_cache, NEXT_SEQUENCE);
     uint64_t sequence = next();
     if (!is_following()) return sequence;
 
-    int saved_errno = errno;
+    int saved_errno = *job_errno();
     uint64_t (*thread_number)(void) = find_next_once(&thread_cache, THREAD_NUMBER);
     uint64_t thread = thread_number ? thread_number() : 0;
     this_thread.node_python = capture_python_place().frame;
     atomic_store_explicit(slot_of(thread, sequence), check_of(thread, sequence) | this_thread.node_python,
                           memory_order_relaxed);
-    errno = saved_errno;
+    *job_errno() = saved_errno;
     return sequence;
 }
 
@@ -71,7 +71,7 @@ static void restore_node(const struct running_node *outer) {
     this_thread.node_python = 0;
 }
 
-EXPORT void evaluate(void *engine, void *task, void *node, void *inputs, void *queue) __asm__(EVALUATE);
+HOT EXPORT void evaluate(void *engine, void *task, void *node, void *inputs, void *queue) __asm__(EVALUATE);
 void evaluate(void *engine, void *task, void *node, void *inputs, void *queue) {
     static void *_Atomic next_cache;
     __typeof__(evaluate) *next = find_next_once(&next_cache, EVALUATE);

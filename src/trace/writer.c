@@ -129,7 +129,8 @@ static void publish(struct trace_writer *writer, uint8_t *record, enum record_ty
     if (writer->mapping || write_plainly(writer, record, size)) writer->used += size;
 }
 
-void trace_write_fields(struct trace_writer *writer, enum record_type type, const void *fields, size_t size) {
+__attribute__((hot)) void trace_write_fields(struct trace_writer *writer, enum record_type type, const void *fields,
+                                             size_t size) {
     if (!make_room(writer, MAX_ROW)) return;
     uint8_t buffer[MAX_ROW];
     uint8_t *record = writer->mapping ? writer->mapping + writer->used : buffer;
