@@ -22,7 +22,7 @@ static double time_replay(const struct run *run, const char *settings) {
     struct replay replay;
     replay_init(&replay, config, run->device->total, UINT64_MAX, ORDER_FALLING, &run->subject->catalog);
     double start = cpu_seconds();
-    read_requests(run->subject, run->device, UINT64_MAX, feed, &replay);
+    read_requests(run->subject, &run->subject->contents, run->device, UINT64_MAX, feed, &replay);
     double seconds = replay.has_failed ? -1 : cpu_seconds() - start;
     replay_free(&replay);
     return seconds;
@@ -31,7 +31,7 @@ static double time_replay(const struct run *run, const char *settings) {
 int main(int argc, char **argv) {
     static const char *const settings[] = {"", "expandable_segments:True", "max_split_size_mb:128", NULL};
     struct run run;
-    if (argc != 3 || load_run(&run, &(struct run_options){.path = argv[1]})) return 2;
+    if (argc != 3 || load_run(&run, &(struct run_options){.path = argv[1], .extent = EXTENT_EVERYTHING})) return 2;
     double events = (double)run.subject->events;
     for (const char *const *each = settings; *each; each++) {
         double best = time_replay(&run, *each);

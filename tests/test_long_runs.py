@@ -81,11 +81,12 @@ def test_a_leak_that_begins_between_two_samples_is_found(tmp_path, torch_python)
 
 def test_a_replay_from_a_checkpoint_agrees_with_the_whole_one(tmp_path, torch_python):
     recording, _, result = torch_job(tmp_path, torch_python, "fragmented", card="1300M", max_size="8 MiB")
-    whole = recording.report("--full")
+    whole, exact = recording.report("--full"), execute(VRAMTRACE, "whatif", recording.folder).stdout
     assert not result["processes"][0]["dropped"]
     assert result["verdict"] == whole["verdict"] and whole["verdict"]["cause"] == "fragmentation"
-    assert result["advice"][0]["setting"] == whole["advice"][0]["setting"] == "expandable_segments:True"
-    assert "checkpoint" in result["advice"][0]["text"] and "checkpoint" not in whole["advice"][0]["text"]
+    assert result["advice"] == whole["advice"] and "checkpoint" in result["advice"][0]["text"]
+    assert "checkpoint" not in exact and "fails  max_split_size_mb:512" in exact
+    assert "fits   expandable_segments:True" in exact and result["advice"][0]["setting"] == "expandable_segments:True"
 
 
 def marathon(folder, **env):

@@ -60,9 +60,6 @@ static void note_blind_spots(struct report *report, const struct process *proces
     if (first_property(catalog, "no_python_stacks"))
         add_note(report, "There are no Python lines: vramtrace does not know Python %s.",
                  first_property(catalog, "no_python_stacks"));
-    if (first_property(catalog, "no_native_stacks"))
-        add_note(report, "There are no native stacks or operator names: %s.",
-                 first_property(catalog, "no_native_stacks"));
     if (first_property(catalog, "deep_bound"))
         add_note(report,
                  "%s was loaded with RTLD_DEEPBIND. Any memory that such a library takes shows as context or "

@@ -15,7 +15,14 @@ static void replay_settings(struct failure *failure) {
     whatif_init(&failure->replays, failure->process, failure->device);
     if (!failure->replays.fatal) return;
     add_sensible_trials(&failure->replays);
+    /* Several allocators at once are too slow for every event of a long run, which is left to `whatif`. */
+    struct trace_contents latest;
+    const struct trace_contents *read = &failure->process->contents;
+    bool is_open = read->extent == EXTENT_EVERYTHING && open_contents(&latest, failure->process->path, EXTENT_LATEST);
+    if (is_open && has_summary(&latest)) failure->replays.contents = &latest;
     run_trials(&failure->replays);
+    failure->replays.contents = read;
+    if (is_open) close_contents(&latest);
 }
 
 static void explain_failure(struct report *report) {

@@ -143,6 +143,9 @@ struct moment {
 /* Opens its trace again, to give the very records that the survey saw. */
 void reopen_trace(struct trace_reader *, const struct process *);
 
+/* With other contents of the same file, which give the same ids and positions. */
+void reopen_trace_as(struct trace_reader *, const struct process *, const struct trace_contents *);
+
 void play_back(struct process *, struct moment, bool takes_end);
 void free_process(struct process *);
 

@@ -219,7 +219,12 @@ struct process *survey_process(const char *path, const struct boundary *boundary
 }
 
 void reopen_trace(struct trace_reader *reader, const struct process *process) {
-    trace_reader_begin(reader, &process->contents);
+    reopen_trace_as(reader, process, &process->contents);
+}
+
+void reopen_trace_as(struct trace_reader *reader, const struct process *process,
+                     const struct trace_contents *contents) {
+    trace_reader_begin(reader, contents);
     reader->prefix = process->baseline.records.items;
     reader->prefix_count = process->baseline.records.count;
 }

@@ -45,8 +45,19 @@ static uint32_t put(struct entry row[WAYS], uint64_t key, uint32_t id) {
 static uint32_t remember(uint64_t key, uint32_t id) { return put(cache[key % CACHE_ROWS], key, id); }
 static uint32_t recall_rare(uint64_t key) { return find(cache[key % CACHE_ROWS], key); }
 
+/* A step asks for the same keys in the same order as the one before, so the next row can be on its way meanwhile. */
+static inline void foresee(size_t row) {
+    static _Atomic uint16_t row_after[FRONT_ROWS];
+    static _Thread_local uint16_t last_row;
+    if (LOAD(row_after[last_row]) != row)
+        atomic_store_explicit(&row_after[last_row], (uint16_t)row, memory_order_relaxed);
+    __builtin_prefetch(front[LOAD(row_after[row])]);
+    last_row = (uint16_t)row;
+}
+
 /* For keys whose id never changes. */
 HOT static uint32_t recall(uint64_t key) {
+    foresee(key % FRONT_ROWS);
     uint32_t id = find(front[key % FRONT_ROWS], key);
     if (id) return id;
     id = recall_rare(key);

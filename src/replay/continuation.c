@@ -8,7 +8,7 @@ void continuation_init(struct continuation *continuation, const struct process *
     const uint64_t *starts = process->step_starts;
     /* The first step has no beginning of its own, as it also builds the model. */
     *continuation = (struct continuation){.process = process, .starts = {starts[2], starts[1], starts[0]}, .step = -1};
-    continuation->is_hopeless = !starts[process->resumed_at ? 2 : 1];
+    continuation->is_hopeless = !starts[1];
 }
 
 static bool is_weight_size(const struct continuation *continuation, uint64_t size) {

@@ -238,6 +238,7 @@ static void restate_layout(struct source *source) {
 static void apply_before_start(struct source *source, const struct record *record) {
     driver_memory_apply(&source->memory, record, source->reader.thread);
     if (source->reader.is_in_summary) note_old_layout(&source->old, record, source->device->index);
+    if (record->type == RECORD_CHECKPOINT_END) source->doubts.starts_after = source->reader.position;
     if (record->type == RECORD_PROPERTY) on_property(source, &record->property);
     if (record->type == RECORD_ALLOCATOR_CALL && record->allocator_call.call == ALLOCATOR_FRACTION)
         on_allocator_call(source, &record->allocator_call);
@@ -282,8 +283,9 @@ static void infer_fraction(struct source *source) {
     }
 }
 
-struct request_doubts read_requests(const struct process *process, const struct device *device, uint64_t last_position,
-                                    request_sink *sink, void *sink_data) {
+struct request_doubts read_requests(const struct process *process, const struct trace_contents *contents,
+                                    const struct device *device, uint64_t last_position, request_sink *sink,
+                                    void *sink_data) {
     struct source *source = NEW(struct source);
     source->process = process;
     source->device = device;
@@ -295,14 +297,18 @@ struct request_doubts read_requests(const struct process *process, const struct 
 
     struct record record;
     uint64_t end = MINIMUM(last_position, process->records);
-    reopen_trace(&source->reader, process);
-    if (process->resumed_at && end >= process->resumed_at) {
-        while (source->reader.position < process->resumed_at && trace_read(&source->reader, &record))
+    reopen_trace_as(&source->reader, process, contents);
+    bool has_started = !has_summary(contents);
+    while (source->reader.position < end && trace_read(&source->reader, &record)) {
+        if (!has_started && source->doubts.starts_after && !source->reader.is_in_summary) {
+            restate_layout(source);
+            has_started = true;
+        }
+        if (has_started)
+            apply(source, &record, source->reader.position == last_position);
+        else
             apply_before_start(source, &record);
-        restate_layout(source);
     }
-    while (source->reader.position < end && trace_read(&source->reader, &record))
-        apply(source, &record, source->reader.position == last_position);
     sink(sink_data, source->batch, source->count);
 
     struct request_doubts doubts = source->doubts;

@@ -38,13 +38,14 @@ struct request {
 struct request_doubts {
     bool lacks_sizes, inferred_fraction, inferred_empty_cache, has_reactions;
     bool addresses_fall;
+    uint64_t starts_after; /* the position of a checkpoint, or zero */
     uint32_t slots;
 };
 
 typedef void request_sink(void *sink, const struct request *, size_t count);
 
 /* Up to the position. Delivers them in batches. */
-struct request_doubts read_requests(const struct process *, const struct device *, uint64_t last_position,
-                                    request_sink *, void *sink);
+struct request_doubts read_requests(const struct process *, const struct trace_contents *, const struct device *,
+                                    uint64_t last_position, request_sink *, void *sink);
 
 #endif

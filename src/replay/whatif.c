@@ -30,7 +30,7 @@ const char *why_not_replayable(const struct process *process, const struct devic
 }
 
 void whatif_init(struct whatif *whatif, const struct process *process, const struct device *device) {
-    *whatif = (struct whatif){.process = process, .device = device};
+    *whatif = (struct whatif){.process = process, .contents = &process->contents, .device = device};
     FOR_EACH (incident, process->incidents)
         if (device->moment.is_taken && incident->position == device->moment.position && !incident->is_error &&
             incident->device == (int)device->index && incident->size && !(incident->flags & MEMORY_ON_HOST))
@@ -155,12 +155,13 @@ void run_trials(struct whatif *whatif) {
     }
     continuation_init(&bench.continuation, whatif->process);
     bench.continuation.is_hopeless |= !whatif->fatal;
-    whatif->doubts = read_requests(whatif->process, whatif->device,
+    whatif->doubts = read_requests(whatif->process, whatif->contents, whatif->device,
                                    whatif->fatal ? whatif->fatal->position : UINT64_MAX, feed_recording, &bench);
     whatif->differences = bench.replays[0].differences;
 
     whatif->reach = whatif->fatal ? REACH_REQUEST : REACH_TRACE;
     if (whatif->fatal && whatif->fatal->flags & MEMORY_BY_TORCH &&
+        whatif->process->step_starts[2] >= whatif->doubts.starts_after &&
         continuation_begin(&bench.continuation, whatif->doubts.slots)) {
         whatif->reach = REACH_STEP;
         whatif->scale = bench.continuation.scale;
@@ -181,8 +182,8 @@ char *describe_doubts(const struct whatif *whatif, const struct trial *trial) {
         const char *reason;
     } reasons[] = {
         {whatif->process->header.is_attached, "the replay starts from a checkpoint, the snapshot taken at the attach"},
-        {whatif->process->resumed_at > 0, "the replay starts from a checkpoint, late in the run"},
-        {whatif->differences > 0 && !whatif->process->header.is_attached && !whatif->process->resumed_at,
+        {doubts->starts_after > 0, "the replay starts from a checkpoint, late in the run"},
+        {whatif->differences > 0 && !whatif->process->header.is_attached && !doubts->starts_after,
          "a replay of the recorded settings differs from the recording"},
         {whatif->process->header.stopped || whatif->process->problem[0], "the trace is incomplete"},
         {doubts->inferred_fraction, "the memory fraction had to be inferred"},

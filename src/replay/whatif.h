@@ -28,6 +28,7 @@ struct trial {
 
 struct whatif {
     const struct process *process;
+    const struct trace_contents *contents; /* the process's own, unless set otherwise */
     const struct device *device;
     const struct incident *fatal; /* on that device; may be NULL */
     ARRAY(struct trial) trials;

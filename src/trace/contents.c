@@ -113,7 +113,7 @@ static void plan_whole_reading(struct trace_contents *contents, enum extent exte
         if (holds_events(piece)) RAISE(written, piece->header.end + (piece->header.next != 0));
     /* The appendix numbers its strings from the last of the trace's. */
     const struct piece *appendix = longest_of(pieces, SLOT_APPENDIX);
-    if (reached < written)
+    if (reached < written || (contents->header.chunk_count && reached != contents->header.chunk_count))
         contents->ending = "a part of the trace is missing";
     else if (appendix)
         add_passage(contents, appendix, appendix->header.raw_size);
@@ -202,7 +202,7 @@ static void forget_plan(struct trace_contents *contents) {
 }
 
 bool open_contents(struct trace_contents *contents, const char *path, enum extent extent) {
-    *contents = (struct trace_contents){.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    *contents = (struct trace_contents){.extent = extent, .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (!read_header(contents)) return false;
     if (extent == EXTENT_HEADER) return true;
     for (int i = 0; i < MAX_OPENINGS && list_pieces(&contents->pieces, contents->fd, &contents->header); i++) {
@@ -216,6 +216,12 @@ bool open_contents(struct trace_contents *contents, const char *path, enum exten
         forget_plan(contents);
     }
     return refuse(contents, "it changes too fast to be read");
+}
+
+bool has_summary(const struct trace_contents *contents) {
+    FOR_EACH (passage, contents->passages)
+        if (passage->piece.header.kind == SLOT_SUMMARY) return true;
+    return false;
 }
 
 void close_contents(struct trace_contents *contents) {

@@ -25,6 +25,7 @@ struct trace_contents {
     struct trace_header header;
     char problem[PROBLEM_SIZE]; /* why the file did not open */
     const char *ending;         /* what is wrong after the last passage, or NULL */
+    enum extent extent;
     int fd;
     struct pieces pieces;
     ARRAY(struct passage) passages;
@@ -33,6 +34,8 @@ struct trace_contents {
 
 bool open_contents(struct trace_contents *, const char *path, enum extent);
 void close_contents(struct trace_contents *);
+
+bool has_summary(const struct trace_contents *);
 
 /* Returns the part's bytes, which may be in the buffer, or NULL if it is no longer in the file. */
 const uint8_t *read_part(const struct trace_contents *, const struct passage *, uint32_t part,

@@ -5,6 +5,8 @@
 
 enum { RUN_SIZE = 256 << 10 };
 
+#define DAMAGED "a compressed part is damaged"
+
 struct unpacker {
     const struct trace_contents *contents;
     size_t next_passage;
@@ -13,6 +15,7 @@ struct unpacker {
     uint64_t left, slots_read;
     ZSTD_DCtx *context;
     ZSTD_inBuffer input;
+    bool is_frame_done; /* and its checksum was right */
     uint8_t slot[TRACE_SLOT], run[RUN_SIZE];
 };
 
@@ -43,20 +46,31 @@ static const char *begin_pack(struct unpacker *unpacker) {
     ZSTD_DCtx_reset(unpacker->context, ZSTD_reset_session_only);
     ZSTD_DCtx_setParameter(unpacker->context, ZSTD_d_windowLogMax, TRACE_MAX_WINDOW_LOG);
     unpacker->input = (ZSTD_inBuffer){0};
+    unpacker->is_frame_done = false;
     unpacker->left = unpacker->passage->length;
     return NULL;
 }
 
+/* Until the output is full, or the frame ends. */
 static const char *decompress(struct unpacker *unpacker, ZSTD_outBuffer *output) {
-    while (output->pos < output->size) {
+    while (output->pos < output->size && !unpacker->is_frame_done) {
         size_t before = output->pos;
         size_t result = ZSTD_decompressStream(unpacker->context, output, &unpacker->input);
-        if (ZSTD_isError(result) || (!result && output->pos < output->size)) return "a compressed part is damaged";
-        bool is_starved = output->pos == before && unpacker->input.pos == unpacker->input.size;
+        if (ZSTD_isError(result)) return DAMAGED;
+        unpacker->is_frame_done = !result;
+        bool is_starved = result && output->pos == before && unpacker->input.pos == unpacker->input.size;
         const char *problem = is_starved ? read_next_part(unpacker) : NULL;
         if (problem) return problem;
     }
     return NULL;
+}
+
+static const char *fill_run(struct unpacker *unpacker, ZSTD_outBuffer *output, bool ends_the_pack) {
+    uint8_t byte;
+    ZSTD_outBuffer surplus = {&byte, 1, 0};
+    const char *problem = decompress(unpacker, output);
+    if (!problem && ends_the_pack) problem = decompress(unpacker, &surplus);
+    return !problem && (output->pos < output->size || surplus.pos) ? DAMAGED : problem;
 }
 
 static struct unpacked unpack_chunk(struct unpacker *unpacker) {
@@ -81,7 +95,9 @@ struct unpacked unpack(struct unpacker *unpacker, const uint8_t *unread, size_t 
     }
     if (unread_size) memmove(unpacker->run, unread, unread_size);
     ZSTD_outBuffer output = {unpacker->run, MINIMUM(RUN_SIZE, unread_size + unpacker->left), unread_size};
-    if (!result.problem) result.problem = decompress(unpacker, &output);
+    bool ends_the_pack = output.size == unread_size + unpacker->left &&
+                         unpacker->passage->length == unpacker->passage->piece.header.raw_size;
+    if (!result.problem) result.problem = fill_run(unpacker, &output, ends_the_pack);
     if (result.problem) return (struct unpacked){.problem = result.problem};
     unpacker->left -= output.pos - unread_size;
     result.end = unpacker->run + output.pos;

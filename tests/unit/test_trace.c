@@ -144,6 +144,7 @@ static void packs_are_read_and_checked(void **folder) {
     } cases[] = {
         {size - 1, sizeof two_records, "a compressed part is cut off after record 2"},
         {size, sizeof two_records + 1, "a compressed part is damaged after record 2"},
+        {size, 3, "a compressed part is damaged after record 2"},
         {size, UINT32_MAX, "a compressed part claims more than the limit of 16 MiB after record 2"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
