@@ -1,6 +1,7 @@
 """What must stay flat or linear over a long job: its RAM, the wait for a failure's report, and reading its trace."""
 
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator
@@ -61,7 +62,10 @@ def measure_long_run(setup: Setup) -> Iterator[Row]:
 def measure_threads(setup: Setup) -> Iterator[Row]:
     """Every block is unwound, and the threads do nothing else, so any queue shows."""
     events, counts = 2 * MILLION, (1, 2, 8)
-    with start_job(setup, long_job(setup), {"VRAMTRACE_STACKS": "all"}) as job:
+    # With no program beside the library there is no keeper, which at this pace would take a core.
+    alone = shutil.copy(setup.build / "lib/libvramtrace.so", setup.build / "bench")
+    settings = {"VRAMTRACE_STACKS": "all", "LD_PRELOAD": os.path.abspath(alone), **KEEP_EVERYTHING}
+    with start_job(setup, long_job(setup), settings) as job:
         job.ask(f"{events // 10} 8")
         rounds = [[job.ask(f"{events} {threads}") for threads in counts] for _ in range(5)]
     best = [min(times) for times in zip(*rounds, strict=True)]

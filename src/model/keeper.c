@@ -168,9 +168,9 @@ static bool keep_events(struct keeper *keeper) {
 
 static bool is_batch_full(const struct keeper *keeper) {
     const struct store *store = &keeper->store;
-    uint64_t count = store->batch.slots.list.count, usual = batch_chunks(store->header.max_size);
-    if (keeper->summarizer) return count >= usual;
-    return count >= usual / 2 &&
+    uint64_t count = store->batch.slots.list.count;
+    if (keeper->summarizer) return count >= batch_chunks(store->header.max_size);
+    return count >= startup_chunks(store->header.max_size) &&
            (!store->header.is_attached || store->has_baseline || count >= MOST_CHUNKS_FOR_A_BASELINE);
 }
 

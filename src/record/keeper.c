@@ -27,7 +27,7 @@ static int check_growth(const struct trace_writer *writer) {
     if (pread(writer->fd, &header, sizeof header, 0) != sizeof header) return 0;
     uint64_t max_size = header.max_size ? header.max_size : settings()->max_size;
     if (header.keeper == KEEPER_NONE) {
-        if (writer->chunks >= batch_chunks(max_size) / 2) start_keeper(writer->path, max_size);
+        if (writer->chunks >= startup_chunks(max_size)) start_keeper(writer->path, max_size);
         return 0;
     }
     bool is_full = (writer->slot + 2) * TRACE_SLOT > max_size;

@@ -23,7 +23,12 @@ bool parse_max_size(const char *text, uint64_t *bytes) {
 }
 
 uint64_t batch_chunks(uint64_t max_size) {
-    enum { FEWEST = 4, MOST = 32, BATCHES_IN_THE_LIMIT = 8 };
+    enum { FEWEST = 4, MOST = 48, BATCHES_IN_THE_LIMIT = 8 };
     uint64_t chunks = max_size / TRACE_SLOT / BATCHES_IN_THE_LIMIT;
     return chunks < FEWEST ? FEWEST : chunks > MOST ? MOST : chunks;
+}
+
+uint64_t startup_chunks(uint64_t max_size) {
+    uint64_t half = batch_chunks(max_size) / 2;
+    return half < MIB / TRACE_SLOT ? half : MIB / TRACE_SLOT;
 }

@@ -11,8 +11,9 @@
 
 bool parse_max_size(const char *text, uint64_t *bytes);
 
-/* How many chunks are compressed together. The keeper starts when there are half as many. */
+/* How many chunks are compressed together. The keeper starts at the end of the start-up. */
 uint64_t batch_chunks(uint64_t max_size);
+uint64_t startup_chunks(uint64_t max_size);
 
 /* Set by `vramtrace run`, which then prints the last report itself. */
 #define SUPERVISED_VARIABLE "VRAMTRACE_SUPERVISED"

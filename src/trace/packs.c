@@ -5,6 +5,9 @@
 
 #include <zstd.h>
 
+/* Shorter ones are mostly chance, and cost more than they save. */
+enum { SHORTEST_MATCH = 7 };
+
 uint8_t *make_room_in(struct bytes *bytes, size_t size) {
     if (!bytes->items || bytes->count + size > bytes->capacity)
         bytes->items = reallocate(bytes->items, bytes->capacity = 2 * (bytes->count + size), 1);
@@ -37,6 +40,7 @@ bool write_part(int fd, uint64_t slot, const struct slot_header *header, const u
 static bool compress(struct bytes *packed, const struct bytes *raw) {
     ZSTD_CCtx *context = ZSTD_createCCtx();
     if (!context) return false;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, SHORTEST_MATCH);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t bound = ZSTD_compressBound(raw->count);
     packed->count = ZSTD_compress2(context, make_room_in(packed, bound), bound, raw->items, raw->count);
