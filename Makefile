@@ -97,6 +97,7 @@ test: all
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n $$(($$(nproc) + 1)) --maxprocesses 6 --dist worksteal $(PYTEST)
 
 include bench/bench.mk
+-include tests/matrix/matrix.mk
 
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cpp')
 PYTHON_SOURCES = $(shell git ls-files -co --exclude-standard '*.py' | grep -v '^tests/')
