@@ -21,10 +21,11 @@ void explain_health(struct report *report) {
         const struct growing_site *top = &growth.sites.items[0];
         FOR_EACH (growing, growth.sites) blame(report, run->subject, growing->history->stack, growing->grown);
         uint64_t room = device->peak.ledger[ROW_FREE] + device->peak.ledger[ROW_CACHED];
+        uint64_t steps_left = (uint64_t)MINIMUM((double)room / growth.per_step + 0.5, 1e18);
         add_evidence(report,
-                     "Memory is growing by %s a step, most at %s. At that rate the card is full in about %.0f "
-                     "more steps.",
-                     SIZE((uint64_t)growth.per_step), SITE(top->history->site), (double)room / growth.per_step);
+                     "Memory is growing by %s a step, most at %s. At that rate the card is full in about %" PRIu64 " "
+                     "more step%s.",
+                     SIZE((uint64_t)growth.per_step), SITE(top->history->site), steps_left, plural(steps_left));
     }
     free(growth.sites.items);
 }

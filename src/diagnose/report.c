@@ -135,7 +135,7 @@ char *make_report(struct report *report, const struct run_options *options) {
     write_headline(report);
     if (report->sites.count) {
         const struct blame *first = &report->sites.items[0];
-        report->source = source_text(first->site, first->process->header.start_time);
+        report->source = source_text(first->site);
     }
     add_notes(report);
     return NULL;

@@ -71,7 +71,7 @@ uint64_t sum_of(const struct snapshot *snapshot, size_t member) {
 struct phrase site_phrase(const struct site *site) {
     struct phrase phrase;
     if (site->caller.file && site->caller.line)
-        snprintf(phrase.text, sizeof phrase.text, "%s (called from %s:%d)", site->name, basename(site->caller.file),
+        snprintf(phrase.text, sizeof phrase.text, "%s (called from %s:%d)", site->name, site->caller_file,
                  site->caller.line);
     else
         snprintf(phrase.text, sizeof phrase.text, "%s", site->name);

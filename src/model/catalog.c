@@ -79,6 +79,15 @@ const char *first_property(const struct catalog *catalog, const char *key) { ret
 
 const char *last_property(const struct catalog *catalog, const char *key) { return find_property(catalog, key, false); }
 
+const char *stored_source(const struct catalog *catalog, const char *file, int line) {
+    for (size_t i = catalog->sources.count; i--;) {
+        const struct source_record *stored = &catalog->sources.items[i];
+        if (stored->line == (uint64_t)line && strcmp(catalog_text(catalog, stored->file), file) == 0)
+            return catalog_text(catalog, stored->text);
+    }
+    return NULL;
+}
+
 char *path_from_here(const struct catalog *catalog, const char *path) {
     const char *root = first_property(catalog, "root");
     return format_text("%s%s", root && access(root, F_OK) == 0 ? root : "", path);

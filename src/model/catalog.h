@@ -37,6 +37,9 @@ static inline uint32_t catalog_stack_id(const struct catalog *catalog, uint64_t 
 const char *first_property(const struct catalog *, const char *key);
 const char *last_property(const struct catalog *, const char *key);
 
+/* The latest text that the trace has for the line, or NULL. */
+const char *stored_source(const struct catalog *, const char *file, int line);
+
 /* A new string: where a path of the job's is seen from here, which differs while it runs in a container. */
 char *path_from_here(const struct catalog *, const char *path);
 

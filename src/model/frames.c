@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+enum { LONGEST_SOURCE_LINE = 200 };
+
 /* Adds the frames that one entry into the interpreter ran, and returns the next. */
 static uint64_t add_python_run(struct frames *frames, const struct places *places, uint64_t id) {
     const struct catalog *catalog = places->catalog;
@@ -73,18 +75,18 @@ static FILE *open_unchanged(const struct site *site, uint64_t since) {
     return file;
 }
 
-char *source_text(const struct site *site, uint64_t unchanged_since) {
-    const struct catalog *catalog = site->catalog;
-    FOR_EACH (stored, catalog->sources)
-        if (stored->line == (uint64_t)site->at.line && strcmp(catalog_text(catalog, stored->file), site->at.file) == 0)
-            return format_text("%s", catalog_text(catalog, stored->text));
-    FILE *file = site->at.line > 0 ? open_unchanged(site, MINIMUM(unchanged_since, catalog->sources_read_at)) : NULL;
+char *source_text(const struct site *site) {
+    if (site->at.line <= 0) return NULL;
+    const char *stored = stored_source(site->catalog, site->at.file, site->at.line);
+    if (stored) return format_text("%.*s", LONGEST_SOURCE_LINE, stored);
+    FILE *file = open_unchanged(site, site->catalog->sources_read_at);
     if (!file) return NULL;
     char *line = NULL, *text = NULL;
     size_t capacity = 0;
     for (int number = 1; !text && getline(&line, &capacity, file) >= 0; number++) {
         const char *start = line + strspn(line, " \t");
-        if (number == site->at.line) text = format_text("%.*s", (int)MINIMUM(strcspn(start, "\r\n"), 200), start);
+        if (number == site->at.line)
+            text = format_text("%.*s", (int)MINIMUM(strcspn(start, "\r\n"), LONGEST_SOURCE_LINE), start);
     }
     free(line);
     fclose(file);

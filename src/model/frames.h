@@ -21,6 +21,6 @@ struct frames merged_frames(const struct places *, uint32_t stack);
 struct frames forward_frames(const struct places *, uint32_t stack);
 
 /* The site's line of source, trimmed, as a new string: from the trace, or from a file that has not changed. Or NULL. */
-char *source_text(const struct site *, uint64_t unchanged_since);
+char *source_text(const struct site *);
 
 #endif

@@ -18,9 +18,10 @@ struct location {
 struct site {
     uint32_t index;
     struct location at;
-    struct location caller; /* for an installed package or a compiled function: the nearest line outside it */
-    char *name;             /* "eval.py:16", with as many folders as tell it from other sites */
-    char *path;             /* at.file, made absolute */
+    struct location caller;  /* for an installed package or a compiled function: the nearest line outside it */
+    char *name;              /* "eval.py:16", with as many folders as tell it from other sites */
+    const char *caller_file; /* as it is shown */
+    char *path;              /* at.file, made absolute */
     const struct catalog *catalog;
     char *key;
     UT_hash_handle hh;

@@ -35,7 +35,7 @@ static void add_symbols(struct appendix *appendix, const struct process *process
 
 static void add_source_text(struct appendix *appendix, const struct process *process) {
     FOR_EACH (site, process->places.sites) {
-        char *text = source_text(*site, process->header.start_time);
+        char *text = source_text(*site);
         if (!text) continue;
         uint64_t file = appendix_string(appendix, (*site)->at.file);
         APPENDIX_ADD(appendix, RECORD_SOURCE, source, file, (uint64_t)(*site)->at.line,

@@ -57,9 +57,9 @@ struct known_sites list_known_sites(const struct process *process, const struct 
         if (holding->bytes) at_peak[holding->site->index] = holding;
     FOR_EACH (entry, device->histories) {
         const struct site_history *history = *entry;
-        PUSH(sites.list, (struct known_site){history->site, history->stack, place_of(process, history->stack),
-                                             history->largest, at_peak[history->site->index],
-                                             source_text(history->site, process->header.start_time), NULL});
+        PUSH(sites.list,
+             (struct known_site){history->site, history->stack, place_of(process, history->stack), history->largest,
+                                 at_peak[history->site->index], source_text(history->site), NULL});
     }
     free(at_peak);
     return sites;

@@ -106,9 +106,16 @@ static size_t shared_ending(const char *a, const char *b) {
     return length;
 }
 
+static const char *cell_name_or(const struct site *site, const char *file, const char *usual) {
+    const char *cell = stored_source(site->catalog, file, 0);
+    return cell ? cell : usual;
+}
+
 static void name_site(struct site *site, size_t ambiguous_length) {
     const char *file = site->at.file, *start = file + strlen(file) - ambiguous_length;
     while (start > file && start[-1] != '/') start--;
+    start = cell_name_or(site, file, start);
+    if (site->caller.file) site->caller_file = cell_name_or(site, site->caller.file, basename(site->caller.file));
     if (site->at.line)
         site->name = format_text("%s:%d", start, site->at.line);
     else if (*file && *site->at.function)

@@ -9,6 +9,7 @@
 #include "record/patching.h"
 #include "record/python_stack.h"
 #include "record/recorder.h"
+#include "record/settings.h"
 #include "record/torch.h"
 #include "trace/attachment.h"
 #include "trace/header.h"
@@ -18,8 +19,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { POLL_MS = 20 };
+enum { POLL_MS = 20, BASELINE_WAIT_MS = 10000 };
 
 EXPORT struct attachment vramtrace_attachment = {.version = ATTACHMENT_VERSION};
 
@@ -48,6 +50,14 @@ static void record_cards_in_use(void) {
         RECORD(RECORD_CONTEXT, context, .device = (uint64_t)device);
         record_card(device);
     }
+}
+
+static atomic_bool has_baseline;
+
+static void *take_baseline(void *unused) {
+    record_baseline(unused);
+    has_baseline = true;
+    return NULL;
 }
 
 static void record_until_told(const struct attach_request *request) {
@@ -82,7 +92,7 @@ static void *keep_recording(void *unused) {
     describe_python();
     describe_torch();
     record_cards_in_use();
-    if (start_thread(record_baseline)) RECORD(RECORD_BASELINE_END, baseline_end, .failed = true);
+    if (start_thread(take_baseline)) RECORD(RECORD_BASELINE_END, baseline_end, .failed = true);
     answer(0, ATTACHMENT_RECORDING);
 
     record_until_told(&request);
@@ -107,4 +117,24 @@ void vramtrace_attach(void) {
         if (error) answer(error, ATTACHMENT_IDLE);
     }
     errno = saved_errno;
+}
+
+/* For the Python module: the process attaches to itself. Call it without the GIL. Returns an errno, or zero. */
+EXPORT int vramtrace_start(const char *folder);
+int vramtrace_start(const char *folder) {
+    if (vramtrace_attachment.state != ATTACHMENT_IDLE) return 0;
+    struct attach_request *request = &vramtrace_attachment.request;
+    *request = (struct attach_request){.launch = settings()->launch.id,
+                                       .pid = (uint64_t)getpid(),
+                                       .pid_space = pid_space(),
+                                       .start_ticks = process_start_ticks(getpid())};
+    if (snprintf(request->folder, PATH_MAX, "%s", folder ? folder : settings()->folder) >= PATH_MAX)
+        return ENAMETOOLONG;
+    vramtrace_attachment.answered = 0;
+    has_baseline = false;
+    vramtrace_attach();
+    while (!__atomic_load_n(&vramtrace_attachment.answered, __ATOMIC_ACQUIRE)) sleep_ms(1);
+    for (int waited = 0; !vramtrace_attachment.error && !has_baseline && waited < BASELINE_WAIT_MS; waited++)
+        sleep_ms(1);
+    return vramtrace_attachment.error;
 }

@@ -83,7 +83,7 @@ static void put_site(struct terminal *terminal, const struct site_change *change
     const struct site *site = shown->site;
     put_figures(terminal, change->bytes);
     put(terminal, PLAIN, "%s", site->name);
-    if (site->caller.file) put(terminal, PLAIN, " from %s:%d", basename(site->caller.file), site->caller.line);
+    if (site->caller.file) put(terminal, PLAIN, " from %s:%d", site->caller_file, site->caller.line);
     if (!old || !new)
         put(terminal, BOLD, old ? " (vanished)" : " (new)");
     else if (strcmp(old->site->name, site->name) != 0)

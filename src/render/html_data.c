@@ -59,7 +59,7 @@ static json_t *sites_value(struct page_names *names, const struct reel *reel) {
         if ((double)json_array_size(list) >= FEWEST_SITES + reel->share * SITE_BUDGET) break;
         const struct site_history *history = *each;
         const struct site *site = history->site;
-        char *caller = site->caller.line ? format_text("%s:%d", basename(site->caller.file), site->caller.line) : NULL;
+        char *caller = site->caller.line ? format_text("%s:%d", site->caller_file, site->caller.line) : NULL;
         ADD(list, json_pack("[ooooooo]", text_number(names, site->name), text_number(names, site->at.function),
                             text_number(names, caller), number(history->peak), number(history->allocations),
                             outline_value(&history->timeline, history->peak),

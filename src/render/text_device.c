@@ -61,7 +61,7 @@ static void render_ledger(const struct view *view, const char *owner) {
 static void put_origin(const struct view *view, uint32_t stack, enum category category) {
     const struct place *place = place_of(view->process, stack);
     const struct site *site = place->site;
-    char *caller = site->caller.line ? format_text("from %s:%d", basename(site->caller.file), site->caller.line) : NULL;
+    char *caller = site->caller.line ? format_text("from %s:%d", site->caller_file, site->caller.line) : NULL;
     const char *parts[] = {caller,
                            place->label,
                            category == CATEGORY_OTHER || !view->device->has_blocks ? NULL : category_names[category],

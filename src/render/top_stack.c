@@ -43,8 +43,8 @@ static int put_page(struct terminal *screen, const struct process *process, uint
     return pager.text.line + pager.folds;
 }
 
-static void put_details(struct terminal *terminal, const struct process *process, const struct overview_site *site) {
-    char *source = source_text(site->history->site, process->header.start_time);
+static void put_details(struct terminal *terminal, const struct overview_site *site) {
+    char *source = source_text(site->history->site);
     if (source) {
         put(terminal, CODE, "    %s", source);
         end_line(terminal);
@@ -68,7 +68,7 @@ void render_top_stack(struct terminal *terminal, int lines, const struct overvie
     put(terminal, BOLD, "Stack of %s", site->history->site->name);
     struct terminal heading = *terminal;
     end_line(terminal);
-    if (lines >= LINES_FOR_DETAILS) put_details(terminal, row->process, site);
+    if (lines >= LINES_FOR_DETAILS) put_details(terminal, site);
 
     view->page = end - terminal->line;
     int total = put_page(terminal, row->process, site->stack, 0, 0);

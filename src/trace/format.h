@@ -365,6 +365,7 @@ struct symbol_record {
     uint64_t frame, function, file, line;
 };
 
+/* Also from a notebook, as its cells run. Line 0 is then the cell's name. */
 struct source_record {
     uint64_t file, line, text;
 };

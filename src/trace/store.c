@@ -31,7 +31,8 @@ bool refresh_store(struct store *store) {
 }
 
 static bool lasts(const uint8_t *record, const uint8_t *body, uint64_t length) {
-    return *record <= RECORD_DEVICE || (*record == RECORD_ALLOCATOR_CALL && length && *body == ALLOCATOR_FRACTION);
+    return *record <= RECORD_DEVICE || *record == RECORD_SOURCE ||
+           (*record == RECORD_ALLOCATOR_CALL && length && *body == ALLOCATOR_FRACTION);
 }
 
 /* Returns how many of the bytes are whole records. */
