@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -30,13 +31,20 @@ static bool fail(struct trace_writer *writer, int error) {
     return false;
 }
 
-static bool is_our_file(const struct trace_writer *writer, struct stat *status) {
-    return fstat(writer->fd, status) == 0 && status->st_dev == writer->file_system && status->st_ino == writer->inode;
+/* Not fstat, which asks for the file's times, and so makes NFS send all that was written and wait for the server. */
+static bool identify(int fd, struct statx *status) {
+    return statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_NLINK, status) == 0;
+}
+
+static dev_t device_of(const struct statx *status) { return makedev(status->stx_dev_major, status->stx_dev_minor); }
+
+static bool is_our_file(const struct trace_writer *writer, struct statx *status) {
+    return identify(writer->fd, status) && device_of(status) == writer->file_system && status->stx_ino == writer->inode;
 }
 
 /* The job may have closed our descriptor, and its number may now be one of the job's own files. */
 static bool check_descriptor(struct trace_writer *writer) {
-    struct stat status;
+    struct statx status;
     if (!is_our_file(writer, &status)) {
         writer->fd = open(writer->path, O_RDWR | O_CLOEXEC);
         if (writer->fd < 0) return fail(writer, errno);
@@ -45,7 +53,7 @@ static bool check_descriptor(struct trace_writer *writer) {
             return fail(writer, ENOENT);
         }
     }
-    return status.st_nlink > 0 || fail(writer, ENOENT);
+    return status.stx_nlink > 0 || fail(writer, ENOENT);
 }
 
 static bool write_at(struct trace_writer *writer, const void *bytes, size_t size, off_t offset) {
@@ -175,17 +183,17 @@ bool trace_writer_open(struct trace_writer *writer, const char *folder, const st
         writer->fd = fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         close(standard);
     }
-    struct stat status;
-    if (fstat(writer->fd, &status) != 0) return fail(writer, errno);
-    writer->file_system = status.st_dev;
-    writer->inode = status.st_ino;
+    struct statx status;
+    if (!identify(writer->fd, &status)) return fail(writer, errno);
+    writer->file_system = device_of(&status);
+    writer->inode = status.stx_ino;
     writer->mapped = mode == WRITE_MAPPED || (mode == WRITE_AUTO && is_safe_to_map(writer->fd));
     if (!write_at(writer, header, sizeof *header, 0)) return false;
     return fill_last_slot(writer->fd, sizeof *header) ? begin_chunk_in(writer, 0) : fail(writer, errno);
 }
 
 void trace_writer_close(struct trace_writer *writer) {
-    struct stat status;
+    struct statx status;
     unmap_chunk(writer);
     if (is_our_file(writer, &status)) close(writer->fd);
     writer->fd = -1;

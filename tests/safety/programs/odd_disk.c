@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -14,6 +15,12 @@ int fstatfs(int fd, struct statfs *system) {
     int result = (int)syscall(SYS_fstatfs, fd, system);
     if (is("nfs")) system->f_type = NFS_SUPER_MAGIC;
     return result;
+}
+
+/* On NFS this waits until the server has all that was written. */
+int fstat(int fd, struct stat *status) {
+    if (is("nfs")) abort();
+    return (int)syscall(SYS_fstat, fd, status);
 }
 
 void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset) {
