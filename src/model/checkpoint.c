@@ -17,7 +17,9 @@ static void add_allocation(struct bytes *bytes, const struct allocation *allocat
                                                                                : 0,
                                   .context = allocation->context,
                                   .pool = allocation->pool,
-                                  .stream = allocation->stream};
+                                  .stream = allocation->stream,
+                                  .step = allocation->step};
+    record.flags |= (allocation->in_graph ? MEMORY_IN_GRAPH : 0) | (allocation->is_private ? MEMORY_PRIVATE : 0);
     uint32_t references = 0;
     do add_row(bytes, RECORD_ALLOC, &record, sizeof record);
     while (++references < allocation->references && allocation->kind == MEMORY_BORROWED);

@@ -122,6 +122,7 @@ static void allocate_from_record(struct driver_memory *memory, const struct allo
         drop_if_unused(memory, allocation);
         allocation = NULL;
     }
+    bool is_private = alloc->flags & MEMORY_PRIVATE || memory->open_pools[alloc->device];
     if (!allocation)
         allocation = add(memory, &(struct allocation){.id = {alloc->space, alloc->key},
                                                       .size = alloc->size,
@@ -131,6 +132,10 @@ static void allocate_from_record(struct driver_memory *memory, const struct allo
                                                       .stack = catalog_stack_id(memory->catalog, alloc->stack),
                                                       .device = (uint32_t)alloc->device,
                                                       .kind = (enum memory_kind)alloc->kind,
+                                                      .step = (uint32_t)alloc->step,
+                                                      .instance = (uint16_t)alloc->instance,
+                                                      .in_graph = alloc->flags & MEMORY_IN_GRAPH,
+                                                      .is_private = is_private,
                                                       .account = choose_account(memory, alloc)});
     allocation->references++;
 }
@@ -155,6 +160,13 @@ static void map_from_record(struct driver_memory *memory, const struct page_reco
     map(memory, (struct mapping){record->address, record->size, record->stream, backing});
 }
 
+static void follow_private_pools(struct driver_memory *memory, const struct allocator_call_record *record) {
+    if (record->device >= TRACE_MAX_DEVICES) return;
+    unsigned *open = &memory->open_pools[record->device];
+    if (record->call == ALLOCATOR_POOL_BEGIN) ++*open;
+    if (record->call == ALLOCATOR_POOL_END && *open) --*open;
+}
+
 void driver_memory_apply(struct driver_memory *memory, const struct record *record, uint64_t thread) {
     struct allocation *allocation;
     switch (record->type) {
@@ -171,6 +183,7 @@ void driver_memory_apply(struct driver_memory *memory, const struct record *reco
         forget_removals(memory, thread);
         unmap(memory, record->unmap.address, record->unmap.size, thread);
         break;
+    case RECORD_ALLOCATOR_CALL: follow_private_pools(memory, &record->allocator_call); break;
     case RECORD_UNDO: undo(memory, thread); break;
     case RECORD_POOL:
         if (record->pool.device < TRACE_MAX_DEVICES)
@@ -192,7 +205,13 @@ void driver_memory_set_stream(struct driver_memory *memory, uint64_t address, ui
     }
 }
 
+void driver_memory_set_step(struct driver_memory *memory, struct allocation_key id, uint32_t step) {
+    struct allocation *allocation = find(memory, id.space, id.key);
+    if (allocation) allocation->step = step;
+}
+
 void driver_memory_clear(struct driver_memory *memory) {
+    memset(memory->open_pools, 0, sizeof memory->open_pools);
     HASH_FREE_ALL(memory->allocations);
     memory->mappings.count = memory->pools.count = memory->removals.count = 0;
     memset(memory->devices, 0, sizeof memory->devices);

@@ -25,6 +25,9 @@ struct allocation {
     uint32_t references, mappings;
     enum memory_kind kind;
     enum account account;
+    uint32_t step;
+    uint16_t instance;
+    bool in_graph, is_private;
     UT_hash_handle hh;
 };
 
@@ -59,6 +62,7 @@ struct driver_memory {
     ARRAY(struct pool_state) pools;
     ARRAY(struct removal) removals;
     struct device_memory devices[TRACE_MAX_DEVICES];
+    unsigned open_pools[TRACE_MAX_DEVICES]; /* private ones, which PyTorch is allocating to */
     allocation_listener *on_change;
     void *listener;
     const struct catalog *catalog;
@@ -67,6 +71,7 @@ struct driver_memory {
 /* Ignores records of other layers. */
 void driver_memory_apply(struct driver_memory *, const struct record *, uint64_t thread);
 void driver_memory_set_stream(struct driver_memory *, uint64_t address, uint64_t size, uint64_t stream);
+void driver_memory_set_step(struct driver_memory *, struct allocation_key, uint32_t step);
 void driver_memory_clear(struct driver_memory *); /* without telling the listener */
 void driver_memory_free(struct driver_memory *);
 

@@ -52,14 +52,37 @@ static bool is_charged_to_site(const struct allocation *allocation) {
     return allocation->account == ACCOUNT_OUTSIDE || allocation->account == ACCOUNT_UNCACHED;
 }
 
+static inline void categorise(struct block *block, const struct place *place, bool follows_node) {
+    block->in_graph = (follows_node || place->is_compiled_graph) && place->category != CATEGORY_WORKSPACE &&
+                      place->category != CATEGORY_WEIGHTS;
+    block->category = (uint8_t)(block->in_graph ? CATEGORY_ACTIVATIONS : place->category);
+}
+
+static struct block as_block(const struct playback *playback, const struct allocation *allocation) {
+    struct block block = {.address = allocation->id.key,
+                          .size = allocation->size,
+                          .stack = allocation->stack,
+                          .step = allocation->step,
+                          .category = CATEGORY_OUTSIDE};
+    if (allocation->account == ACCOUNT_UNCACHED)
+        categorise(&block, place_of(playback->process, block.stack), allocation->in_graph);
+    return block;
+}
+
 static void on_allocation(void *listener, const struct allocation *allocation, bool added) {
     struct playback *playback = listener;
     struct device *device = used_device(playback, allocation->device);
     if (!device) return;
     if (is_charged_to_site(allocation)) {
         playback->frees += !added;
-        if (added && !playback->reader.is_in_summary && begins_step(&playback->steps, allocation->stack, 0, false))
-            step_began(playback);
+        struct block block = as_block(playback, allocation);
+        if (added && !playback->reader.is_in_summary) {
+            if (begins_step(&playback->steps, block.stack, allocation->instance, block.in_graph)) step_began(playback);
+            driver_memory_set_step(&playback->memory, allocation->id, block.step = playback->steps.begun);
+        }
+        if (block.in_graph) note_graph_block(&playback->steps, &block, added);
+        if (!playback->is_for_summary)
+            step_size_note(&playback->step_sizes[device->index], &block, added, playback->steps.begun);
         if (!playback->is_revisit)
             change_site(playback->process, device, playback->point, allocation->stack, allocation->size, added);
     }
@@ -82,20 +105,15 @@ static inline __attribute__((always_inline)) void change_block(struct playback *
 static void on_block(struct playback *playback, const struct block_record *record) {
     if (!used_device(playback, record->device)) return;
     uint32_t stack = catalog_stack_id(&playback->process->catalog, record->stack);
-    const struct place *place = place_of(playback->process, stack);
-    enum category category = place->category;
-    bool in_graph = (record->flags & BLOCK_IN_GRAPH || place->is_compiled_graph) && category != CATEGORY_WORKSPACE &&
-                    category != CATEGORY_WEIGHTS;
-    bool is_restated = playback->reader.is_in_summary;
-    if (!is_restated && begins_step(&playback->steps, stack, record->instance, in_graph)) step_began(playback);
     struct block block = {.address = record->address,
                           .size = record->size,
                           .requested = record->slack ? excess(record->size, record->slack - 1) : 0,
                           .stack = stack,
-                          .step = is_restated ? (uint32_t)record->step : playback->steps.begun,
-                          .device = (uint8_t)record->device,
-                          .category = (uint8_t)(in_graph ? CATEGORY_ACTIVATIONS : category),
-                          .in_graph = in_graph};
+                          .device = (uint8_t)record->device};
+    categorise(&block, place_of(playback->process, stack), record->flags & BLOCK_IN_GRAPH);
+    bool is_restated = playback->reader.is_in_summary;
+    if (!is_restated && begins_step(&playback->steps, stack, record->instance, block.in_graph)) step_began(playback);
+    block.step = is_restated ? (uint32_t)record->step : playback->steps.begun;
     if (record->stream) driver_memory_set_stream(&playback->memory, block.address, block.size, record->stream);
     add_block(&playback->blocks, &block, playback->reader.thread);
     change_block(playback, &block, true);
@@ -173,12 +191,7 @@ static inline void apply(struct playback *playback, const struct record *record)
     }
 }
 
-static void add_live_block(struct playback *playback, struct holdings_builder *builder, const struct block *block) {
-    PUSH(builder->snapshot->blocks, *block);
-    if (block->is_freed) {
-        builder->snapshot->awaiting_streams += block->size;
-        return;
-    }
+static void hold_block(struct playback *playback, struct holdings_builder *builder, const struct block *block) {
     struct holding *holding = add_holding(builder, block->stack, block->size, block->category);
     if (!block->in_graph) return;
     uint32_t unused_steps = unused_graph_steps(&playback->steps, block);
@@ -187,6 +200,14 @@ static void add_live_block(struct playback *playback, struct holdings_builder *b
     RAISE(holding->unused_steps, unused_steps);
     if (!playback->process->is_trained.items[place_of(playback->process, block->stack)->graph_frame])
         holding->never_trained += block->size;
+}
+
+static void add_live_block(struct playback *playback, struct holdings_builder *builder, const struct block *block) {
+    PUSH(builder->snapshot->blocks, *block);
+    if (block->is_freed)
+        builder->snapshot->awaiting_streams += block->size;
+    else
+        hold_block(playback, builder, block);
 }
 
 static struct holdings_builder begin_snapshot(const struct playback *playback, struct snapshot *snapshot) {
@@ -207,12 +228,8 @@ static void take_snapshot(struct playback *playback, const struct device *device
         if (entry->block.device == device->index) add_live_block(playback, &builder, &entry->block);
     for (const struct allocation *each = playback->memory.allocations; each; each = each->hh.next) {
         if (each->device != device->index || !is_charged_to_site(each)) continue;
-        enum category category =
-            each->account == ACCOUNT_OUTSIDE ? CATEGORY_OUTSIDE : place_of(playback->process, each->stack)->category;
-        add_holding(&builder, each->stack, each->size, category);
-        PUSH(snapshot->direct,
-             (struct block){
-                 .address = each->id.key, .size = each->size, .stack = each->stack, .category = (uint8_t)category});
+        PUSH(snapshot->direct, as_block(playback, each));
+        hold_block(playback, &builder, &LAST(snapshot->direct));
     }
     build_segments(&builder, &playback->memory, device->index);
     finish_holdings(&builder);

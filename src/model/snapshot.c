@@ -59,14 +59,16 @@ static void collect_segments(struct snapshot *snapshot, const struct driver_memo
             RAISE(last->stream, page->stream);
         } else {
             PUSH(snapshot->segments, (struct segment){page->address, page->size, page->stream, true,
-                                                      page->backing->stack, .first_block = 0});
+                                                      page->backing->stack, .is_private = page->backing->is_private});
         }
     }
     for (const struct allocation *each = memory->allocations; each; each = each->hh.next)
         if (each->account == ACCOUNT_SEGMENTS && each->device == device && each->id.space == KEY_ADDRESS)
-            PUSH(snapshot->segments,
-                 (struct segment){
-                     .address = each->id.key, .size = each->size, .stream = each->stream, .stack = each->stack});
+            PUSH(snapshot->segments, (struct segment){.address = each->id.key,
+                                                      .size = each->size,
+                                                      .stream = each->stream,
+                                                      .stack = each->stack,
+                                                      .is_private = each->is_private});
     SORT(snapshot->segments, segments_by_address);
 }
 
@@ -76,8 +78,9 @@ static void add_gap(struct segment *segment, uint64_t size) {
 }
 
 static void blame_pins(struct holdings_builder *builder, struct segment *segment) {
+    if (segment->is_private) holding_for(builder, segment->stack)->private_free += segment->free;
     if (!segment->block_count) {
-        holding_for(builder, segment->stack)->idle += segment->size;
+        if (!segment->is_private) holding_for(builder, segment->stack)->idle += segment->size;
         return;
     }
     const struct block *blocks = builder->snapshot->blocks.items + segment->first_block, *largest = blocks;

@@ -23,6 +23,7 @@ struct segment {
     size_t first_block, block_count;
     uint64_t free, largest_free;
     const struct site *pinned_by; /* holds most of what is live in it */
+    bool is_private;              /* in a CUDA graph's pool or a MemPool */
 };
 
 struct holding {
@@ -37,6 +38,7 @@ struct holding {
     } largest_by_category[CATEGORIES];
     uint64_t pinned_free;  /* its share of the free bytes in segments that its blocks keep from CUDA */
     uint64_t idle;         /* wholly free segments that it asked for */
+    uint64_t private_free; /* in segments that it asked for, which only their own pool can use */
     uint64_t graph_bytes;  /* made while autograd was recording */
     uint64_t unused_graph; /* of those, from lines whose earlier graphs no backward pass used */
     uint64_t unused_steps;

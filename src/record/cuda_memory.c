@@ -6,6 +6,17 @@
 #include "record/failures.h"
 #include "record/stacks.h"
 
+/* With cudaMallocAsync or no caching there are no blocks, so the allocation must tell what a block would. */
+static void describe_tensor(struct alloc_record *alloc) {
+    struct python_place place = capture_python_place();
+    alloc->instance = place.instance;
+    alloc->flags |= MEMORY_BY_TORCH;
+    if (place.frame && place.frame == this_thread.node_python)
+        alloc->flags |= MEMORY_IN_GRAPH;
+    else
+        this_thread.node_python = 0;
+}
+
 void record_alloc(struct call *call, int device, struct alloc_record alloc) {
     if (call->status != CUDA_SUCCESS) {
         record_call_failure(call, device, alloc.size, alloc.flags);
@@ -14,7 +25,7 @@ void record_alloc(struct call *call, int device, struct alloc_record alloc) {
     if (!alloc.key || !claim(call) || !record_device(device)) return;
     bool by_torch;
     alloc.stack = capture_call_stack(as_called(call)->caller, &by_torch);
-    alloc.flags |= by_torch ? MEMORY_BY_TORCH : 0;
+    if (by_torch) describe_tensor(&alloc);
     alloc.device = device == NO_DEVICE ? 0 : device;
     alloc.context = current_context();
     this_thread.new_memory |= by_torch;

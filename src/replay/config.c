@@ -190,8 +190,9 @@ const char *recorded_settings(const struct catalog *catalog) {
     const char *settings = first_property(catalog, "PYTORCH_CUDA_ALLOC_CONF");
     if (torch_version(catalog) < 210) return settings ? settings : "";
     if (!settings) settings = first_property(catalog, "PYTORCH_ALLOC_CONF");
-    /* A script may have set the variable after PyTorch had read it. */
-    return settings && first_property(catalog, "allocator_settings") ? settings : "";
+    if (!settings) return "";
+    /* A script may have set the variable after PyTorch had read it. The backend is chosen without the usual parser. */
+    return first_property(catalog, "allocator_settings") || strstr(settings, "cudaMallocAsync") ? settings : "";
 }
 
 struct allocator_config recorded_config(const struct catalog *catalog) {

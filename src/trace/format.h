@@ -243,11 +243,15 @@ enum memory_flags {
     MEMORY_BY_TORCH = 1, /* PyTorch's allocator made the call */
     MEMORY_ON_HOST = 2,
     MEMORY_FROM_BLOCKS = 4, /* a failure of PyTorch's allocator itself, after its retries */
+    MEMORY_IN_GRAPH = 32,   /* as BLOCK_IN_GRAPH, for when the allocation is itself the tensor */
+    MEMORY_PRIVATE = 64,    /* a segment of a CUDA graph's pool or a MemPool; only in a checkpoint */
 };
 
 struct alloc_record {
     uint64_t space, key, size, kind, device, stack, flags, context, pool;
-    uint64_t stream; /* plus one; only in a checkpoint */
+    uint64_t stream;   /* plus one; only in a checkpoint */
+    uint64_t instance; /* as in a block's record */
+    uint64_t step;     /* only in a checkpoint */
 };
 
 /* Frees and unmaps are written before the call, since another thread may get the address at once. */
