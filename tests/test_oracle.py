@@ -61,3 +61,20 @@ def test_peaks_and_segments_equal_pytorchs(request, tmp_path, python, job, conf)
         assert process["retries"] + stats["num_ooms"] >= stats["num_alloc_retries"] > 0
         assert len({segment[2] for segment in ours}) == 3
         assert device["fragmentation"]["awaiting_streams"] > 0
+
+
+def test_only_the_allocators_own_events_hold_a_block_back(tmp_path, torch_python):
+    job = """
+import os, torch
+unrelated, used_elsewhere = (torch.empty(size, device="cuda") for size in (1 << 10, 1 << 20))
+torch.Event("cuda").record()
+del unrelated
+used_elsewhere.record_stream(torch.cuda.Stream())
+del used_elsewhere
+blocks = [block for segment in torch.cuda.memory_snapshot() for block in segment["blocks"]]
+print(sum(block["size"] for block in blocks if block["state"] == "active_pending_free"), flush=True)
+os._exit(0)
+"""
+    recording = Recording(tmp_path, torch_python, "-c", job)
+    (device,) = recording.report("--end")["processes"][0]["devices"]
+    assert device["fragmentation"]["awaiting_streams"] == int(recording.job.stdout) == 4 << 20

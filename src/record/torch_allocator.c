@@ -142,18 +142,3 @@ void usage_until_1_9(void *block, int64_t change, torch_device device) {
     }
     if (next) next(block, change, device);
 }
-
-/* A block that other streams used is freed behind one event for each, and is reusable once they have all passed. */
-void on_event_record(struct call *call) {
-    if (forward(call) && is_torch_allocator(call->caller)) RECORD(RECORD_EVENT_WAIT, event, .event = call->word[0]);
-}
-
-void on_event_query(struct call *call) {
-    if (forward(call) && is_torch_allocator(call->caller))
-        RECORD(RECORD_EVENT_DONE, event, call->word[0], call->hook->handler == on_event_synchronize);
-}
-
-void on_event_synchronize(struct call *call) {
-    on_event_query(call);
-    record_pools();
-}
