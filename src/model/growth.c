@@ -57,7 +57,7 @@ static struct growing_site measure_late_leak(const struct device *device, const 
     }
     uint64_t steps = excess(last + 1, first), grown = excess(held, history->at_steps[sample]);
     unsigned parts_with_births = 0;
-    FOR_EACH (birth, births) parts_with_births |= 1U << (*birth - first) * 2 * PARTS / steps;
+    FOR_EACH (birth, births) parts_with_births |= 1U << (*birth - first) * 2 * PARTS / MAXIMUM(steps, 1);
     free(births.items);
     bool is_steady = parts_with_births == (1U << 2 * PARTS) - 1 && moment->steps_begun - last <= 1 + steps / PARTS;
     bool replaces_older_ones = grown < young / 4 * 3;

@@ -184,7 +184,7 @@ static void add_skipped_crests(const struct playback *playback, struct device *d
     FOR_EACH (sample, device->steps)
         if (is_summed_up(playback->process, sample->position))
             repeat_crest(&device->crests, (struct crest){sample->position, sample->peak, sample->peak},
-                         playback->resumption->skipped_events / count / count_devices(playback->process));
+                         playback->resumption->skipped_events / MAXIMUM(count * count_devices(playback->process), 1));
 }
 
 static void finish_checkpoint(struct playback *playback, const struct checkpoint_end_record *end) {

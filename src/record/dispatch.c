@@ -73,6 +73,7 @@ static void leave_call(const struct call *call) { this_thread.call = call->outer
 static inline int call_real(const struct call *call) {
     int (*real)(uintptr_t, ...) = call->real;
     const uintptr_t *word = call->word;
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage)
     return call->hook->words <= 6 ? real(SIX(0)) : real(SIX(0), SIX(6), SIX(12), SIX(18));
 }
 
