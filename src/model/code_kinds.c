@@ -27,6 +27,10 @@ static enum code_kind usual_python_kind(const char *file) {
     if (name[0] == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == 52) return CODE_GENERATED;
     if (!*file || *path_in_torch(file) || starts_with(file, "<frozen ") || strstr(file, "-packages/triton/"))
         return CODE_FRAMEWORK;
+    /* Like PyTorch, these only pass on what the user asked for, through a few lines that would get all the blame. */
+    if (contains_any(file, TEXTS("-packages/numba/", "-packages/numba_cuda/", "-packages/cupy/", "-packages/jax/",
+                                 "-packages/tensorflow/", "-packages/accelerate/")))
+        return CODE_FRAMEWORK;
     if (is_installed(file)) return CODE_PACKAGE;
     return contains_any(file, TEXTS("/lib/python3.", "/lib64/python3.")) ? CODE_FRAMEWORK : CODE_USER;
 }

@@ -14,7 +14,7 @@ struct python_facts {
     enum category category;
     uint32_t root_call, function_apply;
     const char *module_class;
-    bool is_compiled;
+    bool is_compiled, in_compiler;
 };
 
 static bool is_module_call(const char *in_torch, const char *function) {
@@ -42,6 +42,7 @@ static struct python_facts add_frame(struct python_facts facts, const struct pla
     const char *function = catalog_text(places->catalog, frame->function);
     if (frame->module_class) facts.module_class = catalog_text(places->catalog, frame->module_class);
     facts.is_compiled |= python_code_kind(file, places->boundary) == CODE_GENERATED;
+    facts.in_compiler |= strcmp(in_torch, "_dynamo/convert_frame.py") == 0;
     if (strcmp(in_torch, "autograd/function.py") == 0 && strcmp(function, "apply") == 0)
         facts.function_apply = (uint32_t)(frame - places->catalog->python.items);
     if (is_module_call(in_torch, function)) {
@@ -117,6 +118,7 @@ static struct place describe(struct places *places, const struct python_facts *f
         .in_backward = stack->node != 0,
         .is_before_attach = stack->is_before_attach,
         .is_compiled = own->is_compiled,
+        .in_compiler = own->in_compiler,
         .module_class = own->module_class ? own->module_class : forward->module_class,
         .label = stack->label ? catalog_text(places->catalog, stack->label) : NULL,
         .node = stack->node ? node_name(catalog_text(places->catalog, stack->node)) : NULL,

@@ -52,6 +52,7 @@ struct place {
     bool in_cudnn, is_before_attach;
     bool in_unfolding_convolution; /* PyTorch's own, which copies its input into a much larger buffer */
     bool is_compiled;              /* under torch.compile */
+    bool in_compiler;              /* made while it compiles, so only in a step that does */
     const char *module_class, *label;
     const char *library; /* for a call to CUDA: the file of the native code that made it */
     char *operation, *node;

@@ -11,7 +11,7 @@ enum {
 };
 
 static bool can_anchor(const struct place *place) {
-    return !place->in_backward && !place->is_before_attach &&
+    return !place->in_backward && !place->is_before_attach && !place->in_compiler &&
            (place->category == CATEGORY_OTHER || place->category == CATEGORY_ACTIVATIONS);
 }
 
