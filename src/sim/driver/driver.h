@@ -66,6 +66,7 @@ enum kind {
     MODULE,
     KERNEL,
     LOADED_KERNEL,
+    LINKER,
 };
 
 /* The first member of each such thing. */
@@ -82,6 +83,10 @@ void *object_find(const void *handle, enum kind kind);
 void object_destroy(void *it);
 int object_destroy_handle(const void *handle, enum kind kind);
 void objects_destroy_owned(const struct context *owner);
+
+/* unimplemented.c */
+
+void *find_unimplemented(const char *base_name);
 
 /* device.c: a device is an ordinal under CUDA_VISIBLE_DEVICES, or SIM_HOST */
 

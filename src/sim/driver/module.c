@@ -173,6 +173,16 @@ CALL(cuFuncGetAttribute, int *value, int attribute, void *handle) {
     return OK;
 }
 
+CALL(cuKernelGetAttribute, int *value, int attribute, void *handle, int device) {
+    ENTER(NEEDS_INIT);
+    TRY(device_check(device));
+    const struct kernel *kernel = object_find(handle, KERNEL);
+    if (!kernel) return INVALID_HANDLE;
+    if (!value || attribute < 0 || attribute >= FUNCTION_ATTRIBUTE_COUNT) return INVALID_VALUE;
+    *value = kernel->attributes[attribute];
+    return OK;
+}
+
 CALL(cuFuncSetAttribute, void *handle, int attribute, int value) {
     ENTER_KERNEL(kernel, handle);
     if (attribute < FUNCTION_DYNAMIC_SHARED || attribute >= FUNCTION_ATTRIBUTE_COUNT) return INVALID_VALUE;

@@ -41,6 +41,9 @@ static const struct step {
     {"cuGraphAddNode", 12030, "_v2"},
     {"cuIpcOpenMemHandle", 4010, ""},
     {"cuIpcOpenMemHandle", 11000, "_v2"},
+    {"cuLinkAddData", 6050, "_v2"},
+    {"cuLinkAddFile", 6050, "_v2"},
+    {"cuLinkCreate", 6050, "_v2"},
     {"cuMemAlloc", 3020, "_v2"},
     {"cuMemAllocAsync", 11020, ""},
     {"cuMemAllocFromPoolAsync", 11020, ""},
@@ -97,7 +100,8 @@ static void *find(const char *name, int version, bool per_thread) {
     if (!suffix || strchr(name, '_')) return NULL; /* only base names resolve */
     void *function = per_thread ? find_variant(name, suffix, "_ptsz") : NULL;
     if (!function && per_thread) function = find_variant(name, suffix, "_ptds");
-    return function ? function : find_variant(name, suffix, "");
+    if (!function) function = find_variant(name, suffix, "");
+    return function ? function : find_unimplemented(name);
 }
 
 CALL(cuGetProcAddress_v2, const char *name, void **function, int version, uint64_t flags, int *outcome) {

@@ -1,7 +1,20 @@
-/* The rest of CUDA 13.0's cuda.h, so that a program linked to one of these loads. The resolver does not offer them. */
-#include "sim/common/calls.h"
+/* The rest of CUDA 13.0's cuda.h, so that a program starts if it only links to these or looks them up. */
+#include "sim/driver/driver.h"
 
-#define X(name) UNIMPLEMENTED(name, NOT_SUPPORTED)
+#define X(name)                                 \
+    UNIMPLEMENTED(name, NOT_SUPPORTED)          \
+    static const struct sim_call name##_listing \
+        __attribute__((used, section("sim_stubs"), aligned(16))) = {#name, name};
+
+extern const struct sim_call __start_sim_stubs[] __attribute__((visibility("hidden")));
+extern const struct sim_call __stop_sim_stubs[] __attribute__((visibility("hidden")));
+
+void *find_unimplemented(const char *name) {
+    size_t length = strlen(name);
+    for (const struct sim_call *stub = __start_sim_stubs; stub < __stop_sim_stubs; stub++)
+        if (strcspn(stub->name, "_") == length && strncmp(stub->name, name, length) == 0) return stub->function;
+    return NULL;
+}
 
 /* clang-format off */
 X(cuArray3DGetDescriptor_v2) X(cuArrayGetDescriptor_v2) X(cuArrayGetMemoryRequirements) X(cuArrayGetPlane)
@@ -40,11 +53,11 @@ X(cuGraphicsMapResources) X(cuGraphicsResourceGetMappedMipmappedArray) X(cuGraph
 X(cuGraphicsResourceSetMapFlags_v2) X(cuGraphicsSubResourceGetMappedArray) X(cuGraphicsUnmapResources)
 X(cuGraphicsUnregisterResource) X(cuGreenCtxCreate) X(cuGreenCtxDestroy) X(cuGreenCtxGetDevResource) X(cuGreenCtxGetId)
 X(cuGreenCtxRecordEvent) X(cuGreenCtxStreamCreate) X(cuGreenCtxWaitEvent) X(cuImportExternalSemaphore)
-X(cuKernelGetAttribute) X(cuKernelGetLibrary) X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuKernelSetAttribute)
+X(cuKernelGetLibrary) X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuKernelSetAttribute)
 X(cuKernelSetCacheConfig) X(cuLaunch) X(cuLaunchCooperativeKernelMultiDevice) X(cuLaunchGrid) X(cuLaunchGridAsync)
 X(cuLibraryEnumerateKernels) X(cuLibraryGetGlobal) X(cuLibraryGetKernelCount) X(cuLibraryGetManaged)
-X(cuLibraryGetModule) X(cuLibraryGetUnifiedFunction) X(cuLinkAddData_v2) X(cuLinkAddFile_v2) X(cuLinkComplete)
-X(cuLinkCreate_v2) X(cuLinkDestroy) X(cuLogsCurrent) X(cuLogsDumpToFile) X(cuLogsDumpToMemory) X(cuLogsRegisterCallback)
+X(cuLibraryGetModule) X(cuLibraryGetUnifiedFunction)
+X(cuLogsCurrent) X(cuLogsDumpToFile) X(cuLogsDumpToMemory) X(cuLogsRegisterCallback)
 X(cuLogsUnregisterCallback) X(cuMemAdvise_v2) X(cuMemBatchDecompressAsync) X(cuMemDiscardAndPrefetchBatchAsync)
 X(cuMemDiscardBatchAsync) X(cuMemGetAccess) X(cuMemGetHandleForAddressRange) X(cuMemHostGetFlags) X(cuMemPoolGetAccess)
 X(cuMemPrefetchAsync_v2) X(cuMemPrefetchBatchAsync) X(cuMemRangeGetAttribute) X(cuMemRangeGetAttributes)
