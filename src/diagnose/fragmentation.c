@@ -54,8 +54,9 @@ static bool blame_pins(struct report *report, const struct failure *failure) {
 }
 
 bool severe_fragmentation_rule(struct report *report, const struct failure *failure) {
-    return enough_is_free(failure) && is_share(failure->snapshot->cached_free, failure, 25) &&
-           blame_pins(report, failure);
+    uint64_t pieces = failure->snapshot->cached_free;
+    if (!best_trial(&failure->replays)) pieces -= SUM_OF(failure->snapshot, private_free);
+    return enough_is_free(failure) && is_share(pieces, failure, 25) && blame_pins(report, failure);
 }
 
 /* On a card that is nearly full of tensors, joining the pieces may only move the failure to the next line. */

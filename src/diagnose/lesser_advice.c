@@ -9,6 +9,10 @@ static void name_other_holders(struct report *report, const struct failure *fail
     if (strcmp(report->cause, "outside_allocator") != 0 && failure->device->has_blocks &&
         is_share(ledger[ROW_OUTSIDE], failure, 10))
         advise(report, "This process also holds %s outside PyTorch.", SIZE(ledger[ROW_OUTSIDE]));
+    uint64_t in_pools = SUM_OF(failure->snapshot, private_free);
+    if (!equals_any(report->cause, TEXTS("idle_cache", "fragmentation")) && is_share(in_pools, failure, 10))
+        advise(report, "The private pools of CUDA graphs or MemPools also keep %s that no tensor holds.",
+               SIZE(in_pools));
     if (!equals_any(report->cause, TEXTS("growth", "unused_graph", "outside_allocator")) &&
         is_share(leaked_bytes(failure), failure, 5))
         advise(report, "Memory also grows by %s every step, most at %s.", SIZE((uint64_t)failure->growth.per_step),

@@ -1,14 +1,27 @@
 /* What the job survived, and what the report could not see. */
 #include "base/duration.h"
+#include "diagnose/arena.h"
 #include "diagnose/rule.h"
 #include "model/error_codes.h"
 
+/* Numba and CuPy free what they can and ask again at once. */
+static bool is_earlier_try(const struct process *process, const struct incident *incident,
+                           const struct incident *last) {
+    return last && !last->is_error && !incident->is_error && incident < last && incident->size == last->size &&
+           incident->allocations_before == last->allocations_before && !(incident->flags & MEMORY_BY_TORCH) &&
+           place_of(process, incident->stack)->site == place_of(process, last->stack)->site;
+}
+
 static void note_survived_failures(struct report *report, const struct process *process) {
     const struct incident *shown = report->run.incident, *latest = NULL;
+    uint64_t tries = 0;
     FOR_EACH (incident, process->incidents)
-        if (!incident->is_error && incident != shown && !(incident->was_retried && incident->flags == MEMORY_BY_TORCH))
+        if (is_earlier_try(process, incident, shown))
+            tries++;
+        else if (!incident->is_error && incident != shown &&
+                 !(incident->was_retried && incident->flags == MEMORY_BY_TORCH))
             latest = incident;
-    uint64_t count = process->failures - (shown && !shown->is_error && process->failures);
+    uint64_t count = excess(process->failures, tries + (shown && !shown->is_error));
     if (latest && count)
         add_note(report, "%" PRIu64 " %sallocation%s failed without ending the job, the last for %s at %s.", count,
                  shown ? "other " : "", plural(count), latest->size ? SIZE(latest->size) : latest->call,
@@ -121,6 +134,7 @@ void add_notes(struct report *report) {
     note_survived_failures(report, subject);
     note_harmless_errors(report, subject);
     note_other_memory(report, subject);
+    note_arenas(report);
     note_blind_spots(report, subject);
     note_dropped_events(report, subject);
     note_files(report);

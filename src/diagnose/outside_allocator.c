@@ -1,18 +1,12 @@
 /* This process holds the memory outside PyTorch, whose own figures do not show it. */
+#include "diagnose/arena.h"
 #include "diagnose/rule.h"
 
 static const char *remedy_for(const struct place *place) {
     const char *library = place->library ? place->library : "";
     if (strstr(library, "nccl"))
         return "Use fewer communicators and process groups, or lower NCCL_BUFFSIZE or NCCL_MAX_NCHANNELS.";
-    if (strstr(library, "tensorflow"))
-        return "Hide the GPU from TensorFlow with tf.config.set_visible_devices([], \"GPU\"), or set "
-               "TF_FORCE_GPU_ALLOW_GROWTH=true.";
-    if (contains_any(library, TEXTS("jax", "xla")))
-        return "Set XLA_PYTHON_CLIENT_PREALLOCATE=false, or JAX_PLATFORMS=cpu if JAX does not need the GPU.";
-    if (strstr(library, "cupy"))
-        return "Call cupy.get_default_memory_pool().free_all_blocks(), or cap the pool with CUPY_GPU_MEMORY_LIMIT.";
-    return NULL;
+    return framework_at(place) ? framework_at(place)->to_shrink : NULL;
 }
 
 bool outside_allocator_rule(struct report *report, const struct failure *failure) {

@@ -1,4 +1,5 @@
 /* The evidence does not decide. */
+#include "diagnose/arena.h"
 #include "diagnose/rule.h"
 
 /* More than rounding could explain. A call that gives no size may want as much as a context does. */
@@ -33,6 +34,8 @@ bool undecided_rule(struct report *report, const struct failure *failure) {
 
 void explain_unknown_ending(struct report *report) {
     const struct run *run = &report->run;
+    bool has_failed = !ended_well(run->subject) && run->subject->header.end.how != ENDING_UNKNOWN;
+    if (has_failed && run->device && explain_ending_in_arena(report)) return;
     if (ended_well(run->subject))
         conclude(report, "unknown",
                  "The command failed, but no process that used CUDA did. No allocation is to blame.");

@@ -1,5 +1,6 @@
 /* Live tensors really fill the card. */
 #include "diagnose/rule.h"
+#include "model/code_kinds.h"
 
 static void list_categories(struct report *report, const struct snapshot *snapshot) {
     char *text = NULL;
@@ -45,6 +46,12 @@ static void advise_for_activations(struct report *report, const struct failure *
                SIZE(snapshot->by_category[CATEGORY_ACTIVATIONS] / 2));
 }
 
+static bool is_sharded(const struct catalog *catalog) {
+    FOR_EACH (frame, catalog->python)
+        if (starts_with(path_in_torch(catalog_text(catalog, frame->file)), "distributed/fsdp/")) return true;
+    return false;
+}
+
 static void advise_for_model_state(struct report *report, const struct failure *failure, enum category most) {
     const uint64_t *held = failure->snapshot->by_category;
     if (failure->place->category == CATEGORY_OPTIMIZER || most == CATEGORY_OPTIMIZER)
@@ -54,8 +61,10 @@ static void advise_for_model_state(struct report *report, const struct failure *
                SIZE(held[CATEGORY_OPTIMIZER]));
     if (held[CATEGORY_GRADIENTS] > held[CATEGORY_WEIGHTS] / 8 || failure->place->in_backward)
         advise(report,
-               "Train fewer parameters (freeze layers, LoRA), or shard them over more cards with FSDP. A smaller "
-               "batch will not help much: activations are only %s.",
+               "Train fewer parameters (freeze layers, LoRA), or %s. A smaller batch will not help much: activations "
+               "are only %s.",
+               is_sharded(&failure->process->catalog) ? "give FSDP more ranks, or its CPU offload"
+                                                      : "shard them over more cards with FSDP",
                SIZE(held[CATEGORY_ACTIVATIONS]));
     advise(report,
            "If the weights (%s) are in float32, load them in bfloat16 to save half; or quantise them, or spread "

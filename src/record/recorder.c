@@ -81,9 +81,15 @@ static void write_property(const char *key, const char *value) {
 }
 
 static void describe_process(void) {
-    static const char *const variables[] = {
-        "RANK",         "LOCAL_RANK",           "WORLD_SIZE",          "SLURM_PROCID",
-        "SLURM_NTASKS", "OMPI_COMM_WORLD_RANK", "CUDA_VISIBLE_DEVICES"};
+    static const char *const variables[] = {"RANK",
+                                            "LOCAL_RANK",
+                                            "WORLD_SIZE",
+                                            "SLURM_PROCID",
+                                            "SLURM_NTASKS",
+                                            "OMPI_COMM_WORLD_RANK",
+                                            "CUDA_VISIBLE_DEVICES",
+                                            "XLA_PYTHON_CLIENT_ALLOCATOR",
+                                            "TF_GPU_ALLOCATOR"};
     char text[PATH_MAX];
     process_command(getpid(), text, sizeof text);
     write_property("command", text);
