@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, environment
 
 BUNDLED = ["libdw", "libelf", "libjansson", "libzstd"]
 
@@ -77,10 +77,12 @@ def test_the_rehearsal_passes_and_owns_up_to_what_it_left_out(gpu_check, torch_p
         "fit-convnet": "passed",
         "oom-cupy": "not run",
         "oom-jax": "not run",
-        "oom-jax-platform": "not run",
+        "oom-jax-async": "not run",
+        "oom-numba": "passed",
         "cupti-attach": "not run",
     }
-    rehearsal = gpu_check("--sim", "2G", "--python", torch_python, "--only", ",".join(expected))
+    numba = environment("numba") / "site-packages"
+    rehearsal = gpu_check("--sim", "2G", "--python", torch_python, "--only", ",".join(expected), PYTHONPATH=numba)
     file = tmp_path / "gpu-check.txt"
     assert rehearsal.returncode == 0, rehearsal.stdout + rehearsal.stderr
     assert statuses(file) == expected

@@ -21,7 +21,8 @@ CHECKS: dict[str, Callable[[Bench], None]] = {
     "step-time": overhead.step_time,
     "oom-cupy": out_of_memory.in_cupy,
     "oom-jax": out_of_memory.in_jax_arena,
-    "oom-jax-platform": out_of_memory.in_jax_platform,
+    "oom-jax-async": out_of_memory.in_jax_async,
+    "oom-numba": out_of_memory.in_numba,
     **{f"torch-{model}-expandable": partial(pytorch.peaks, model=model, expandable=True) for model in pytorch.MODELS},
     "cupti-attach": driver.cupti_attach,
 }

@@ -61,10 +61,11 @@ def in_pytorch(bench: Bench) -> None:
 def in_cupy(bench: Bench) -> None:
     bench.need_real_gpu("CuPy's static runtime needs a real driver")
     expect_failure(bench, bench.record(fill_job(bench, "cupy_fill.py"), status=1), "cupy_fill.py")
+    bench.result.expect(any("CuPy's pool" in note for note in bench.result.figures["notes"]), "a note names the pool")
 
 
 def record_jax(bench: Bench, allocator: str) -> Recording:
-    bench.need_real_gpu("JAX needs a real driver")
+    bench.need_real_gpu("XLA cannot compile on the simulated GPU")
     # Naming the platform stops JAX from falling back to the CPU, and filling the host's memory.
     settings = {"JAX_PLATFORMS": "cuda", "XLA_PYTHON_CLIENT_ALLOCATOR": allocator}
     return bench.record(fill_job(bench, "jax_fill.py"), status=1, settings=settings)
@@ -76,7 +77,13 @@ def in_jax_arena(bench: Bench) -> None:
     free, total = recording.figures["free_and_total"]
     outside = recording.device["ledger"]["outside_allocator"]
     bench.result.expect_between("XLA's arena", outside, max(1, recording.figures["held"]), total - free)
+    bench.result.expect("JAX" in recording.verdict["summary"], "the verdict names JAX's arena")
 
 
-def in_jax_platform(bench: Bench) -> None:
-    expect_failure(bench, record_jax(bench, "platform"), "jax_fill.py")
+def in_jax_async(bench: Bench) -> None:
+    """The setting that reports advise."""
+    expect_failure(bench, record_jax(bench, "cuda_async"), "jax_fill.py")
+
+
+def in_numba(bench: Bench) -> None:
+    expect_failure(bench, bench.record(fill_job(bench, "numba_fill.py"), status=1), "numba_fill.py")

@@ -14,7 +14,7 @@ def marked_line(source: str, mark: str) -> str:
 
 
 def line_of(site: Json) -> str:
-    """For a site inside an installed package, such as CuPy or JAX, this is the job's line that called it."""
+    """For a site inside an installed package, this is the job's line that called it."""
     place = site["caller"] or site
     return f"{Path(place['file'] or '?').name}:{place['line']}"
 

@@ -10,6 +10,7 @@ from figures import tell
 from nvidia_libraries import CallFailed, Driver, Nvml
 
 COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR = 75, 76
+FRAMEWORKS = ("torch", "cupy", "jax", "numba")
 
 try:
     driver = Driver()
@@ -31,6 +32,6 @@ except (OSError, CallFailed) as error:
 versions = {package.name or "": package.version for package in metadata.distributions()}
 tell(
     python=platform.python_version(),
-    packages={name: versions[name] for name in sorted(versions) if name.startswith(("torch", "cupy", "jax"))},
+    packages={name: versions[name] for name in sorted(versions) if name.startswith(FRAMEWORKS)},
     wheel_libraries=[str(folder) for entry in sys.path for folder in Path(entry).glob("nvidia/cu[0-9d]*/lib")],
 )
