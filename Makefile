@@ -1,4 +1,5 @@
 # make          build/bin/vramtrace and build/lib/libvramtrace.so
+# make install  into PREFIX (/usr/local), below DESTDIR; packaging/packaging.mk has the wheel and aarch64
 # make demo     a leaky program on the simulated GPU
 # make test     unit tests under ASan and UBSan, then whole runs; PYTEST='-k name' picks some
 # make bench    every benchmark; docs/performance.md lists them
@@ -27,17 +28,20 @@ RECORDER_SOURCES := $(wildcard src/record/*.c) src/record/entry.S src/base/size.
 	$(addprefix src/trace/,header.c location.c options.c slots.c writer.c)
 ANALYSER_SOURCES := $(wildcard $(addsuffix /*.c,$(addprefix src/,base trace model replay diagnose render))) \
 	src/render/html_files.S
-PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(wildcard src/attach/*.c src/cli/*.c) $(SIM_LAUNCH_SOURCES)
+ATTACH_SOURCES := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null || echo x86_64-)), \
+	$(filter-out %/unsupported.c,$(wildcard src/attach/*.c)),src/attach/target.c src/attach/unsupported.c)
+PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(ATTACH_SOURCES) $(wildcard src/cli/*.c) $(SIM_LAUNCH_SOURCES)
 ANALYSER_LIBS := -ldw -lelf -lzstd -ljansson -lncursesw -lstdc++
 
 objects = $(patsubst %,$(BUILD)/obj/$(1)/%.o,$(2))
 
 # Included files are made before anything else, so the packages are there before the first compile.
-ifneq ($(MAKECMDGOALS),clean)
+PREPARE ?= scripts/install-packages build
+ifneq ($(filter-out clean uninstall,$(or $(MAKECMDGOALS),all)),)
 include $(BUILD)/packages.mk
 endif
 $(BUILD)/packages.mk: scripts/install-packages
-	@scripts/install-packages build
+	@CC='$(CC)' $(PREPARE)
 	@mkdir -p $(@D) && touch $@
 
 # -fexceptions: PyTorch's errors unwind through the recorder, which has state to restore.
@@ -62,7 +66,7 @@ $(PROGRAM): $(call objects,program,$(PROGRAM_SOURCES))
 	$(CC) $(LDFLAGS) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/vramtrace' $^ $(ANALYSER_LIBS) -ldl -pthread -o $@
 
 $(DEMO): examples/demo.c $(SIM_LIBS)
-	$(CC) $(CFLAGS) -O0 -g $< $(SIM_LINK) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) -O0 -g $< $(SIM_LINK) -o $@
 
 demo: all
 	$(PROGRAM) demo
@@ -78,10 +82,10 @@ $(BUILD)/obj/unit/%.o: %
 
 $(BUILD)/unit/%: $(call objects,unit,tests/unit/%.c $(UNIT_SUPPORT) $(ANALYSER_SOURCES))
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $^ $(ANALYSER_LIBS) -lcmocka -o $@
+	$(CC) $(LDFLAGS) $(SANITIZE) $^ $(ANALYSER_LIBS) -lcmocka -o $@
 
 unit-test: $(UNIT_TESTS)
-	@printf '%s\n' $^ | xargs -P $$(nproc) -n 1 sh -c '$$1 >$$1.log 2>&1; status=$$?; cat $$1.log; exit $$status' -
+	@printf '%s\n' $^ | xargs -P $$(nproc) -n 1 sh -c '$(EMULATOR) $$1 >$$1.log 2>&1; status=$$?; cat $$1.log; exit $$status' -
 
 include tests/fuzz/fuzz.mk
 
@@ -97,6 +101,7 @@ test: all
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n $$(($$(nproc) + 1)) --maxprocesses 6 --dist worksteal $(PYTEST)
 
 include bench/bench.mk
+include packaging/packaging.mk
 -include tests/matrix/matrix.mk
 
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cpp')

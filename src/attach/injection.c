@@ -3,6 +3,7 @@
 #include "attach/remote_call.h"
 #include "attach/safe_point.h"
 #include "base/files.h"
+#include "base/libunwind.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "trace/attachment.h"
@@ -60,10 +61,11 @@ static bool copy_into(const char *folder, const char *path, const char *name) {
 /* The recorder looks for libunwind in vramtrace/ beside itself. */
 static bool copy_recorder(const struct shelter *shelter, const char *library) {
     char *inner = format_text("%s/vramtrace", shelter->from_here);
-    void *unwinder = dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL);
+    void *unwinder = dlopen(CARRIED_LIBUNWIND, RTLD_LAZY | RTLD_LOCAL);
+    if (!unwinder) unwinder = dlopen(SYSTEM_LIBUNWIND, RTLD_LAZY | RTLD_LOCAL);
     struct link_map *map;
     if (unwinder && dlinfo(unwinder, RTLD_DI_LINKMAP, &map) == 0 && mkdir(inner, 0755) == 0)
-        copy_into(inner, map->l_name, "libunwind.so.8");
+        copy_into(inner, map->l_name, basename(map->l_name));
     free(inner);
     return copy_into(shelter->from_here, library, "libvramtrace.so");
 }

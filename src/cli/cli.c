@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/size.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "trace/location.h"
 #include "trace/options.h"
@@ -85,6 +86,13 @@ char *installed_path(const char *relative) {
     return format_text("%.*s/%s", (int)(end - path), path, relative);
 }
 
+/* pip's command is a script that starts the program inside the Python package. */
+static bool is_own_launcher(const char *path) {
+    char script[2 * PATH_MAX];
+    return strstr(own_path(), "/vramtrace/native/bin/") && read_small_file(path, script, sizeof script) &&
+           strstr(script, "vramtrace._launcher");
+}
+
 static bool is_on_path(void) {
     char *folders = format_text("%s", getenv("PATH") ? getenv("PATH") : ""), *rest = folders, found[PATH_MAX] = "";
     for (const char *folder; !*found && (folder = strsep(&rest, ":"));) {
@@ -93,7 +101,7 @@ static bool is_on_path(void) {
         free(candidate);
     }
     free(folders);
-    return strcmp(found, own_path()) == 0;
+    return strcmp(found, own_path()) == 0 || is_own_launcher(found);
 }
 
 /* The path from the working folder, if it lies below that. */

@@ -106,11 +106,19 @@ static void *replacement_for(const struct survey *survey, const struct imports *
     return NULL;
 }
 
+static bool is_import(uint64_t relocation) {
+#if defined(__x86_64__)
+    return relocation == R_X86_64_JUMP_SLOT || relocation == R_X86_64_GLOB_DAT;
+#else
+    return relocation == R_AARCH64_JUMP_SLOT || relocation == R_AARCH64_GLOB_DAT;
+#endif
+}
+
 static void patch_relocations(const struct survey *survey, const struct loaded *library, const struct imports *imports,
                               const ElfW(Rela) * table, size_t first, size_t bytes) {
     for (size_t i = first; table && i < bytes / sizeof *table; i++) {
         uint64_t type = ELF64_R_TYPE(table[i].r_info);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
+        if (!is_import(type)) continue;
         void **slot = (void **)(library->bias + table[i].r_offset);
         void *replacement = is_our_code(*slot) ? NULL : replacement_for(survey, imports, ELF64_R_SYM(table[i].r_info));
         if (replacement) replace(library, slot, replacement);

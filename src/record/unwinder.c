@@ -1,6 +1,7 @@
 #include "record/unwinder.h"
 
 #include "base/hash.h"
+#include "base/libunwind.h"
 #include "record/fork_gate.h"
 #include "record/frame_rule.h"
 #include "record/lazy.h"
@@ -58,9 +59,12 @@ static uint64_t notice_unloads(void) {
     return current_era;
 }
 
-/* Linked in the usual way, libunwind would replace the C++ runtime's own unwinder in the job. */
+/* Linked in the usual way, libunwind would replace the C++ runtime's own unwinder in the job. One that the job already
+ * has comes first, since a second copy would bind to its symbols. */
 static void load_libunwind(void) {
-    void *library = dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL);
+    void *library = dlopen(SYSTEM_LIBUNWIND, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library) library = dlopen(CARRIED_LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
+    if (!library) library = dlopen(SYSTEM_LIBUNWIND, RTLD_LAZY | RTLD_LOCAL);
     if (!library) dlerror();
     struct libunwind found = {library ? real_dlsym(library, "unw_backtrace") : NULL, notice_unloads()};
     lazy_publish(&loaded, &libunwind, &found, sizeof found);
