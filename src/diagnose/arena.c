@@ -86,7 +86,7 @@ static void advise_exposing(struct report *report, const struct framework *frame
 /* Beside PyTorch, the rule for memory outside its allocator has already spoken. */
 bool arena_rule(struct report *report, const struct failure *failure) {
     struct arena arena = largest_reservation(failure->process, failure->snapshot);
-    if (!is_share(arena.bytes, failure, 25) || arena.bytes < failure->ledger[ROW_OUTSIDE] / 2 ||
+    if (!arena.framework || !is_share(arena.bytes, failure, 25) || arena.bytes < failure->ledger[ROW_OUTSIDE] / 2 ||
         arena.bytes < failure->ledger[ROW_TENSORS])
         return false;
     const struct framework *framework = arena.framework;
@@ -109,7 +109,7 @@ bool explain_ending_in_arena(struct report *report) {
     const struct process *process = report->run.subject;
     const struct device *device = report->run.device;
     struct arena arena = largest_reservation(process, &device->peak);
-    if (arena.bytes <= device->total / 4) {
+    if (!arena.framework || arena.bytes <= device->total / 4) {
         struct block lump = measure_arena(NULL, process, &device->peak).largest;
         if (lump.size > device->total / 2)
             add_evidence(report,

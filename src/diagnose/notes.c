@@ -4,11 +4,12 @@
 #include "diagnose/rule.h"
 #include "model/error_codes.h"
 
-/* Numba and CuPy free what they can and ask again at once. */
+/* Numba and CuPy free what they can and ask again, and a DataLoader goes on to its next batch. */
 static bool is_earlier_try(const struct process *process, const struct incident *incident,
                            const struct incident *last) {
     return last && !last->is_error && !incident->is_error && incident < last && incident->size == last->size &&
-           incident->allocations_before == last->allocations_before && !(incident->flags & MEMORY_BY_TORCH) &&
+           !incident->was_overcome && incident->later_allocations == last->later_allocations &&
+           !(incident->flags & MEMORY_BY_TORCH) &&
            place_of(process, incident->stack)->site == place_of(process, last->stack)->site;
 }
 
