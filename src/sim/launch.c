@@ -15,7 +15,9 @@
 /* PyTorch finds NVIDIA's libraries through RPATH, which only a preloaded library comes before. The runtimes go by
  * second names here, because conda's python has an RPATH of its own, and that applies to LD_PRELOAD too. The driver
  * and NVML are found through LD_LIBRARY_PATH when a job asks for them, like the real ones. */
-#define PRELOAD "libcudart-sim.so.13:libcudart-sim.so.12:libcudart-sim.so.11.0:" SIM_LIBRARIES
+#define PRELOAD                                                      \
+    "libcudart-sim.so.13:libcudart-sim.so.12:libcudart-sim.so.11.0:" \
+    "libcudart-sim.so.10.2:libcudart-sim.so.10.0:libcudart-sim.so.9.0:" SIM_LIBRARIES
 
 static int create_file(const char *folder, const char *name) {
     char path[PATH_MAX];

@@ -3,8 +3,9 @@
 SIM_DIR := $(BUILD)/lib/vramtrace/sim
 SIM_OBJ := $(BUILD)/obj/sim
 
-SIM_RUNTIMES := $(addprefix $(SIM_DIR)/libcudart.so.,11.0 12 13)
-SIM_PRELOADS := $(addprefix $(SIM_DIR)/libcudart-sim.so.,11.0 12 13)
+SIM_CUDAS := 9.0 10.0 10.2 11.0 12 13
+SIM_RUNTIMES := $(addprefix $(SIM_DIR)/libcudart.so.,$(SIM_CUDAS))
+SIM_PRELOADS := $(addprefix $(SIM_DIR)/libcudart-sim.so.,$(SIM_CUDAS))
 SIM_LIBS := $(SIM_RUNTIMES) $(SIM_PRELOADS) \
 	$(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 libvramtrace-sim.so libvramtrace-probe.so)
 SIM_LAUNCH_SOURCES := src/sim/launch.c src/sim/options.c
@@ -26,10 +27,10 @@ $(SIM_OBJ)/%.o: src/sim/%.c
 	@mkdir -p $(@D)
 	$(SIM_COMPILE)
 
-SIM_VERSIONED := $(patsubst %,$(SIM_OBJ)/runtime/versioned-%.o,11.0 12 13)
+SIM_VERSIONED := $(patsubst %,$(SIM_OBJ)/runtime/versioned-%.o,$(SIM_CUDAS))
 $(SIM_VERSIONED): $(SIM_OBJ)/runtime/versioned-%.o: src/sim/runtime/versioned.c
 	@mkdir -p $(@D)
-	$(SIM_COMPILE) -DRUNTIME_MAJOR=$(basename $*)
+	$(SIM_COMPILE) -DRUNTIME_MAJOR=$(basename $*) -DRUNTIME_MINOR=0$(subst .,,$(suffix $*))
 
 # --default-symver makes the soname the version of every symbol, as in the real runtimes.
 $(SIM_RUNTIMES): $(SIM_DIR)/libcudart.so.%: $(SIM_OBJ)/runtime/versioned-%.o $(SIM_RUNTIME) $(SIM_COMMON)

@@ -2,6 +2,7 @@
 #include "sim/runtime/runtime.h"
 
 CALL(cudaGetDeviceCount, int *count) {
+    replace_embedded_runtimes();
     if (count) *count = 0;
     RUN_WITH(legacy_driver, __func__, NEEDS_DRIVER, cu->cuDeviceGetCount(count));
 }

@@ -2,7 +2,7 @@
 #include "sim/common/errors.h"
 #include "sim/runtime/runtime.h"
 
-/* Exported, so that all three runtimes share the first one's. A tool that forwards a call to the wrong one of them
+/* Exported, so that all our runtimes share the first one's. A tool that forwards a call to the wrong one of them
  * must not make an error vanish. */
 EXPORT _Thread_local int vramtrace_sim_last_error;
 

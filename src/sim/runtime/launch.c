@@ -26,6 +26,7 @@ static _Thread_local struct runtime_launch pending[8];
 static _Thread_local size_t pending_count;
 
 EXPORT struct image *__cudaRegisterFatBinary(const void *code) {
+    replace_embedded_runtimes();
     struct image *image = NEW(struct image);
     image->code = code;
     return image;
@@ -34,6 +35,7 @@ EXPORT struct image *__cudaRegisterFatBinary(const void *code) {
 /* Symbols can be looked up from now until exit, when other threads may still be launching, so images stay. */
 EXPORT void __cudaRegisterFatBinaryEnd(UNUSED struct image *image) {}
 EXPORT void __cudaUnregisterFatBinary(UNUSED struct image *image) {}
+EXPORT void __cudaRegisterTexture(void) {}
 EXPORT char __cudaInitModule(UNUSED struct image *image) { return 1; }
 
 static struct symbol *find_or_add(const void *host) {
@@ -152,6 +154,21 @@ EXPORT int __cudaPopCallConfiguration(struct dimensions *grid, struct dimensions
     *shared = top->shared_bytes;
     *stream = top->stream;
     return OK;
+}
+
+/* Before CUDA 9.2, <<<>>> became these three calls. */
+CALL(cudaConfigureCall, struct dimensions grid, struct dimensions block, size_t shared, void *stream) {
+    return (int)__cudaPushCallConfiguration(grid, block, shared, stream);
+}
+
+CALL(cudaSetupArgument, void) { return OK; }
+
+int cudaLaunchKernel LAUNCH;
+
+CALL(cudaLaunch, const void *host) {
+    struct runtime_launch shape;
+    TRY(__cudaPopCallConfiguration(&shape.grid, &shape.block, &shape.shared_bytes, &shape.stream));
+    return cudaLaunchKernel(host, shape.grid, shape.block, NULL, shape.shared_bytes, shape.stream);
 }
 
 /* A variable gets its memory on first use. */

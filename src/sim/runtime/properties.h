@@ -14,6 +14,18 @@
 #define BEFORE_13(...)
 #endif
 
+#if RUNTIME_MAJOR >= 10
+#define FROM_10(...) __VA_ARGS__
+#else
+#define FROM_10(...)
+#endif
+
+#if RUNTIME_MAJOR >= 11
+#define FROM_11(...) __VA_ARGS__
+#else
+#define FROM_11(...)
+#endif
+
 #if RUNTIME_MAJOR >= 12
 #define FROM_12(...) __VA_ARGS__
 #else
@@ -23,9 +35,7 @@
 /* clang-format off */
 struct device_properties {
     char name[256];
-    unsigned char uuid[16];
-    char luid[8];
-    unsigned luidDeviceNodeMask;
+    FROM_10(unsigned char uuid[16]; char luid[8]; unsigned luidDeviceNodeMask;)
     size_t totalGlobalMem, sharedMemPerBlock;
     int regsPerBlock, warpSize;
     size_t memPitch;
@@ -37,7 +47,7 @@ struct device_properties {
     int canMapHostMemory, BEFORE_13(computeMode,) textureAndSurfaceLimits[RUNTIME_MAJOR < 13 ? 40 : 39];
     size_t surfaceAlignment;
     int concurrentKernels, ECCEnabled, pciBusID, pciDeviceID, pciDomainID, tccDriver, asyncEngineCount;
-    int unifiedAddressing, BEFORE_13(memoryClockRate,) memoryBusWidth, l2CacheSize, persistingL2CacheMaxSize;
+    int unifiedAddressing, BEFORE_13(memoryClockRate,) memoryBusWidth, l2CacheSize FROM_11(, persistingL2CacheMaxSize);
     int maxThreadsPerMultiProcessor, streamPrioritiesSupported, globalL1CacheSupported, localL1CacheSupported;
     size_t sharedMemPerMultiprocessor;
     int regsPerMultiprocessor, managedMemory, isMultiGpuBoard, multiGpuBoardGroupID, hostNativeAtomicSupported;
@@ -45,9 +55,8 @@ struct device_properties {
     int computePreemptionSupported, canUseHostPointerForRegisteredMem;
     int cooperativeLaunch BEFORE_13(, cooperativeMultiDeviceLaunch);
     size_t sharedMemPerBlockOptin;
-    int pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost, maxBlocksPerMultiProcessor;
-    int accessPolicyMaxWindowSize;
-    size_t reservedSharedMemPerBlock;
+    FROM_10(int pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost;)
+    FROM_11(int maxBlocksPerMultiProcessor, accessPolicyMaxWindowSize; size_t reservedSharedMemPerBlock;)
     FROM_12(int hostRegisterSupported, sparseCudaArraySupported, hostRegisterReadOnlySupported;
             int timelineSemaphoreInteropSupported, memoryPoolsSupported, gpuDirectRDMA[3];
             int memoryPoolSupportedHandleTypes, deferredMappingCudaArraySupported, ipcEventSupported, clusterLaunch;
@@ -89,8 +98,8 @@ struct device_properties {
     X(concurrentManagedAccess, CONCURRENT_MANAGED_ACCESS) \
     X(cooperativeLaunch, COOPERATIVE_LAUNCH) \
     X(sharedMemPerBlockOptin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) \
-    X(maxBlocksPerMultiProcessor, MAX_BLOCKS_PER_MULTIPROCESSOR) \
-    X(reservedSharedMemPerBlock, RESERVED_SHARED_MEMORY_PER_BLOCK) \
+    FROM_11(X(maxBlocksPerMultiProcessor, MAX_BLOCKS_PER_MULTIPROCESSOR) \
+            X(reservedSharedMemPerBlock, RESERVED_SHARED_MEMORY_PER_BLOCK)) \
     BEFORE_13(X(clockRate, CLOCK_RATE) \
               X(deviceOverlap, GPU_OVERLAP) \
               X(memoryClockRate, MEMORY_CLOCK_RATE)) \

@@ -1,4 +1,4 @@
-/* What the runtime's files share. They are linked into one library for each of CUDA 11, 12 and 13, and only
+/* What the runtime's files share. They are linked into one library for each CUDA version, and only
  * versioned.c differs between those. */
 #ifndef VRAMTRACE_SIM_RUNTIME_H
 #define VRAMTRACE_SIM_RUNTIME_H
@@ -6,6 +6,9 @@
 #include "sim/common/client.h"
 
 extern const int runtime_version;
+
+/* Called when PyTorch registers its kernels or counts the devices, which come before any other use of CUDA. */
+void replace_embedded_runtimes(void);
 
 enum needs { NEEDS_DRIVER, NEEDS_CONTEXT };
 

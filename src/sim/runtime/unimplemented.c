@@ -5,7 +5,7 @@
 #define X(name) UNIMPLEMENTED(name, NOT_SUPPORTED)
 
 /* clang-format off */
-X(__cudaGetProcAddress) X(__cudaRegisterHostVar) X(__cudaRegisterSurface) X(__cudaRegisterTexture)
+X(__cudaGetProcAddress) X(__cudaRegisterHostVar) X(__cudaRegisterSurface)
 X(__cudaRegisterUnifiedTable) X(cudaArrayGetInfo) X(cudaArrayGetMemoryRequirements) X(cudaArrayGetPlane)
 X(cudaArrayGetSparseProperties) X(cudaBindSurfaceToArray) X(cudaBindTexture) X(cudaBindTexture2D)
 X(cudaBindTextureToArray) X(cudaBindTextureToMipmappedArray) X(cudaChooseDevice) X(cudaCreateSurfaceObject)

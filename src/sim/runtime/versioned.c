@@ -1,18 +1,21 @@
-/* The calls that kept their name and changed their arguments between CUDA 11, 12 and 13. Built once for each. */
+/* The calls that kept their name and changed their arguments between CUDA 9 and 13. Built once for each runtime. */
 #include <string.h>
 
 #include "sim/common/attributes.h"
 #include "sim/runtime/properties.h"
 #include "sim/runtime/runtime.h"
 
-const int runtime_version = RUNTIME_MAJOR == 11 ? 11080 : RUNTIME_MAJOR == 12 ? 12090 : 13000;
+/* From CUDA 11, one soname serves a whole major version, and we stand for its last release. */
+const int runtime_version = RUNTIME_MAJOR * 1000 + 10 * (RUNTIME_MAJOR == 11   ? 8
+                                                         : RUNTIME_MAJOR == 12 ? 9
+                                                                               : RUNTIME_MINOR);
 
 static int get_properties(const struct driver *cu, void *out, size_t size, int device) {
     struct device_properties properties = {0};
     int value;
     if (!out) return INVALID_VALUE;
     TRY(cu->cuDeviceGetName(properties.name, sizeof properties.name, device));
-    TRY(cu->cuDeviceGetUuid(properties.uuid, device));
+    FROM_10(TRY(cu->cuDeviceGetUuid(properties.uuid, device));)
     TRY(cu->cuDeviceTotalMem(&properties.totalGlobalMem, device));
 #define FETCH(field, attribute)                                           \
     TRY(cu->cuDeviceGetAttribute(&value, ATTRIBUTE_##attribute, device)); \
@@ -23,16 +26,16 @@ static int get_properties(const struct driver *cu, void *out, size_t size, int d
 }
 
 /* clang-format off */
-DEVICE_CALL(cudaGetDeviceProperties, (void *out, int device),
-            get_properties(cu, out, RUNTIME_MAJOR < 13 ? SHORT_PROPERTIES_SIZE : sizeof(struct device_properties),
-                           device))
-
 #if RUNTIME_MAJOR == 12
+DEVICE_CALL(cudaGetDeviceProperties, (void *out, int device), get_properties(cu, out, SHORT_PROPERTIES_SIZE, device))
 DEVICE_CALL(cudaGetDeviceProperties_v2, (void *out, int device),
+            get_properties(cu, out, sizeof(struct device_properties), device))
+#else
+DEVICE_CALL(cudaGetDeviceProperties, (void *out, int device),
             get_properties(cu, out, sizeof(struct device_properties), device))
 #endif
 
-#if RUNTIME_MAJOR == 11
+#if RUNTIME_MAJOR <= 11
 CONTEXT_CALL(cudaGraphInstantiate, (void **executable, void *graph),
              cu->cuGraphInstantiateWithFlags(executable, graph, 0))
 #else
