@@ -7,6 +7,9 @@
 /* After the real call: records the allocation, or its failure, in the given device and the current context. */
 void record_alloc(struct call *, int device, struct alloc_record alloc);
 
+/* Makes a call to cudaMalloc or cuMemAlloc, and records it. */
+void on_alloc(struct call *);
+
 /* Makes the real call with the record written first, and retracts the record if the call fails. */
 void forward_removal(struct call *, enum record_type, uint64_t first_field, uint64_t second_field);
 

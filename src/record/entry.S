@@ -81,11 +81,15 @@
     .set route, route + 1
 .endm
 
-.macro export_hook symbol, first, second, third, fourth
+.macro export_hook symbol, first, second=-, third=-, fourth=-, fifth=-, sixth=-, seventh=-, eighth=-
     export_route \symbol, "\first", 1
     export_route \symbol, "\second", 2
     export_route \symbol, "\third", 3
     export_route \symbol, "\fourth", 4
+    export_route \symbol, "\fifth", 5
+    export_route \symbol, "\sixth", 6
+    export_route \symbol, "\seventh", 7
+    export_route \symbol, "\eighth", 8
 .endm
 
     .text

@@ -33,6 +33,7 @@ void record_failure(struct failure_record failure, const char *call_name, const 
     trace_unlock();
 
     bool torch_will_retry = by_torch && failure.size && !(failure.flags & MEMORY_FROM_BLOCKS);
+    if (torch_will_retry && !(failure.flags & MEMORY_ON_HOST)) note_refused_segment(failure.size);
     if (!torch_will_retry || !torch_reports_failures()) alert_failure(&failure);
 }
 

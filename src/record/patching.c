@@ -91,7 +91,7 @@ static const char *version_of(const struct imports *imports, size_t symbol) {
 static void *replacement_for(const struct survey *survey, const struct imports *imports, size_t symbol) {
     static const char *const own[] = {"_ZN3c1027report",
                                       "_ZN2at15sequence_number",
-                                      "_ZN5torch8autograd6Engine17evaluate_function",
+                                      "_ZN5torch8autograd6Engine",
                                       "_ZN3c1016CachingAllocator26AcceleratorAllocatorConfig",
                                       "_ZN3c104cuda20CUDACachingAllocator19CUDAAllocatorConfig24",
                                       "dlsym",

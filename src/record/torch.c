@@ -12,7 +12,7 @@
 
 static struct lazy found;
 static struct library_span allocator;
-static atomic_bool has_failure_hook;
+static atomic_int version;
 
 /* The quoted value on the line that assigns to the name. */
 static bool read_assignment(const char *source, const char *name, char value[64]) {
@@ -39,7 +39,7 @@ static void record_version(void) {
     record_property("torch", has_version ? value : "unknown");
     char *rest;
     long major = has_version ? strtol(value, &rest, 10) : 0;
-    has_failure_hook = major >= 2 || (major == 1 && *rest && strtol(rest + 1, NULL, 10) >= 13);
+    if (has_version && *rest) version = (int)(major % 100 * 100 + strtol(rest + 1, NULL, 10) % 100);
 }
 
 void record_torch_settings(void) {
@@ -59,7 +59,8 @@ void describe_torch(void) {
 
 bool find_torch(void) {
     if (lazy_is_ready(&found)) return true;
-    struct library_span result = find_library("libc10_cuda");
+    struct library_span result = find_library("libcaffe2_gpu"); /* the allocator's home up to PyTorch 1.0 */
+    if (!result.size || !find_next("THCCachingAllocator_get", NULL)) result = find_library("libc10_cuda");
     if (!result.size) return false;
     if (lazy_publish(&found, &allocator, &result, sizeof result)) describe_torch();
     return true;
@@ -69,8 +70,10 @@ bool is_torch_allocator(const void *address) {
     return lazy_is_ready(&found) && is_in_span(allocator, (uintptr_t)address);
 }
 
+bool is_torch_before(int release) { return version && version < release; }
+
 bool torch_reports_failures(void) {
     const char *conf =
         getenv("PYTORCH_CUDA_ALLOC_CONF") ? getenv("PYTORCH_CUDA_ALLOC_CONF") : getenv("PYTORCH_ALLOC_CONF");
-    return has_failure_hook && !getenv("PYTORCH_NO_CUDA_MEMORY_CACHING") && !(conf && strstr(conf, "cudaMallocAsync"));
+    return version >= 100 && !getenv("PYTORCH_NO_CUDA_MEMORY_CACHING") && !(conf && strstr(conf, "cudaMallocAsync"));
 }

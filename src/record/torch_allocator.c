@@ -89,6 +89,10 @@ static void on_out_of_memory(uint64_t size, torch_device device) {
     errno = saved_errno;
 }
 
+void record_torch_failure(uint64_t size, int device) {
+    on_out_of_memory(size, (torch_device){DEVICE_TYPE_CUDA, (int8_t)device});
+}
+
 /* Every call is passed on, or torch.profiler would lose its memory events. */
 #define NEXT(function, symbol)       \
     static void *_Atomic next_cache; \

@@ -330,7 +330,8 @@ struct block_free_record {
     uint64_t address, size, device;
 };
 
-/* PyTorch's own counters after the block record before it. Written when reserved changes. */
+/* PyTorch's own counters after the block record before it. Written when reserved changes.
+ * A release that reports no blocks gives allocated alone, before it asks for a segment. */
 struct totals_record {
     uint64_t device, allocated, reserved;
 };
