@@ -46,4 +46,10 @@ char *path_from_here(const struct catalog *, const char *path);
 /* 211 for PyTorch 2.11; zero without PyTorch, or if its version is unknown. */
 int torch_version(const struct catalog *);
 
+/* PyTorch reported no blocks before 1.6, so its segments stand in for its tensors. */
+static inline bool has_only_segments(const struct catalog *catalog) {
+    int version = torch_version(catalog);
+    return version && version < 106;
+}
+
 #endif

@@ -42,10 +42,10 @@ enum code_kind python_code_kind(const char *file, const struct boundary *boundar
 bool is_cuda_library(const char *path) { return starts_with_any(basename(path), TEXTS("libcuda.", "libcudart")); }
 
 enum code_kind native_library_kind(const char *path, const struct boundary *boundary) {
-    bool is_plumbing =
-        !*path || is_cuda_library(path) ||
-        starts_with_any(basename(path), TEXTS("libc.so", "libc-", "ld-linux", "libpthread", "libstdc++", "libgomp",
-                                              "libffi", "_ctypes.", "libpython", "python", "libc10", "libtorch"));
+    bool is_plumbing = !*path || is_cuda_library(path) ||
+                       starts_with_any(basename(path), TEXTS("libc.so", "libc-", "ld-linux", "libpthread", "libstdc++",
+                                                             "libgomp", "libffi", "_ctypes.", "libpython", "python",
+                                                             "libc10", "libtorch", "libcaffe2"));
     bool is_vendors = starts_with_any(basename(path), TEXTS("libcublas", "libcudnn", "libnccl", "libcufft", "libcurand",
                                                             "libcusolver", "libcusparse", "libnvshmem"));
     return move_boundary(path, boundary,

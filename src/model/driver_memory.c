@@ -110,7 +110,7 @@ static enum account choose_account(const struct driver_memory *memory, const str
     if (!(alloc->flags & MEMORY_BY_TORCH)) return ACCOUNT_OUTSIDE;
     const char *no_caching = first_property(memory->catalog, "PYTORCH_NO_CUDA_MEMORY_CACHING");
     bool uncached = alloc->kind == MEMORY_POOLED || (no_caching && strcmp(no_caching, "0") != 0);
-    return uncached ? ACCOUNT_UNCACHED : ACCOUNT_SEGMENTS;
+    return uncached || has_only_segments(memory->catalog) ? ACCOUNT_UNCACHED : ACCOUNT_SEGMENTS;
 }
 
 static void allocate_from_record(struct driver_memory *memory, const struct alloc_record *alloc) {

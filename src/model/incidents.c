@@ -44,7 +44,7 @@ void note_failure(struct process *process, const struct failure_record *failure,
                                 .stream = failure->stream,
                                 .flags = failure->flags,
                                 .follows_smaller_block = follows_smaller_block};
-    /* Attempts give way to their outcome. Before PyTorch 1.13, which reports none, the last attempt stands for it. */
+    /* Attempts give way to their outcome. Before PyTorch 1.0, which shows none, the last attempt stands for it. */
     size_t kept = 0;
     FOR_EACH (earlier, process->incidents) {
         if (failure->flags & MEMORY_BY_TORCH && is_torch_attempt(earlier) && !earlier->later_allocations &&

@@ -74,6 +74,7 @@ static void on_allocation(void *listener, const struct allocation *allocation, b
     struct device *device = used_device(playback, allocation->device);
     if (!device) return;
     if (is_charged_to_site(allocation)) {
+        playback->counted[device->index] = 0;
         playback->frees += !added;
         struct block block = as_block(playback, allocation);
         if (added && !playback->reader.is_in_summary) {
@@ -156,7 +157,10 @@ static void on_context_end(struct playback *playback, uint64_t handle) {
 
 static void apply_other(struct playback *playback, const struct record *record) {
     switch (record->type) {
-    case RECORD_NODE_RUN: note_node_run(&playback->steps, record->node_run.forward); return;
+    case RECORD_NODE_RUN:
+        if (backward_begins_step(&playback->steps, record->node_run.forward)) step_began(playback);
+        note_node_run(&playback->steps, record->node_run.forward);
+        return;
     case RECORD_EVENT_WAIT: note_event_wait(&playback->blocks, record->event.event, playback->reader.thread); return;
     case RECORD_EVENT_DONE: note_event_done(&playback->blocks, record->event.event); return;
     case RECORD_STEP:
@@ -165,6 +169,11 @@ static void apply_other(struct playback *playback, const struct record *record) 
         return;
     case RECORD_CARD_PROCESS:
         if (playback->listed.count < MAX_LISTED_PROCESSES) PUSH(playback->listed, record->card_process);
+        return;
+    case RECORD_TOTALS:
+        if (!record->totals.reserved && used_device(playback, record->totals.device) &&
+            has_only_segments(&playback->process->catalog))
+            playback->counted[record->totals.device] = record->totals.allocated + 1;
         return;
     case RECORD_CARD: on_card(playback, &record->card); return;
     case RECORD_CONTEXT: PUSH(playback->contexts, record->context); return;
@@ -239,6 +248,11 @@ static void take_snapshot(struct playback *playback, const struct device *device
     snapshot->pool_idle = memory->pool_idle;
     snapshot->card = copy_card_view(&playback->cards[device->index]);
     fill_ledger(snapshot->ledger, device->total, playback->block_bytes[device->index], memory, &snapshot->card);
+    if (!playback->counted[device->index]) return;
+    snapshot->is_counted = true;
+    snapshot->cached_free = excess(snapshot->ledger[ROW_TENSORS], playback->counted[device->index] - 1);
+    snapshot->ledger[ROW_TENSORS] -= snapshot->cached_free;
+    snapshot->ledger[ROW_CACHED] += snapshot->cached_free;
 }
 
 static void take_pinned_snapshot(struct playback *playback) {

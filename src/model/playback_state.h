@@ -21,6 +21,7 @@ struct playback {
     uint64_t timeline_events; /* how many the timelines have room for */
     unsigned point, device_limit;
     uint64_t block_bytes[TRACE_MAX_DEVICES], in_use[TRACE_MAX_DEVICES], reserved[TRACE_MAX_DEVICES];
+    uint64_t counted[TRACE_MAX_DEVICES]; /* with only segments: PyTorch's own count of tensors, plus one, or zero */
     struct card_view cards[TRACE_MAX_DEVICES];
     struct step_size step_sizes[TRACE_MAX_DEVICES];
     ARRAY(struct context_record) contexts;

@@ -61,6 +61,7 @@ struct snapshot {
     uint64_t frees;     /* so far, in the whole process */
     struct step_estimate step_estimate;
     uint64_t ledger[LEDGER_ROWS];
+    bool is_counted; /* with only segments: PyTorch's own count has split them into tensors and cache */
     struct card_view card;
     uint64_t by_category[CATEGORIES];
     ARRAY(struct holding) holdings; /* largest first */

@@ -71,6 +71,7 @@ void steps_init(struct steps *steps, const struct process *process) {
 
 void steps_learn(struct steps *steps) {
     const struct process *process = steps->process;
+    steps->has_only_segments = has_only_segments(&process->catalog);
     free(steps->is_loop_head);
     free(steps->only_frame);
     steps->is_loop_head = allocate(process->catalog.stacks.count, sizeof(bool));
@@ -144,7 +145,11 @@ bool begins_step(struct steps *steps, uint32_t stack, uint64_t instance, bool in
     if (steps->process->marked_steps || !can_anchor(place)) return false;
     uint64_t key = (uint64_t)(place->python ? place->python : ~stack) << 32 | (uint32_t)instance;
     bool is_anchor;
-    if (place->root_call) {
+    if (place->root_call && steps->has_only_segments) {
+        /* Any allocation of a call may be the only one that needs a segment. */
+        key = (uint64_t)~stack << 32 | (uint32_t)instance;
+        is_anchor = true;
+    } else if (place->root_call) {
         /* One operation can allocate several blocks in a row, which are no repeat unless the call has no other. */
         bool is_whole_call = stack == steps->first_stack && steps->only_frame[place->root_call] == place->python;
         is_anchor = place->root_call != steps->root_call || steps->after_backward ||
@@ -164,6 +169,12 @@ bool begins_step(struct steps *steps, uint32_t stack, uint64_t instance, bool in
     if (place->root_call || in_graph) steps->after_backward = false;
     if (is_anchor) steps->is_model_loop = place->root_call || in_graph;
     return is_anchor && pass_anchor(steps, key);
+}
+
+bool backward_begins_step(struct steps *steps, uint64_t frame) {
+    if (steps->process->marked_steps || !steps->has_only_segments) return false;
+    steps->is_model_loop = true;
+    return pass_anchor(steps, frame << 32 | UINT32_MAX);
 }
 
 void note_graph_block(struct steps *steps, const struct block *block, bool added) {

@@ -26,6 +26,7 @@ struct steps {
     uint64_t number; /* in the loop that is running */
     bool is_model_loop;
     struct anchor *anchors;
+    bool has_only_segments;
     bool *is_loop_head;   /* by stack, for loops with no module and no backward pass */
     uint32_t *only_frame; /* by root call: the Python frame of all its allocations, if they have just one */
     ARRAY(struct graph_use) graphs;
@@ -49,6 +50,9 @@ void mark_step(struct steps *);
 
 /* Made if it is new. */
 struct anchor *find_anchor(struct steps *, uint64_t key);
+
+/* With only segments, a step may need none, and its backward pass is then all that shows it. */
+bool backward_begins_step(struct steps *, uint64_t frame);
 
 void note_graph_block(struct steps *, const struct block *, bool added);
 void note_node_run(struct steps *, uint64_t forward_frame);

@@ -80,6 +80,11 @@ static bool is_count(struct allocator_config *config, char *value) {
     return read_integer(value, &(uint64_t){0});
 }
 
+static bool is_given(struct allocator_config *config, char *value) {
+    (void)config;
+    return strlen(value) > 0;
+}
+
 static void fill_divisions(struct allocator_config *config, int from, int to, uint64_t divisions) {
     for (int slot = from; slot < to; slot++) config->divisions[slot] = (unsigned)divisions;
 }
@@ -130,6 +135,12 @@ static const struct key {
     {"per_process_memory_fraction", 210, set_fraction, "a fraction from 0 to 1"},
     {"pinned_reserve_segment_size_mb", 210, is_count, "a number"},
     {"large_segment_size_mb", 211, set_large_segment, "a number of MiB above 10"},
+    /* These came between 2.12 and 2.16, and the replay ignores them. */
+    {"pinned_free_catch_all", 212, is_boolean, "True or False"},
+    {"pinned_max_cached_size_mb", 212, is_count, "a number"},
+    {"pinned_max_round_threshold_mb", 212, is_count, "a number"},
+    {"expandable_segments_reserve", 212, is_given, "a value"},
+    {"expandable_segments_reserve_by_class", 212, is_given, "a value"},
     {"throw_on_cudamalloc_oom", 214, is_boolean, "True or False"},
 };
 
@@ -203,12 +214,19 @@ struct allocator_config recorded_config(const struct catalog *catalog) {
 
 static uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
 
-uint64_t round_request(const struct allocator_config *config, uint64_t request) {
-    if (request <= SMALLEST_BLOCK) return SMALLEST_BLOCK;
-    int magnitude = log2_floor(request), slot = MINIMUM(MAXIMUM(magnitude - 20, 0), DIVISION_SLOTS - 1);
+static uint64_t rounding_unit(const struct allocator_config *config, uint64_t size) {
+    int magnitude = log2_floor(size), slot = MINIMUM(MAXIMUM(magnitude - 20, 0), DIVISION_SLOTS - 1);
     uint64_t divisions = config->divisions[slot];
-    if (divisions <= 1 || request <= SMALLEST_BLOCK * divisions) return round_up(request, SMALLEST_BLOCK);
-    return round_up(request, ((uint64_t)1 << magnitude) / divisions);
+    if (divisions <= 1 || size <= SMALLEST_BLOCK * divisions) return SMALLEST_BLOCK;
+    return ((uint64_t)1 << magnitude) / divisions;
+}
+
+uint64_t round_request(const struct allocator_config *config, uint64_t request) {
+    return request <= SMALLEST_BLOCK ? SMALLEST_BLOCK : round_up(request, rounding_unit(config, request));
+}
+
+uint64_t largest_request_within(const struct allocator_config *config, uint64_t block) {
+    return block <= SMALLEST_BLOCK ? block : block - block % rounding_unit(config, block);
 }
 
 uint64_t segment_size(const struct allocator_config *config, uint64_t rounded) {

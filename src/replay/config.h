@@ -32,4 +32,7 @@ struct allocator_config recorded_config(const struct catalog *);
 uint64_t round_request(const struct allocator_config *, uint64_t request);
 uint64_t segment_size(const struct allocator_config *, uint64_t rounded);
 
+/* A block that was not worth splitting is larger than its rounded request, and may lie between two divisions. */
+uint64_t largest_request_within(const struct allocator_config *, uint64_t block);
+
 #endif

@@ -29,6 +29,7 @@ struct source {
     ARRAY(uint32_t) free_numbers, waits_left, awaited;
     ARRAY(struct new_event { uint64_t thread, event; }) new_events;
     struct old_layout old;
+    struct allocator_config config; /* the recorded one */
     uint64_t outside;
     bool sees_calls, was_refused, may_have_emptied, has_settings;
 };
@@ -102,13 +103,19 @@ static struct request *emit_take(struct source *source, uint64_t size, uint32_t 
     return request;
 }
 
+static uint64_t request_for(const struct source *source, const struct block_record *block) {
+    if (block->slack) return excess(block->size, block->slack - 1);
+    /* A new segment of just max_split_size_mb may serve a slightly smaller request, which larger blocks refused. */
+    if (block->stream && block->size == source->config.max_split) return block->size - 512;
+    return largest_request_within(&source->config, block->size);
+}
+
 static void on_block(struct source *source, const struct block_record *block, enum request_flags flags) {
     uint32_t stack = catalog_stack_id(&source->process->catalog, block->stack);
     bool in_backward = place_of(source->process, stack)->in_backward;
     struct origin origin = origin_of_block(&source->origins, block, source->reader.thread, in_backward);
     source->doubts.lacks_sizes |= !block->slack && block->size > MIB;
-    struct request *request =
-        emit_take(source, block->slack ? excess(block->size, block->slack - 1) : block->size, stack, origin);
+    struct request *request = emit_take(source, request_for(source, block), stack, origin);
     request->flags |= flags;
     request->recorded_address = block->address;
     request->recorded_size = block->size;
@@ -293,6 +300,7 @@ struct request_doubts read_requests(const struct process *process, const struct 
     source->sink_data = sink_data;
     source->memory.catalog = &process->catalog;
     source->sees_calls = first_property(&process->catalog, "allocator_calls");
+    source->config = recorded_config(&process->catalog);
     infer_fraction(source);
 
     struct record record;

@@ -22,6 +22,7 @@ struct bench {
 
 const char *why_not_replayable(const struct process *process, const struct device *device) {
     if (!device || !first_property(&process->catalog, "torch")) return "the process did not use PyTorch's allocator";
+    if (has_only_segments(&process->catalog)) return "PyTorch before 1.6 does not report its blocks";
     struct allocator_config config = recorded_config(&process->catalog);
     const char *no_caching = first_property(&process->catalog, "PYTORCH_NO_CUDA_MEMORY_CACHING");
     if (config.is_async || (no_caching && strcmp(no_caching, "0") != 0))
