@@ -31,10 +31,10 @@ static bool blame_request(struct report *report, const struct failure *failure) 
                SITE(place->site));
     else if (equals_any(operation,
                         TEXTS("aten::matmul", "aten::bmm", "aten::mm", "aten::einsum", "aten::cdist", "aten::baddbmm")))
-        advise(report,
-               "Compute the product at %s in slices. If it is attention, use scaled_dot_product_attention, "
-               "which does not store the whole matrix.",
-               SITE(place->site));
+        advise(report, "Compute the product at %s in slices.%s", SITE(place->site),
+               torch_version(&failure->process->catalog) < 200
+                   ? ""
+                   : " If it is attention, use scaled_dot_product_attention, which does not store the whole matrix.");
     else
         advise(report, "Check the size that %s computes.", SITE(place->site));
     uint64_t room = failure->ledger[ROW_FREE];

@@ -79,6 +79,12 @@ static void note_blind_spots(struct report *report, const struct process *proces
                  "%s was loaded with RTLD_DEEPBIND. Any memory that such a library takes shows as context or "
                  "unattributed.",
                  first_property(catalog, "deep_bound"));
+    if (has_only_segments(catalog))
+        add_note(report,
+                 "PyTorch %s reports no tensors, only the segments that hold them. Each is charged to the line that "
+                 "first needed it, so lines, counts and peaks include cached memory. A backward pass is "
+                 "charged to the line that began it, operators are not seen, and nothing can be replayed.",
+                 first_property(catalog, "torch"));
     if (stacks && strcmp(stacks, "none") == 0)
         add_note(report, "Tensors have no lines, as they were recorded with --stacks none.");
     if (report->run.device && report->run.device->card < 0 && report->run.outcome == OUTCOME_FAILURE)

@@ -3,9 +3,10 @@
 
 /* The most specific cause comes first. */
 static failure_rule *const rules[] = {
-    capped_rule,        room_on_card_rule,      workspace_rule,     impossible_request_rule,   idle_cache_rule,
-    other_process_rule, outside_allocator_rule, arena_rule,         severe_fragmentation_rule, unused_graph_rule,
-    growth_rule,        graph_pools_rule,       large_request_rule, fragmentation_rule,        working_set_rule,
+    capped_rule,        room_on_card_rule,         workspace_rule,         impossible_request_rule,
+    idle_cache_rule,    other_process_rule,        outside_allocator_rule, arena_rule,
+    segments_only_rule, severe_fragmentation_rule, unused_graph_rule,      growth_rule,
+    graph_pools_rule,   large_request_rule,        fragmentation_rule,     working_set_rule,
     undecided_rule,
 };
 

@@ -28,7 +28,8 @@ typedef bool failure_rule(struct report *, const struct failure *);
 
 failure_rule host_memory_rule, capped_rule, room_on_card_rule, workspace_rule, impossible_request_rule, idle_cache_rule,
     other_process_rule, outside_allocator_rule, severe_fragmentation_rule, unused_graph_rule, growth_rule,
-    large_request_rule, fragmentation_rule, working_set_rule, undecided_rule, arena_rule, graph_pools_rule;
+    large_request_rule, fragmentation_rule, working_set_rule, undecided_rule, arena_rule, graph_pools_rule,
+    segments_only_rule;
 
 void explain_error(struct report *);
 void explain_kill(struct report *);

@@ -54,22 +54,24 @@ static bool is_sharded(const struct catalog *catalog) {
 
 static void advise_for_model_state(struct report *report, const struct failure *failure, enum category most) {
     const uint64_t *held = failure->snapshot->by_category;
+    int version = torch_version(&failure->process->catalog);
     if (failure->place->category == CATEGORY_OPTIMIZER || most == CATEGORY_OPTIMIZER)
-        advise(report,
-               "Use an optimizer with less state (8-bit Adam, Adafactor, SGD): this one already held %s. With "
-               "fused=True or foreach=False its step also needs no copy of the whole model.",
-               SIZE(held[CATEGORY_OPTIMIZER]));
+        advise(report, "Use an optimizer with less state (8-bit Adam, Adafactor, SGD): this one already held %s.%s",
+               SIZE(held[CATEGORY_OPTIMIZER]),
+               version >= 200 ? " With fused=True or foreach=False its step also needs no copy of the whole model."
+                              : "");
     if (held[CATEGORY_GRADIENTS] > held[CATEGORY_WEIGHTS] / 8 || failure->place->in_backward)
         advise(report,
                "Train fewer parameters (freeze layers, LoRA), or %s. A smaller batch will not help much: activations "
                "are only %s.",
                is_sharded(&failure->process->catalog) ? "give FSDP more ranks, or its CPU offload"
-                                                      : "shard them over more cards with FSDP",
+               : version >= 111                       ? "shard them over more cards with FSDP"
+                                                      : "put some layers on another card",
                SIZE(held[CATEGORY_ACTIVATIONS]));
     advise(report,
-           "If the weights (%s) are in float32, load them in bfloat16 to save half; or quantise them, or spread "
+           "If the weights (%s) are in float32, load them in %s to save half; or quantise them, or spread "
            "them over more cards.",
-           SIZE(held[CATEGORY_WEIGHTS]));
+           SIZE(held[CATEGORY_WEIGHTS]), version >= 110 ? "bfloat16" : "float16");
 }
 
 bool working_set_rule(struct report *report, const struct failure *failure) {
