@@ -97,7 +97,7 @@ BIOME = $$(scripts/test-env biome)/bin/biome
 test: all
 	@scripts/install-packages test lint
 	$(MAKE) unit-test $(FUZZ_REPLAY)
-	@scripts/test-env tools browser greenlet torch-2.11.0 models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
+	@scripts/test-env tools browser greenlet $(addprefix torch-,$(KEPT_RELEASES)) models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n $$(($$(nproc) + 1)) --maxprocesses 6 --dist worksteal $(PYTEST)
 
 include bench/bench.mk
