@@ -97,7 +97,8 @@ def test_stacks_pass_through_frames_of_any_shape(tmp_path, shape, optimization):
 def test_stacks_after_a_library_is_unloaded(tmp_path, shape):
     """libgcc unwinds these."""
     frames = {"older": 256, "newer": 1024}
-    plugins = [build("frames", *SHARED, "-O2", f"-DNAME={name}", f"-DFRAME={size}") for name, size in frames.items()]
+    flags = [*SHARED, "-O2", "-Wl,-Ttext-segment=0x10000000"]  # or qemu would not use the same address twice
+    plugins = [build("frames", *flags, f"-DNAME={name}", f"-DFRAME={size}") for name, size in frames.items()]
     record(tmp_path, cuda_program("frames", "-O2", "-rdynamic"), shape, *plugins)
     assert stacks_by_size(tmp_path) == [
         ["allocate", "plain", *frames_of(shape), name, "plugged", "growing", "main"] for name in frames
