@@ -10,7 +10,7 @@ import signal
 
 import pytest
 from harness import BUILD, ROOT, VRAMTRACE
-from installed import succeed
+from installed import PROGRAMS, succeed
 from record.recording import DRIVER, MIB, RUNTIMES, SHARED, execute, held_sites, only_device, printed_sites, start
 from record.test_record_memory import CASES, figures
 from record.test_record_threads import SHAPES, frames_of, stacks_by_size
@@ -118,10 +118,10 @@ def test_dlsym_behaves_as_without_the_recorder(tmp_path):
     assert record(tmp_path, *job).stdout == plain
 
 
-def test_nine_threads_report_blocks(tmp_path):
-    program = cuda_program("threads", "-rdynamic", build("threads", *SHARED, "-DLIBRARY"))
-    record(tmp_path, program, "loader", env={"VRAMTRACE_STACKS": "all"})
-    assert only_device(tmp_path, "--end")["ledger"]["tensors"] == 9 * 1000 * 512
+def test_eight_threads_report_blocks(tmp_path):
+    program = cuda_program("crowd", build("crowd", *SHARED, "-DLIBRARY", folder=PROGRAMS), folder=PROGRAMS)
+    record(tmp_path, program, env={"VRAMTRACE_STACKS": "all"})
+    assert only_device(tmp_path, "--end")["ledger"]["tensors"] == 8 * 1000 * 512
 
 
 def test_the_trace_is_complete_after_a_kill(tmp_path):

@@ -92,6 +92,12 @@ class InstalledChecks:
         text = shell.run("sim", "2G", "--", shell.python, JOB, env=env, status=7).stderr
         assert "while not cuda.cudaMalloc" in text, text
 
+    def test_a_bare_preload_starts_its_keeper(self, shell):
+        """Without one, the trace would end at its limit."""
+        env = {"LD_PRELOAD": shell.run("--library").stdout.strip(), "VRAMTRACE_MAX_SIZE": "1M"}
+        assert shell.run("sim", "2G", "--", shell.python, PROGRAMS / "churn.py", "60000", env=env).stderr == ""
+        assert json.loads(shell.run("report", "--json").stdout)["processes"][0]["events"] == 120000
+
     def test_attach(self, shell):
         with shell.start("sim", "2G", "--", shell.python, JOB) as job:
             with shell.start("attach", job.stdout.readline().strip()) as attach:
