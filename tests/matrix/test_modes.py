@@ -86,6 +86,13 @@ def test_a_pool_for_each_graph_is_blamed_and_sharing_one_fits(fail, tmp_path, to
     assert advised.returncode == 0, advised.stderr
 
 
+def test_graph_pools_are_remembered_through_a_summary(fail):
+    failure = fail("cuda_graphs", "graphs_then_long_run", flags=["--max-size", "1M"])
+    assert failure.process["dropped"]
+    failure.assert_blames("idle_cache", "tower")
+    assert not any(advice["setting"] for advice in failure.report["advice"])
+
+
 def test_a_leak_beside_a_graph_outranks_its_pool(fail):
     failure = fail("cuda_graphs", "kept_replays")
     failure.assert_blames("growth", "kept_replays")

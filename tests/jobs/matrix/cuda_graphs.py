@@ -1,5 +1,7 @@
 """Jobs that capture CUDA graphs."""
 
+import random
+
 import torch
 from mode_parts import Tower, main, rows
 
@@ -15,6 +17,18 @@ def graph_for_each_shape(is_shared=False):
                 net(rows(count)).sum()
             graph.replay()
             graphs.append(graph)
+
+
+def graphs_then_long_run():
+    net, graphs = Tower().cuda(), [torch.cuda.CUDAGraph() for _ in range(3)]
+    with torch.no_grad():
+        net(rows(8))
+        for graph in graphs:
+            with torch.cuda.graph(graph):
+                net(rows(24000)).sum()
+    for count in random.Random(0).choices(range(1, 200000), k=200000):
+        torch.empty(count, device="cuda")
+    rows(150000)
 
 
 def kept_replays():
