@@ -166,7 +166,7 @@ CALL(cudaSetupArgument, void) { return OK; }
 int cudaLaunchKernel LAUNCH;
 
 CALL(cudaLaunch, const void *host) {
-    struct runtime_launch shape;
+    struct runtime_launch shape = {0};
     TRY(__cudaPopCallConfiguration(&shape.grid, &shape.block, &shape.shared_bytes, &shape.stream));
     return cudaLaunchKernel(host, shape.grid, shape.block, NULL, shape.shared_bytes, shape.stream);
 }

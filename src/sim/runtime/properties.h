@@ -7,6 +7,9 @@
 #ifndef RUNTIME_MAJOR
 #define RUNTIME_MAJOR 13
 #endif
+#ifndef RUNTIME_MINOR
+#define RUNTIME_MINOR 0
+#endif
 
 #if RUNTIME_MAJOR < 13
 #define BEFORE_13(...) __VA_ARGS__
