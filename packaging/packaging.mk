@@ -52,3 +52,6 @@ test-aarch64: aarch64 all
 	@scripts/install-packages test
 	+$(AARCH64_MAKE) unit-test
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n 2 tests/packaging/aarch64_checks.py $(PYTEST)
+
+# Made beforehand, since several tests install at once.
+test: $(BUILD)/vramtrace.1 $(BUILD)/vramtrace.pc
