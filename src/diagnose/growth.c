@@ -57,7 +57,8 @@ bool growth_rule(struct report *report, const struct failure *failure) {
     } else if (held->graph_bytes > held->bytes / 2) {
         advise(report,
                "Detach what you keep from each step (.item(), .detach()), be it the result of %s, a loss or a hidden "
-               "state, and drop retain_graph=True. A kept result keeps its graph: %s so far.",
+               "state, and drop retain_graph=True. A kept result keeps its graph: %s so far. If it is detached "
+               "already, move it off the card (.cpu()) or drop it.",
                SITE(site), SIZE(growth->grown));
     } else {
         advise(report, "Keep the results of %s off the card (.cpu(), .item()), or drop them. That frees %s.",

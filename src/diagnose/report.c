@@ -13,9 +13,6 @@ static failure_rule *const rules[] = {
 /* Only PyTorch's own failures: no setting makes it give its cache to another library. */
 static void replay_settings(struct failure *failure) {
     if (!(failure->incident->flags & MEMORY_BY_TORCH) || why_not_replayable(failure->process, failure->device)) return;
-    /* A replay that starts from a summary takes private pools for free cache, and would promise too much. */
-    bool has_pools = SUM_OF(failure->snapshot, private_free) >= failure->device->total / 20;
-    if (has_pools && failure->process->resumed_at) return;
     whatif_init(&failure->replays, failure->process, failure->device);
     if (!failure->replays.fatal) return;
     add_sensible_trials(&failure->replays);
@@ -23,7 +20,7 @@ static void replay_settings(struct failure *failure) {
     struct trace_contents latest;
     const struct trace_contents *read = &failure->process->contents;
     bool is_open = read->extent == EXTENT_EVERYTHING && open_contents(&latest, failure->process->path, EXTENT_LATEST);
-    if (is_open && !has_pools && has_summary(&latest)) failure->replays.contents = &latest;
+    if (is_open && has_summary(&latest)) failure->replays.contents = &latest;
     run_trials(&failure->replays);
     failure->replays.contents = read;
     if (is_open) close_contents(&latest);

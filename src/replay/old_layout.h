@@ -9,6 +9,7 @@ struct old_layout {
     ARRAY(struct old_range {
         uint64_t address, size, stream;
         bool is_segment; /* or else a page of an expandable one */
+        bool is_private;
         size_t first_block, end_block;
     })
     ranges;

@@ -236,6 +236,14 @@ static void restate_layout(struct source *source) {
             request->stream = origin.stream;
             request->recorded_address = range->address;
         }
+        /* Which pool it belongs to is forgotten, so all of it counts as taken for good. */
+        if (range->is_private) {
+            struct request *request = emit_take(source, range->size, 0, origin);
+            request->flags = range->is_segment ? REQUEST_IS_OLD : 0;
+            request->recorded_address = range->address;
+            request->recorded_size = range->size;
+            continue;
+        }
         for (size_t i = range->first_block; i < range->end_block; i++)
             on_block(source, &source->old.blocks.items[i], range->is_segment ? REQUEST_IS_OLD : 0);
     }

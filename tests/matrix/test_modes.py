@@ -1,9 +1,10 @@
 """PyTorch's other modes, and the trainers on top of it. Each job trains for some steps and then runs out of memory."""
 
 import json
+import subprocess
 
 import pytest
-from harness import JOBS, MIB, Recording, environment, free_port, source_line
+from harness import JOBS, MIB, VRAMTRACE, Recording, environment, free_port, source_line
 
 ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
 UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
@@ -91,6 +92,7 @@ def test_graph_pools_are_remembered_through_a_summary(fail):
     assert failure.process["dropped"]
     failure.assert_blames("idle_cache", "tower")
     assert not any(advice["setting"] for advice in failure.report["advice"])
+    assert not json.loads(subprocess.check_output([VRAMTRACE, "whatif", "--json", failure.process["trace"]]))["fits"]
 
 
 def test_a_leak_beside_a_graph_outranks_its_pool(fail):
