@@ -4,7 +4,7 @@
 # make test     unit tests under ASan and UBSan, then whole runs; PYTEST='-k name' picks some
 # make bench    every benchmark; docs/performance.md lists them
 # make fuzz     libFuzzer on the trace reader, for FUZZ_SECONDS; FUZZ_SEEDS=DIR adds traces to start from
-# make lint     clang-format, clang-tidy, ruff, mypy and Biome
+# make lint     clang-format, clang-tidy, ruff, mypy and Biome; clang-tidy's passes are remembered beside the downloads
 # WERROR=1 turns warnings into errors.
 
 BUILD ?= build
@@ -66,7 +66,8 @@ $(PROGRAM): $(call objects,program,$(PROGRAM_SOURCES))
 	$(CC) $(LDFLAGS) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/vramtrace' $^ $(ANALYSER_LIBS) -ldl -pthread -o $@
 
 $(DEMO): examples/demo.c $(SIM_LIBS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -O0 -g $< $(SIM_LINK) -o $@
+	cp $< $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -O0 -g -fdebug-prefix-map="$$PWD"='/$$ORIGIN' $< $(SIM_LINK) -o $@
 
 demo: all
 	$(PROGRAM) demo
@@ -97,7 +98,8 @@ BIOME = $$(scripts/test-env biome)/bin/biome
 test: all
 	@scripts/install-packages test lint
 	$(MAKE) unit-test $(FUZZ_REPLAY)
-	@scripts/test-env tools browser greenlet $(addprefix torch-,$(KEPT_RELEASES)) models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
+	@scripts/test-env tools browser greenlet notebook lightning numba \
+		$(addprefix torch-,$(KEPT_RELEASES)) models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 $(PYTHONS) >/dev/null
 	BUILD=$(BUILD) $(TOOLS)/pytest -q -n $$(($$(nproc) + 1)) --maxprocesses 6 --dist worksteal $(PYTEST)
 
 include bench/bench.mk

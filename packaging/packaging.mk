@@ -20,6 +20,7 @@ install: all $(BUILD)/vramtrace.1 $(BUILD)/vramtrace.pc
 	install -D -t "$$TREE/bin" $(PROGRAM)
 	install -D -t "$$TREE/lib" $(RECORDER)
 	install -D -t "$$TREE/lib/vramtrace" $(DEMO)
+	install -m 644 -t "$$TREE/lib/vramtrace" examples/demo.c
 	install -D -t "$$TREE/lib/vramtrace/sim" $(filter-out $(SIM_PRELOADS),$(SIM_LIBS))
 	cp -Pf $(SIM_PRELOADS) "$$TREE/lib/vramtrace/sim"
 	install -D -m 644 -t "$$TREE/lib/pkgconfig" $(BUILD)/vramtrace.pc

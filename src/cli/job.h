@@ -29,7 +29,7 @@ struct job {
     {"sim-fail", required_argument, NULL, 'F'}, { "sim-option", required_argument, NULL, 'O' }
 #define SIM_OPTIONS_HELP                                                                   \
     "  --sim-fail CALL=CODE    make a simulated call fail, such as cudaLaunchKernel=209\n" \
-    "  --sim-option KEY=VALUE  make the simulated card awkward, as docs/simulator.md lists\n"
+    "  --sim-option KEY=VALUE  make the simulated card awkward, as in context=500M or nvml=host-pids\n"
 
 /* Takes the letters of SIM_OPTIONS. */
 void add_sim_option(struct job *, int letter, const char *value);

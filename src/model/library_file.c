@@ -1,6 +1,7 @@
 #include "model/library_file.h"
 
 #include "base/search.h"
+#include "base/text.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -134,10 +135,18 @@ void name_symbols(const struct library_file *file, struct symbol *symbols, size_
     }
 }
 
-static void add_line(struct symbol *symbol, Dwarf_Die *unit, const char *function, const char *file, int line) {
+static void add_line(struct symbol *symbol, Dwfl_Module *module, Dwarf_Die *unit, const char *function,
+                     const char *file, int line) {
     Dwarf_Attribute attribute;
     const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     char *path = *file == '/' || !folder ? format_text("%s", file) : format_text("%s/%s", folder, file);
+    /* The demo's source is installed beside it, and moves with it. */
+    if (starts_with(path, "/$ORIGIN/")) {
+        const char *program = dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+        char *beside = format_text("%.*s%s", (int)(basename(program) - program), program, basename(path));
+        free(path);
+        path = beside;
+    }
     PUSH(symbol->lines, (struct source_line){format_text("%s", function ? function : ""), path, line});
 }
 
@@ -169,11 +178,11 @@ static void find_lines(struct symbol *symbol, Dwfl_Module *module) {
         dwarf_getscopes(unit, symbol->address - bias, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
     for (int i = 0; i < count && file; i++) {
         if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine) continue;
-        add_line(symbol, unit, dwarf_diename(&scopes[i]), file, line);
+        add_line(symbol, module, unit, dwarf_diename(&scopes[i]), file, line);
         file = dwarf_filesrc(files, read_number(&scopes[i], DW_AT_call_file), NULL, NULL);
         line = (int)read_number(&scopes[i], DW_AT_call_line);
     }
-    if (file) add_line(symbol, unit, symbol->name, file, line);
+    if (file) add_line(symbol, module, unit, symbol->name, file, line);
     free(innermost);
     free(scopes);
 }

@@ -73,6 +73,8 @@ class InstalledChecks:
         text = shell.run("demo").stderr
         assert "demo.c:21 has left" in text, text
         assert ": vramtrace report " in text, text
+        assert "check(cudaMalloc(&scores" in text, text
+        assert str(ROOT) not in json.loads(shell.run("report", "--json").stdout)["verdict"]["sites"][0]["file"]
         shell.run("report", "--html", "page.html")
         assert "demo.c" in (shell.folder / "page.html").read_text()
 
