@@ -47,7 +47,11 @@ void record_call_failure(struct call *call, int device, uint64_t size, uint64_t 
 
 /* Answers that healthy jobs get all the time. */
 static bool is_routine(const struct call *call) {
+    enum { OLD_UNLOADING = 29, OLD_NOT_READY = 34, OLD_PEER_ENABLED = 50, OLD_REGISTERED = 61 }; /* before CUDA 10.1 */
     int code = call->status;
+    if (call->hook->library == RUNTIME && (code == OLD_UNLOADING || code == OLD_PEER_ENABLED || code == OLD_REGISTERED))
+        return true;
+    if (call->hook->library == RUNTIME && code == OLD_NOT_READY) return strstr(call->hook->symbol, "Query");
     switch (call->hook->library) {
     case DRIVER:
     case RUNTIME:

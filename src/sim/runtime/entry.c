@@ -28,7 +28,8 @@ int runtime_leave(int status) {
         injected = OK;
     }
     if (status != OK && status != NOT_READY) vramtrace_sim_last_error = status;
-    return status;
+    /* CUDA 10.1 renumbered the errors. Healthy jobs depend only on this one. */
+    return status == NOT_READY && runtime_version < 10010 ? 34 : status;
 }
 
 CALL(cudaPeekAtLastError, void) {
