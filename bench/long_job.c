@@ -24,6 +24,7 @@ struct worker {
 static struct worker workers[MAX_THREADS];
 
 /* Each site's bits choose its path, so that every site has a native stack of its own. */
+// NOLINTNEXTLINE(misc-no-recursion)
 static __attribute__((noinline)) void allocate(struct worker *worker, uint64_t size, unsigned site, unsigned depth) {
     if (!depth) {
         report_usage(worker->segment + worker->allocated, (int64_t)size, worker->allocated + size, SEGMENT, GPU);
