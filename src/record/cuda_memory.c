@@ -11,10 +11,7 @@ static void describe_tensor(struct alloc_record *alloc) {
     struct python_place place = capture_python_place();
     alloc->instance = place.instance;
     alloc->flags |= MEMORY_BY_TORCH;
-    if (place.frame && place.frame == this_thread.node_python)
-        alloc->flags |= MEMORY_IN_GRAPH;
-    else
-        this_thread.node_python = 0;
+    if (is_in_graph(place)) alloc->flags |= MEMORY_IN_GRAPH;
 }
 
 void record_alloc(struct call *call, int device, struct alloc_record alloc) {

@@ -2,6 +2,8 @@
 #ifndef VRAMTRACE_RECORD_STACKS_H
 #define VRAMTRACE_RECORD_STACKS_H
 
+#include "record/recorder.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -17,5 +19,12 @@ uint32_t capture_call_stack(const void *caller, bool *by_torch);
 
 /* For a block: as the stack mode says. */
 uint32_t capture_block_stack(struct python_place, uint64_t size);
+
+/* Whether the operation that allocates here has made an autograd node, which it does before its results. */
+static inline bool is_in_graph(struct python_place place) {
+    if (place.frame && place.frame == this_thread.node_python) return true;
+    this_thread.node_python = 0;
+    return false;
+}
 
 #endif

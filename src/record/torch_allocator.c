@@ -53,11 +53,7 @@ static void record_block(uint64_t address, uint64_t size, uint64_t allocated, ui
     struct python_place place = stack_mode == STACKS_NONE ? (struct python_place){0} : capture_python_place();
     block.stack = capture_block_stack(place, size);
     block.instance = place.instance;
-    /* An operation creates its node before its results. */
-    if (place.frame && place.frame == this_thread.node_python)
-        block.flags = BLOCK_IN_GRAPH;
-    else
-        this_thread.node_python = 0;
+    if (is_in_graph(place)) block.flags = BLOCK_IN_GRAPH;
 
     if (!trace_lock()) return;
     trace_append(RECORD_BLOCK, &block, sizeof block);

@@ -1,5 +1,6 @@
 /* A trace that the keeper has packed, summed up and cut down tells what the same trace tells whole. */
 #include "long_job.h"
+#include "report_json.h"
 
 #include "base/size.h"
 #include "model/growth.h"
@@ -39,17 +40,6 @@ static void run_steps(struct keeper *keeper, int count) {
         run_step(&job);
         assert_int_not_equal(keep_batch(keeper), KEEPING_FAILED);
     }
-}
-
-static json_t *json_of(const struct report *report) {
-    char *text;
-    size_t size;
-    FILE *file = open_memstream(&text, &size);
-    render_json(file, report, true);
-    fclose(file);
-    json_t *root = json_loads(text, 0, NULL);
-    free(text);
-    return root;
 }
 
 /* Timelines have other points, and are compared apart. */

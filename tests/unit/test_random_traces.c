@@ -1,4 +1,5 @@
 /* Whatever a trace holds, its report is made and rendered, with valid JSON and ledgers that sum to their cards. */
+#include "report_json.h"
 #include "support.h"
 
 #include "base/size.h"
@@ -86,15 +87,9 @@ static void write_trace(struct trace_writer *writer, const char *folder, uint32_
 }
 
 static void check_json(const struct report *report) {
-    char *text;
-    size_t size;
-    FILE *file = open_memstream(&text, &size);
-    render_json(file, report, true);
-    fclose(file);
-    json_t *root = json_loads(text, 0, NULL);
+    json_t *root = json_of(report);
     assert_int_equal(json_array_size(json_object_get(root, "processes")), report->run.processes.count);
     json_decref(root);
-    free(text);
 }
 
 static void check_text(const struct report *report, enum detail detail) {
