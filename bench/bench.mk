@@ -11,7 +11,7 @@ $(BUILD)/bench/%: $(call objects,program,bench/%.c $(ANALYSER_SOURCES))
 	@mkdir -p $(@D)
 	$(SAY)$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -o $@
 
-$(BUILD)/bench/counter.so: bench/counter.c
+$(BUILD)/bench/%.so: bench/%.c
 	@mkdir -p $(@D)
 	$(SAY)$(CC) -D_GNU_SOURCE $(CFLAGS) -shared -fPIC $< -o $@
 
@@ -22,7 +22,7 @@ $(BUILD)/bench/libc10_cuda.so: bench/stand_in.c bench/stand_in.h $(SIM_LIBS)
 $(BUILD)/bench/long_job: bench/long_job.c $(BUILD)/bench/libc10_cuda.so
 	$(SAY)$(CC) -D_GNU_SOURCE -Isrc -Iinclude $(CFLAGS) -pthread $^ -Wl,-rpath,'$$ORIGIN',-rpath-link,$(SIM_DIR) -o $@
 
-bench-tools: all $(BUILD)/bench/counter.so $(BUILD)/bench/long_job
+bench-tools: all $(patsubst %,$(BUILD)/bench/%.so,counter switch network) $(BUILD)/bench/long_job
 	@scripts/install-packages bench
 
 bench-recorder: bench-tools

@@ -8,12 +8,15 @@ import pickle
 import random
 import sys
 import time
+from collections.abc import Callable
 
 import torch
+from switch import Switch
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--history", choices=["python", "all"], help="turn on PyTorch's recorder, with these stacks")
 parser.add_argument("--counter", type=ctypes.CDLL, help="counter.c as a library: count the last repeat's instructions")
+parser.add_argument("--switch", type=Switch, help='switch.c as a library: also take "pairs WORKLOAD SECONDS"')
 arguments = parser.parse_args()
 
 if arguments.counter:  # which is thousands of times slower, and sees one thread
@@ -24,6 +27,9 @@ else:
     layer = torch.nn.TransformerEncoderLayer(512, 8, 2048, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 12, enable_nested_tensor=False).cuda()
     optimizer = torch.optim.Adam(model.parameters())
+
+# The simulator would otherwise clear attention's 4 MiB workspace on the host, which sweeps the CPU's caches as no card does.
+ctypes.CDLL(None).vramtrace_sim_mark_tensors(ctypes.c_uint64(), ctypes.c_uint64())
 
 
 def train(batch: int = 8, length: int = 256) -> None:
@@ -54,16 +60,39 @@ def blocks_so_far() -> int:
     return int(torch.cuda.memory_stats()["allocation.all.allocated"])
 
 
+def time_pairs(workload: Callable[[], None], seconds: float) -> None:
+    """Answers with the nanoseconds a block of one step without the recorder, and with it, again and again."""
+    times: list[float] = []
+    arguments.switch.find_hooks()
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        pair, cost = len(times) // 2, {}
+        for is_on in (False, True) if pair % 2 else (True, False):
+            random.seed(f"{end} {pair}")
+            arguments.switch.turn(is_on)
+            blocks, start = blocks_so_far(), time.process_time()
+            workload()
+            cost[is_on] = (time.process_time() - start) / (blocks_so_far() - blocks) * 1e9
+        times += cost[False], cost[True]
+    arguments.switch.turn(True)
+    print(*times, flush=True)
+
+
+WORKLOADS: dict[str, Callable[[], None]] = {"train": train, "shapes": shapes, "loop": loop}
 if arguments.history:
     torch.cuda.memory._record_memory_history(stacks=arguments.history)
 random.seed(0)
 gc.disable()  # its pauses would be noise, and would count against PyTorch's recorder
 print(os.getpid(), flush=True)
-for name, repeats in map(str.split, sys.stdin):
+for name, *words in map(str.split, sys.stdin):
     if name == "dump":
         dump()
         continue
-    workload, blocks = {"train": train, "shapes": shapes, "loop": loop}[name], blocks_so_far()
+    if name == "pairs":
+        time_pairs(WORKLOADS[words[0]], float(words[1]))
+        continue
+    repeats = words[0]
+    workload, blocks = WORKLOADS[name], blocks_so_far()
     if arguments.counter:
         for left in reversed(range(int(repeats))):
             if not left:
