@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "base/system.h"
+#include "compact/drain.h"
 #include "compact/forecast.h"
 #include "compact/store.h"
 #include "compact/summarizer.h"
@@ -36,6 +37,7 @@ struct summary {
 struct compactor {
     const char *path;
     struct store store;
+    struct drain drain;
     struct summarizer *summarizer;
     struct summary pending; /* written once enough has followed it */
     uint64_t stored_definitions;
@@ -221,8 +223,10 @@ struct compactor *begin_compacting(const char *path) {
     struct compactor *compactor = NEW(struct compactor);
     compactor->path = path;
     if (open_store(&compactor->store, path) && take_over_store(&compactor->store) &&
-        (!compactor->store.header.startup_end || reread_packs(compactor)))
+        (!compactor->store.header.startup_end || reread_packs(compactor))) {
+        compactor->drain = begin_draining(compactor->store.fd, &compactor->store.header);
         return compactor;
+    }
     free_compactor(compactor);
     return NULL;
 }
@@ -280,6 +284,7 @@ static bool is_batch_full(const struct compactor *compactor) {
 enum compacting compact_batch(struct compactor *compactor) {
     struct store *store = &compactor->store;
     if (!refresh_store(store)) return COMPACTING_FAILED;
+    drain_if_idle(&compactor->drain);
     while (!is_batch_full(compactor))
         if (!gather_chunk(store, false)) return await_more(compactor);
     bool is_kept = store_batch(store) && (compactor->summarizer ? keep_events(compactor) : keep_startup(compactor));
@@ -296,6 +301,7 @@ static void pack_the_rest(struct compactor *compactor) {
 }
 
 void end_compacting(struct compactor *compactor, bool packs_the_rest) {
+    end_draining(&compactor->drain);
     if (packs_the_rest) pack_the_rest(compactor);
     compactor->store.header.compactor = COMPACTOR_DONE;
     if (holds_trace(compactor->store.fd)) STORE_HEADER(&compactor->store, compactor);

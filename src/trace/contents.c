@@ -1,6 +1,9 @@
 #include "trace/contents.h"
 
+#include "base/system.h"
+#include "trace/header.h"
 #include "trace/slots.h"
+#include "trace/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -234,10 +237,18 @@ bool open_contents(struct trace_contents *contents, const char *path, enum exten
     return open_contents_of(contents, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), extent);
 }
 
+/* The compactor lets go of the spool once it has written the last records of a process that was killed. */
+static void await_last_records(const struct trace_header *header) {
+    enum { PATIENCE_MS = 2000 };
+    for (int waited = 0; waited < PATIENCE_MS && has_spool(header) && !trace_process_is_alive(header); waited++)
+        sleep_ms(1);
+}
+
 bool open_contents_of(struct trace_contents *contents, int fd, enum extent extent) {
     *contents = (struct trace_contents){.extent = extent, .fd = fd};
     if (!read_header(contents)) return false;
     if (extent == EXTENT_HEADER) return true;
+    await_last_records(&contents->header);
     for (int i = 0; i < MAX_OPENINGS && list_pieces(&contents->pieces, contents->fd, &contents->header); i++) {
         if (extent == EXTENT_LAST_PIECE)
             plan_last_piece(contents);

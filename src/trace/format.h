@@ -88,7 +88,8 @@ struct trace_header {
     uint64_t is_taking_census;
     uint64_t has_read_neighbours; /* set by the watcher, once it has their commands */
     char notice[160];             /* from the compactor, for the recorder to print once */
-    char reserved[24];
+    uint64_t spool;               /* the id of the memory in spool.h, plus one */
+    char reserved[16];
 };
 
 enum snapshot_flags {

@@ -36,15 +36,15 @@ static inline uint8_t *put_text(uint8_t *record, enum record_type *type, struct 
 
 /* A row in the shortest layout, which may change the type. */
 static inline uint8_t *put_record(uint8_t *record, enum record_type *type, const void *fields, size_t size) {
-    if (*type == RECORD_BLOCK && size == sizeof(struct block_record) && is_quick_block(fields)) {
-        *type = ((const struct block_record *)fields)->shape ? RECORD_QUICK_TENSOR : RECORD_QUICK_BLOCK;
-        return put_quick_block(record, fields);
-    }
-    if (*type == RECORD_BLOCK_FREE && size == sizeof(struct block_free_record) && is_quick_free(fields)) {
-        *type = RECORD_QUICK_FREE;
-        return put_quick_free(record, fields);
-    }
-    return put_row(record, fields, size);
+    struct short_record quick;
+    if (*type == RECORD_BLOCK && size == sizeof(struct block_record) && is_quick_block(fields))
+        quick = quick_block(fields);
+    else if (*type == RECORD_BLOCK_FREE && size == sizeof(struct block_free_record) && is_quick_free(fields))
+        quick = quick_free(fields);
+    else
+        return put_row(record, fields, size);
+    *type = (uint8_t)quick.words[0];
+    return put_short(record, quick);
 }
 
 #endif

@@ -29,6 +29,12 @@ bool write_fully(int fd, const void *bytes, size_t size, off_t offset) {
     return true;
 }
 
+bool write_records(int fd, const uint8_t *records, size_t size, off_t offset) {
+    enum { SMALLEST_PAGE = 4096 };
+    if ((size_t)offset % SMALLEST_PAGE + size <= SMALLEST_PAGE) return write_fully(fd, records, size, offset);
+    return write_fully(fd, records + 1, size - 1, offset + 1) && write_fully(fd, records, 1, offset);
+}
+
 /* O_APPEND gives two processes different places with no lock. Passing the size limit must not end the job. */
 static ssize_t append_zeros(int fd, size_t size, off_t *end) {
     sigset_t too_large, before;

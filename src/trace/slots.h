@@ -11,6 +11,9 @@ static inline off_t slot_start(uint64_t slot) { return (off_t)(slot * TRACE_SLOT
 
 /* These set errno on failure. */
 bool write_fully(int fd, const void *bytes, size_t size, off_t offset);
+
+/* A kill can tear a write where it crosses a page, so there the first record's type goes by itself, and last. */
+bool write_records(int fd, const uint8_t *records, size_t size, off_t offset);
 bool fill_last_slot(int fd, off_t file_size);
 
 /* The new slot is all zeros, and its blocks are reserved. */

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -62,8 +63,39 @@ static bool write_at(struct trace_writer *writer, const void *bytes, size_t size
 }
 
 static void unmap_chunk(struct trace_writer *writer) {
-    if (writer->mapping) munmap(writer->mapping, TRACE_SLOT);
+    if (writer->mapping && !writer->is_spooling) munmap(writer->mapping, TRACE_SLOT);
     writer->mapping = NULL;
+    writer->is_spooling = false;
+}
+
+static void map_chunk(struct trace_writer *writer) {
+    enum { POPULATE_WRITE = 23 }; /* from Linux 5.14: one call instead of a fault for each page */
+    void *mapping = mmap(NULL, TRACE_SLOT, PROT_READ | PROT_WRITE, MAP_SHARED, writer->fd, slot_start(writer->slot));
+    if (mapping == MAP_FAILED) return;
+    madvise(mapping, TRACE_SLOT, POPULATE_WRITE);
+    writer->mapping = mapping;
+}
+
+static void spool_chunk(struct trace_writer *writer) {
+    struct spool *spool = writer->spool;
+    spool->slot = 0;
+    memset(spool->bytes, 0, sizeof spool->bytes);
+    spool->written = writer->used;
+    spool->slot = writer->slot;
+    writer->mapping = spool->bytes;
+    writer->is_spooling = true;
+}
+
+static __attribute__((noinline)) bool write_plainly(struct trace_writer *writer, const uint8_t *records, size_t size,
+                                                    size_t at) {
+    return check_descriptor(writer) &&
+           (write_records(writer->fd, records, size, slot_start(writer->slot) + (off_t)at) || fail(writer, errno));
+}
+
+void trace_writer_flush(struct trace_writer *writer) {
+    size_t from = writer->is_spooling ? writer->spool->written : writer->used;
+    if (from < writer->used && write_plainly(writer, writer->mapping + from, writer->used - from, from))
+        writer->spool->written = writer->used;
 }
 
 /* Passing the limit would raise SIGXFSZ in the job. */
@@ -97,18 +129,19 @@ static bool begin_chunk_in(struct trace_writer *writer, uint64_t slot) {
     if (!write_at(writer, &header, sizeof header, header_offset(slot))) return false;
     off_t link = header_offset(writer->slot) + (off_t)offsetof(struct slot_header, next);
     if (slot && !write_at(writer, &slot, sizeof slot, link)) return false;
-    if (writer->mapped && (!may_map_trace || may_map_trace())) {
-        void *mapping = mmap(NULL, TRACE_SLOT, PROT_READ | PROT_WRITE, MAP_SHARED, writer->fd, slot_start(slot));
-        writer->mapping = mapping == MAP_FAILED ? NULL : mapping;
-    }
     writer->slot = slot;
     writer->chunks++;
     writer->capacity = TRACE_SLOT;
     writer->used = (size_t)(header_offset(slot) - slot_start(slot)) + sizeof header;
+    if (writer->mapped && (!may_map_trace || may_map_trace()))
+        map_chunk(writer);
+    else if (writer->spool && is_spool_shared(writer->spool))
+        spool_chunk(writer);
     return true;
 }
 
 static __attribute__((noinline)) bool begin_chunk(struct trace_writer *writer) {
+    trace_writer_flush(writer);
     if (writer->error) return false;
     unmap_chunk(writer);
     if (!check_descriptor(writer)) return false;
@@ -125,24 +158,22 @@ static bool make_room(struct trace_writer *writer, size_t size) {
     return writer->used + size <= writer->capacity || begin_chunk(writer);
 }
 
-/* A kill can tear a write where it crosses a page, so there the type goes by itself. */
-static __attribute__((noinline)) bool write_plainly(struct trace_writer *writer, const uint8_t *record, size_t size) {
-    enum { SMALLEST_PAGE = 4096 };
-    off_t offset = slot_start(writer->slot) + (off_t)writer->used;
-    if (!check_descriptor(writer)) return false;
-    if (writer->used % SMALLEST_PAGE + size <= SMALLEST_PAGE) return write_at(writer, record, size, offset);
-    return write_at(writer, record + 1, size - 1, offset + 1) && write_at(writer, record, 1, offset);
+/* What comes by the thousand, and nobody is waiting to read. The clock's records bound how long it waits. */
+static bool can_wait(enum record_type type) {
+    return type >= RECORD_QUICK_BLOCK || class_of(type) == CLASS_DEFINITION || type == RECORD_THREAD ||
+           type == RECORD_ALLOC || type == RECORD_FREE || type == RECORD_POOL ||
+           (type >= RECORD_BLOCK && type <= RECORD_NODE_RUN);
 }
 
 /* The type is stored last: until then a reader sees the end of the trace. */
 static void publish(struct trace_writer *writer, uint8_t *record, enum record_type type, const uint8_t *end) {
     __atomic_store_n(record, (uint8_t)type, __ATOMIC_RELEASE);
     size_t size = (size_t)(end - record);
-    if (writer->mapping || write_plainly(writer, record, size)) writer->used += size;
+    if (writer->mapping || write_plainly(writer, record, size, writer->used)) writer->used += size;
+    if (writer->is_spooling && !can_wait(type)) trace_writer_flush(writer);
 }
 
-__attribute__((hot)) void trace_write_fields(struct trace_writer *writer, enum record_type type, const void *fields,
-                                             size_t size) {
+void trace_write_fields(struct trace_writer *writer, enum record_type type, const void *fields, size_t size) {
     if (!make_room(writer, MAX_ROW)) return;
     uint8_t buffer[MAX_ROW];
     uint8_t *record = writer->mapping ? writer->mapping + writer->used : buffer;
@@ -199,6 +230,8 @@ bool trace_writer_open(struct trace_writer *writer, const char *folder, const st
 void trace_writer_close(struct trace_writer *writer) {
     struct statx status;
     unmap_chunk(writer);
+    if (writer->spool) shmdt(writer->spool);
+    writer->spool = NULL;
     if (is_our_file(writer, &status)) close(writer->fd);
     writer->fd = -1;
     fail(writer, EBADF);

@@ -4,15 +4,18 @@
 
 #include "trace/format.h"
 #include "trace/location.h"
+#include "trace/spool.h"
 
 enum write_mode { WRITE_AUTO, WRITE_MAPPED, WRITE_PLAIN };
 
 struct trace_writer {
-    uint8_t *mapping; /* the current chunk, or NULL with plain writes */
+    uint8_t *mapping; /* the current chunk, in the file or the spool; NULL with plain writes */
     size_t used, capacity;
     uint64_t time, thread;
     int error; /* once set, nothing more is written */
     bool mapped;
+    bool is_spooling;
+    struct spool *spool; /* optional */
     int fd;
     dev_t file_system;
     ino_t inode;
@@ -37,6 +40,9 @@ bool trace_writer_open(struct trace_writer *, const char *folder, const struct t
 void trace_write_context(struct trace_writer *, uint64_t time, uint64_t thread);
 void trace_write_fields(struct trace_writer *, enum record_type, const void *fields, size_t size);
 void trace_write_string(struct trace_writer *, const char *text, size_t length);
+
+/* Writes what waits in the spool. */
+void trace_writer_flush(struct trace_writer *);
 
 /* Lets go of the file and leaves it as it is. */
 void trace_writer_close(struct trace_writer *);

@@ -8,7 +8,16 @@
 #include <errno.h>
 #include <unistd.h>
 
-static void start_compactor(const char *path, uint64_t max_size) {
+static void offer_spool(struct trace_writer *writer) {
+    if (writer->mapped || writer->spool || settings()->writes == WRITE_PLAIN) return;
+    writer->spool = create_spool();
+    uint64_t spool = writer->spool ? (uint64_t)writer->spool->id + 1 : 0;
+    TRACE_HEADER_SET(writer->path, spool, spool);
+}
+
+static void start_compactor(struct trace_writer *writer, uint64_t max_size) {
+    const char *path = writer->path;
+    offer_spool(writer);
     uint32_t state = COMPACTOR_RUNNING;
     uint64_t own_pid = (uint64_t)getpid(), own_pid_space = pid_space();
     TRACE_HEADER_SET(path, own_pid, own_pid);
@@ -27,7 +36,7 @@ static void start_compactor(const char *path, uint64_t max_size) {
 /* The new one gathers up every free slot, so the recorder first lets go of those that it had been handed. */
 static void replace_compactor(struct trace_writer *writer, uint64_t max_size) {
     writer->free_slot = 0;
-    if (TRACE_HEADER_SET(writer->path, first_free, writer->free_slot)) start_compactor(writer->path, max_size);
+    if (TRACE_HEADER_SET(writer->path, first_free, writer->free_slot)) start_compactor(writer, max_size);
 }
 
 /* A compactor that is only behind will catch up. With none to be had, the limit is kept by ending the trace. */
@@ -38,7 +47,7 @@ static int check_growth(struct trace_writer *writer) {
     if (pread(writer->fd, &header, sizeof header, 0) != sizeof header) return 0;
     uint64_t max_size = header.max_size ? header.max_size : settings()->max_size;
     if (header.compactor == COMPACTOR_NONE) {
-        if (writer->chunks >= startup_chunks(max_size)) start_compactor(writer->path, max_size);
+        if (writer->chunks >= startup_chunks(max_size)) start_compactor(writer, max_size);
         return 0;
     }
     if (!has_helper_ended((pid_t)header.compactor_pid)) return 0;

@@ -29,20 +29,26 @@ struct definition {
 };
 
 _Thread_local struct thread_state this_thread;
-_Atomic enum recorder_state recorder_state;
-atomic_uint trace_number;
-enum stack_mode stack_mode;
+HOT_DATA _Atomic enum recorder_state recorder_state;
+HOT_DATA atomic_uint trace_number;
+HOT_DATA enum stack_mode stack_mode;
 
 /* The kernel clears this page in any child. One made by _Fork or a raw clone runs no fork handler, and would otherwise
  * write into its parent's trace. */
 static struct {
-    _Alignas(WIPED_PAGE) atomic_bool is_locked;
-    bool owns_trace;
+    _Alignas(WIPED_PAGE) bool owns_trace;
+    uint64_t clock_offset;
 } wiped;
 
-static struct trace_writer writer;
+/* What an append changes is in one cache line, which is all that threads pass between them. */
+static HOT_DATA struct {
+    _Alignas(64) atomic_bool is_locked;
+    int cancel_state;
+    struct trace_writer writer;
+} shared = {.cancel_state = NOT_HELD_OFF};
+
+static struct trace_writer *const writer = &shared.writer;
 static pid_t owner;
-static uint64_t clock_offset;
 static struct definition *definitions[RECORD_NUMBERS];
 static uint32_t last_id[RECORD_NUMBERS];
 static size_t remembered_bytes;
@@ -52,27 +58,27 @@ static bool is_visiting;
  * release would stall until the record's own stores had reached the cache. */
 static __attribute__((noinline)) void wait_for_lock(void) {
     enum { SPINS = 1000, SLEEP_NS = 20000 };
-    for (unsigned tries = 0; wiped.is_locked || atomic_exchange(&wiped.is_locked, true); tries++)
+    int saved_errno = errno;
+    for (unsigned tries = 0; shared.is_locked || atomic_exchange(&shared.is_locked, true); tries++)
         if (tries >= SPINS) /* libc's sleep would be a cancellation point */
             syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
+    errno = saved_errno;
 }
 
 static inline void lock(void) {
-    if (atomic_exchange_explicit(&wiped.is_locked, true, memory_order_acquire)) wait_for_lock();
+    if (atomic_exchange_explicit(&shared.is_locked, true, memory_order_acquire)) wait_for_lock();
 }
 
 /* Writing to the file is a cancellation point, and a thread cancelled there would keep the lock for good. Holding that
  * off costs too much for every event, so the lock's holder does it when it may come to a system call. */
-static int cancel_state = NOT_HELD_OFF;
-
 static __attribute__((noinline)) void hold_off_cancellation(void) {
-    if (cancel_state == NOT_HELD_OFF) pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    if (shared.cancel_state == NOT_HELD_OFF) pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shared.cancel_state);
 }
 
 static inline void unlock(void) {
-    int state = cancel_state;
-    if (state != NOT_HELD_OFF) cancel_state = NOT_HELD_OFF;
-    atomic_store_explicit(&wiped.is_locked, false, memory_order_release);
+    int state = shared.cancel_state;
+    if (state != NOT_HELD_OFF) shared.cancel_state = NOT_HELD_OFF;
+    atomic_store_explicit(&shared.is_locked, false, memory_order_release);
     if (state != NOT_HELD_OFF) pthread_setcancelstate(state, NULL);
 }
 
@@ -99,46 +105,81 @@ void unlock_after_start(void) {
 
 /* Once for each tick of the clock, and at every event of a thread that blocks the signal. */
 static __attribute__((noinline)) void look_at_thread(uint64_t now) {
-    if (!this_thread.id) this_thread.id = (uint32_t)syscall(SYS_gettid);
-    this_thread.blocks_bus = writer.mapped && blocks_bus();
+    if (!this_thread.id) {
+        this_thread.id = (uint32_t)syscall(SYS_gettid);
+        this_thread.is_main = this_thread.id == (uint32_t)getpid();
+    }
+    this_thread.blocks_bus = writer->mapped && blocks_bus();
     this_thread.looked_at = this_thread.blocks_bus ? 0 : now;
     if (this_thread.blocks_bus) set_bus_blocked(false);
 }
 
-HOT bool trace_lock(void) {
+bool trace_lock(void) {
     if (!is_recording() || this_thread.locked || !wiped.owns_trace) return false;
-    uint64_t now = coarse_clock_ms() + clock_offset;
+    uint64_t now = coarse_clock_ms() + wiped.clock_offset;
     this_thread.locked = true; /* first, in case a signal handler comes back here */
     if (now != this_thread.looked_at) look_at_thread(now);
     lock();
-    if (!writer.mapping || writer.used + ROOM_FOR_AN_EVENT > writer.capacity) hold_off_cancellation();
-    if (now > writer.time || this_thread.id != writer.thread) trace_write_context(&writer, now, this_thread.id);
+    if (!writer->mapping || writer->is_spooling || writer->used + ROOM_FOR_AN_EVENT > writer->capacity)
+        hold_off_cancellation();
+    if (now > writer->time || this_thread.id != writer->thread) trace_write_context(writer, now, this_thread.id);
     return true;
 }
 
 static __attribute__((cold)) void give_up(void) {
     hold_off_cancellation();
     recorder_state = RECORDER_OFF;
-    TRACE_HEADER_SET(writer.path, stopped, writer.error);
-    warn("cannot add to %s: %s. The job runs on, unrecorded.", writer.path, why_writing_failed(writer.error));
+    TRACE_HEADER_SET(writer->path, stopped, writer->error);
+    warn("cannot add to %s: %s. The job runs on, unrecorded.", writer->path, why_writing_failed(writer->error));
 }
 
 bool abandon_mapping_at(const void *address) {
-    uint8_t *chunk = writer.mapping;
+    uint8_t *chunk = writer->mapping;
     if (!this_thread.locked || !chunk || (uintptr_t)address - (uintptr_t)chunk >= TRACE_SLOT) return false;
-    writer.error = TRACE_OVERWRITTEN;
+    writer->error = TRACE_OVERWRITTEN;
     return mmap(chunk, TRACE_SLOT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == chunk;
 }
 
-HOT void trace_unlock(void) {
-    if (writer.error && recorder_state == RECORDER_ON) give_up();
+void trace_unlock(void) {
+    if (writer->error && recorder_state == RECORDER_ON) give_up();
     unlock();
     if (this_thread.blocks_bus) set_bus_blocked(true);
     this_thread.locked = false;
 }
 
-HOT void trace_append(enum record_type type, const void *fields, size_t size) {
-    trace_write_fields(&writer, type, fields, size);
+void trace_append(enum record_type type, const void *fields, size_t size) {
+    trace_write_fields(writer, type, fields, size);
+}
+
+static inline void put_in_chunk(struct short_record record) {
+    uint8_t *at = writer->mapping + writer->used;
+    writer->used += size_of_short(record);
+    put_short(at, record);
+    __atomic_store_n(at, (uint8_t)record.words[0], __ATOMIC_RELEASE);
+}
+
+HOT bool append_words(uint64_t first, uint64_t second, uint64_t third, uint64_t fourth) {
+    if (!is_recording() || this_thread.locked || !wiped.owns_trace) return false;
+    /* If so, this thread has a record at this tick of the clock, and does not block SIGBUS. */
+    if (coarse_clock_ms() + wiped.clock_offset != this_thread.looked_at) return false;
+    this_thread.locked = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    lock();
+    bool has_room = writer->mapping && !writer->error && writer->used + ROOM_FOR_AN_EVENT <= writer->capacity;
+    if (has_room) {
+        if (writer->thread != this_thread.id) put_in_chunk(short_row(RECORD_THREAD, writer->thread = this_thread.id));
+        put_in_chunk((struct short_record){{first, second, third, fourth}});
+    }
+    atomic_store_explicit(&shared.is_locked, false, memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
+    this_thread.locked = false;
+    return has_room;
+}
+
+void flush_trace(void) {
+    if (!writer->spool || !trace_lock()) return;
+    trace_writer_flush(writer);
+    trace_unlock();
 }
 
 static void forget_definitions(void) {
@@ -157,10 +198,10 @@ int open_trace_file(const char *folder, const struct trace_header *header, enum 
     forget_definitions();
     memset(last_id, 0, sizeof last_id);
     may_map_trace = guard_bus;
-    if (!trace_writer_open(&writer, folder, header, writes)) return writer.error;
+    if (!trace_writer_open(writer, folder, header, writes)) return writer->error;
     if (sysconf(_SC_PAGESIZE) == WIPED_PAGE) madvise(&wiped, sizeof wiped, MADV_WIPEONFORK);
     wiped.owns_trace = true;
-    clock_offset = header->start_time - coarse_clock_ms();
+    wiped.clock_offset = header->start_time - coarse_clock_ms();
     owner = getpid();
     trace_number++;
     return 0;
@@ -174,9 +215,9 @@ uint32_t trace_define(enum record_type type, const void *bytes, size_t size) {
 
     hold_off_cancellation();
     if (type == RECORD_STRING)
-        trace_write_string(&writer, bytes, size);
+        trace_write_string(writer, bytes, size);
     else
-        trace_write_fields(&writer, type, bytes, size);
+        trace_write_fields(writer, type, bytes, size);
     uint32_t id = ++last_id[type];
 
     if ((remembered_bytes += sizeof *entry + size) > MAX_REMEMBERED_BYTES && !is_visiting) forget_definitions();
@@ -218,24 +259,26 @@ void write_environment(enum copying when) {
             write_property(key, getenv(property_key(key)));
 }
 
-const char *own_trace_path(void) { return owner && owner == getpid() ? writer.path : NULL; }
+const char *own_trace_path(void) { return owner && owner == getpid() ? writer->path : NULL; }
 
 void stop_recording(void) {
     lock();
     recorder_state = RECORDER_OFF;
-    trace_writer_close(&writer);
+    trace_writer_flush(writer);
+    trace_writer_close(writer);
     owner = 0;
     unlock();
 }
 
 void recorder_forget(void) {
     /* Another thread may have been halfway through anything, so tables are abandoned, not freed. */
-    if (owner) trace_writer_close(&writer);
+    writer->spool = NULL; /* a child does not inherit it */
+    if (owner) trace_writer_close(writer);
     bus_guard_forget();
     owner = 0;
     is_visiting = false;
-    wiped.is_locked = false;
-    cancel_state = NOT_HELD_OFF;
+    shared.is_locked = false;
+    shared.cancel_state = NOT_HELD_OFF;
     memset(definitions, 0, sizeof definitions);
     memset(last_id, 0, sizeof last_id);
     remembered_bytes = 0;

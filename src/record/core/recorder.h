@@ -5,6 +5,7 @@
 #include "record/core/warn.h"
 #include "trace/format.h"
 #include "trace/options.h"
+#include "trace/quick.h"
 #include "trace/writer.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@
 /* Runs for every block or kernel. PyTorch sweeps the caches in between, so such code costs by the pages that it
  * touches, and is kept together. */
 #define HOT __attribute__((hot))
+#define HOT_DATA __attribute__((section("hot_data")))
 
 struct call;
 struct new_tensor;
@@ -27,26 +29,23 @@ struct thread_state {
     bool new_memory;   /* the driver has given PyTorch memory that no block has used yet */
     uint8_t divisions; /* by which PyTorch's allocator rounds the request */
     bool gave_up;      /* on a request, whose failure has been recorded ahead of PyTorch's own hook */
+    bool is_main;      /* false until known */
     bool blocks_bus;
-    uint64_t looked_at;   /* when that was last asked */
-    struct call *call;    /* the innermost hooked CUDA call in progress */
-    uint64_t request;     /* the size that PyTorch's allocator was just asked for */
-    uint32_t label;       /* string id */
-    uint32_t node_python; /* the Python frame that last created an autograd node */
+    uint64_t looked_at;    /* when that was last asked */
+    struct call *call;     /* the innermost hooked CUDA call in progress */
+    uint64_t request;      /* the size that PyTorch's allocator was just asked for */
+    uint32_t label;        /* string id */
+    uint32_t node_python;  /* the Python frame that last created an autograd node */
+    uint32_t torch_number; /* PyTorch's for this thread, or zero until asked */
     uint16_t nodes_run;
-    const void *node; /* the virtual table of the autograd node that is running */
-    uint32_t forward; /* the Python frame that created it */
-    int *error_number;
+    uint8_t turn;                    /* of the last block, within its operation */
+    uint64_t operation;              /* a hash */
+    const void *node;                /* the virtual table of the autograd node that is running */
+    uint32_t forward;                /* the Python frame that created it */
     const struct new_tensor *making; /* whose storage ATen is about to allocate */
 };
 
 extern _Thread_local struct thread_state this_thread;
-
-/* errno, without a call into libc. */
-static inline int *job_errno(void) {
-    if (!this_thread.error_number) this_thread.error_number = &errno;
-    return this_thread.error_number;
-}
 
 enum recorder_state { RECORDER_IDLE, RECORDER_ON, RECORDER_OFF };
 extern _Atomic enum recorder_state recorder_state;
@@ -71,6 +70,16 @@ void stop_recording(void);
 /* False if there is nothing to write to. Call neither the loader nor CUDA until unlocked. */
 bool trace_lock(void);
 void trace_unlock(void);
+
+/* Takes the lock, and appends with no system call, as nearly every block and free can be. If false, use RECORD. */
+bool append_words(uint64_t, uint64_t, uint64_t, uint64_t);
+
+static inline bool append_quickly(struct short_record record) {
+    return append_words(record.words[0], record.words[1], record.words[2], record.words[3]);
+}
+
+/* Before the process ends. */
+void flush_trace(void);
 
 /* These need the lock. */
 void trace_append(enum record_type, const void *fields, size_t size);

@@ -8,7 +8,7 @@
 bool forward(struct call *call) {
     pthread_setcancelstate(call->cancel_state, NULL);
     errno = call->errno_for_job;
-    call->returned = call_real(call);
+    call->returned = call_with(call->real, call->word, call->hook->words);
     call->status = (int)call->returned;
     call->errno_for_job = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);

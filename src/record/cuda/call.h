@@ -45,11 +45,9 @@ struct call {
 #define SIX(from) word[from], word[from + 1], word[from + 2], word[from + 3], word[from + 4], word[from + 5]
 
 /* Words past the last argument are never read by the callee, so they need no value. */
-static inline uintptr_t call_real(const struct call *call) {
-    uintptr_t (*real)(uintptr_t, ...) = call->real;
-    const uintptr_t *word = call->word;
+static inline uintptr_t call_with(uintptr_t (*real)(uintptr_t, ...), const uintptr_t *word, unsigned count) {
     // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage)
-    return call->hook->words <= 6 ? real(SIX(0)) : real(SIX(0), SIX(6), SIX(12), SIX(18));
+    return count <= 6 ? real(SIX(0)) : count <= 12 ? real(SIX(0), SIX(6)) : real(SIX(0), SIX(6), SIX(12), SIX(18));
 }
 
 /* Makes the real call, which every handler does exactly once. Returns whether it succeeded. */

@@ -31,6 +31,7 @@ static bool record_mark(enum record_type type) {
 void vramtrace_step(void) {
     int saved_errno = errno;
     record_mark(RECORD_STEP);
+    job_has_moved_on = true;
     errno = saved_errno;
 }
 

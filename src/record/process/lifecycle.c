@@ -17,6 +17,7 @@
 static void note_exit(enum trace_ending how, int status) {
     if (!own_trace_path()) return;
     await_census();
+    flush_trace();
     recorder_state = RECORDER_OFF; /* a trace with an end may be added to from outside */
     struct trace_end end = {how, (uint32_t)status & 0xff, wall_clock_ms()};
     TRACE_HEADER_SET(own_trace_path(), end, end);

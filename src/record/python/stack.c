@@ -19,9 +19,9 @@ static const struct python_layout layouts[] = {
 #include "record/python/layouts.inc"
 };
 
-static struct lazy found;
+static HOT_DATA struct lazy found;
 static char version_name[260];
-static struct python {
+static HOT_DATA struct python {
     struct python_layout at;
     const char *(*thread_state)(void); /* NULL without a Python that we know */
     int (*line_of)(const void *code, int offset);
@@ -33,15 +33,17 @@ static struct python {
 
 /* torch.nn.Module's call wrappers, whose self is the module. */
 static const char *const module_call_names[] = {"_wrapped_call_impl", "_call_impl", "__call__"};
-static const char *_Atomic module_call_code;
+static HOT_DATA const char *_Atomic module_call_code;
 
 /* Stacks are recognised by their code objects' addresses, which Python reuses. Each free changes the hash. */
 static _Atomic uint32_t generations[GENERATIONS];
+static HOT_DATA _Atomic uint64_t all_generations;
 
 /* A bit for each generation: whether a stack has had code there, and whether such code has been freed. Few are, so a
  * walk seldom reads the large table. */
 static _Atomic uint64_t was_on_a_stack[GENERATIONS / 64], was_freed[GENERATIONS / 64];
 
+#define ODD UINT64_C(0x9e3779b97f4a7c15)
 #define FIELD(type, object, offset) (*(type *)((object) + python.at.offset))
 #define POINTER(object, offset) FIELD(const char *const, object, offset)
 
@@ -61,6 +63,7 @@ static uint32_t generation_of(const void *code) {
 static void free_code(void *code) {
     if (has_bit(was_on_a_stack, index_of(code))) {
         generations[index_of(code)]++;
+        all_generations++;
         set_bit(was_freed, index_of(code));
     }
     if (code == module_call_code) module_call_code = NULL;
@@ -128,11 +131,17 @@ struct frame {
 /* The main thread frees the others' frames as it shuts Python down, even those of one that is still in a native call.
  */
 static inline bool has_lost_frames(void) {
-    return python.is_finalizing && python.is_finalizing() && syscall(SYS_gettid) != getpid();
+    return !this_thread.is_main && python.is_finalizing && python.is_finalizing() && syscall(SYS_gettid) != getpid();
+}
+
+static __attribute__((cold)) void find_python_quietly(void) {
+    int saved_errno = errno;
+    find_python();
+    errno = saved_errno;
 }
 
 static inline const char *innermost_frame(void) {
-    if (!lazy_is_ready(&found)) find_python();
+    if (!lazy_is_ready(&found)) find_python_quietly();
     const char *thread = python.thread_state && !has_lost_frames() ? python.thread_state() : NULL;
     const char *frame = thread ? POINTER(thread, thread_frame) : NULL;
     return frame && python.at.cframe_frame >= 0 ? POINTER(frame, cframe_frame) : frame;
@@ -180,14 +189,41 @@ static inline bool read_frame(const char **cursor, struct frame *result) {
     return true;
 }
 
-HOT struct python_position python_position(void) {
+/* Hashes the frames' words as they are, shims included, so that all versions take one loop with hardly a branch. */
+HOT struct python_position glance_at_python(void) {
+    const char *frame = innermost_frame(), *module = NULL, *call_code = module_call_code;
+    while (frame && is_shim(frame)) frame = POINTER(frame, frame_previous);
+    if (!frame) return (struct python_position){0};
+    const struct python_layout *at = &python.at;
+    const ptrdiff_t previous = at->frame_previous, code_at = at->frame_code, locals = at->frame_locals;
+    /* The lower half of a pointer to an instruction will do, beside its code. */
+    const ptrdiff_t instruction = at->frame_index >= 0 ? at->frame_index : at->frame_instruction;
+    const ptrdiff_t is_entry = at->frame_is_entry >= 0 ? at->frame_is_entry : code_at;
+    uint64_t codes = all_generations, places = 0;
+    int left = 2 * (TRACE_MAX_DEPTH + 1);
+    do {
+        const char *code = untagged(*(const char *const *)(frame + code_at));
+        uint64_t detail = (uint64_t)(*(const uint32_t *)(frame + instruction)) << 8 | (uint8_t)frame[is_entry];
+        codes = codes * ODD + (uintptr_t)code;
+        places = places * ODD + detail;
+        const char *self = code && code == call_code ? untagged(*(const char *const *)(frame + locals)) : NULL;
+        if (self) {
+            codes = codes * ODD + (uintptr_t)POINTER(self, object_type);
+            if (!module) module = self;
+        }
+        frame = *(const char *const *)(frame + previous);
+    } while (frame && --left);
+    return (struct python_position){hash_mix(hash_mix(0, codes), places), (uintptr_t)module};
+}
+
+struct python_position python_position(void) {
     struct python_position position = {0};
     struct frame frame;
     const char *cursor = innermost_frame();
     for (int depth = 0; depth < TRACE_MAX_DEPTH && read_frame(&cursor, &frame); depth++) {
         uint64_t generation = generation_of(frame.code);
         uint64_t detail = (uint32_t)frame.offset << 1 | frame.is_entry | generation << 32;
-        position.hash = hash_mix(position.hash + detail * 0x9e3779b97f4a7c15, (uintptr_t)frame.code);
+        position.hash = hash_mix(position.hash + detail * ODD, (uintptr_t)frame.code);
         if (!frame.module) continue;
         position.hash = hash_mix(position.hash, (uintptr_t)POINTER(frame.module, object_type));
         if (!position.module) position.module = (uintptr_t)frame.module;

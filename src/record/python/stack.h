@@ -12,6 +12,9 @@ struct python_position {
 
 struct python_position python_position(void);
 
+/* The same in half the time, but its hash changes whenever code that was on any stack is freed. */
+struct python_position glance_at_python(void);
+
 /* Returns the id of the innermost frame. */
 uint32_t python_stack_define(void);
 

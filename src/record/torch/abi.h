@@ -36,8 +36,8 @@ static inline uint64_t take_request(uint64_t rounded) {
 }
 
 /* Every call is passed on, or torch.profiler would lose its memory events. */
-#define NEXT(function, symbol)       \
-    static void *_Atomic next_cache; \
+#define NEXT(function, symbol)                \
+    static HOT_DATA void *_Atomic next_cache; \
     __typeof__(function) *next = find_next_once(&next_cache, symbol)
 
 #endif

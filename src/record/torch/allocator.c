@@ -3,42 +3,71 @@
 #include "record/python/torch_library.h"
 #include "record/stacks/stacks.h"
 #include "record/torch/abi.h"
-#include "record/torch/shapes.h"
 
 #include <errno.h>
 
-static void record_block(uint64_t address, uint64_t size, uint64_t allocated, uint64_t reserved, torch_device device) {
-    static uint64_t last_reserved[TRACE_MAX_DEVICES];
-    uint64_t request = take_request(size);
-    struct block_record block = {.address = address, .size = size, .device = (uint64_t)device.index};
-    block.slack = request ? size - request + 1 : 0;
-    if (this_thread.new_memory || !is_recording()) {
-        if (!record_device(device.index)) return;
+static HOT_DATA _Atomic uint64_t last_reserved[TRACE_MAX_DEVICES];
+
+static __attribute__((noinline)) void write_block(const struct block_record *block, uint64_t allocated,
+                                                  uint64_t reserved) {
+    int saved_errno = errno;
+    if (trace_lock()) {
+        trace_append(RECORD_BLOCK, block, sizeof *block);
+        if (reserved != last_reserved[block->device]) {
+            APPEND(RECORD_TOTALS, totals, block->device, allocated, reserved);
+            last_reserved[block->device] = reserved;
+        }
+        trace_unlock();
+    }
+    errno = saved_errno;
+}
+
+/* For the first block in new memory. False if nothing is being recorded. */
+static __attribute__((cold)) bool find_stream(torch_device device, uint64_t *stream) {
+    int saved_errno = errno;
+    bool is_recorded = record_device(device.index);
+    if (is_recorded) {
         find_torch();
         this_thread.new_memory = false;
-        block.stream = current_stream(device);
+        *stream = current_stream(device);
     }
-    struct python_place place = stack_mode == STACKS_NONE ? (struct python_place){0} : capture_python_place();
-    block.stack = capture_block_stack(place, size);
-    block.instance = place.instance;
-    block.shape = take_shape();
-    if (is_in_graph(place)) block.flags = BLOCK_IN_GRAPH;
+    errno = saved_errno;
+    return is_recorded;
+}
 
-    if (!trace_lock()) return;
-    trace_append(RECORD_BLOCK, &block, sizeof block);
-    if (reserved != last_reserved[block.device]) APPEND(RECORD_TOTALS, totals, block.device, allocated, reserved);
-    last_reserved[block.device] = reserved;
-    trace_unlock();
+static inline void record_block(uint64_t address, uint64_t size, uint64_t allocated, uint64_t reserved,
+                                torch_device device) {
+    uint64_t request = take_request(size), stream = 0;
+    if ((this_thread.new_memory || !is_recording()) && !find_stream(device, &stream)) return;
+    struct block_origin origin = capture_block_origin(size);
+    const struct block_record block = {.address = address,
+                                       .size = size,
+                                       .stack = origin.stack,
+                                       .slack = request ? size - request + 1 : 0,
+                                       .instance = origin.place.instance,
+                                       .flags = is_in_graph(origin.place) ? BLOCK_IN_GRAPH : 0,
+                                       .device = (uint8_t)device.index,
+                                       .stream = stream,
+                                       .shape = origin.shape};
+    if (reserved == last_reserved[block.device] && is_quick_block(&block) && append_quickly(quick_block(&block)))
+        return;
+    struct block_record copy = block; /* so that the quick way keeps it in registers */
+    write_block(&copy, allocated, reserved);
+}
+
+static __attribute__((noinline)) void write_free(uint64_t address, uint64_t size, uint64_t device) {
+    int saved_errno = errno;
+    RECORD(RECORD_BLOCK_FREE, block_free, address, size, device);
+    errno = saved_errno;
 }
 
 HOT static void on_usage(void *address, int64_t change, uint64_t allocated, uint64_t reserved, torch_device device) {
     if (!is_cuda(device)) return;
-    int saved_errno = *job_errno();
+    const struct block_free_record freed = {(uintptr_t)address, (uint64_t)-change, (uint8_t)device.index};
     if (change > 0)
         record_block((uintptr_t)address, (uint64_t)change, allocated, reserved, device);
-    else
-        RECORD(RECORD_BLOCK_FREE, block_free, (uintptr_t)address, (uint64_t)-change, (uint64_t)device.index);
-    *job_errno() = saved_errno;
+    else if (!is_quick_free(&freed) || !append_quickly(quick_free(&freed)))
+        write_free(freed.address, freed.size, freed.device);
 }
 
 #define USAGE_HOOK(function, symbol)                                                                           \

@@ -4,6 +4,7 @@
 #include "record/core/loader.h"
 #include "record/core/recorder.h"
 #include "record/stacks/stacks.h"
+#include "record/torch/abi.h"
 
 #include <errno.h>
 #include <string.h>
@@ -29,20 +30,23 @@ static uint64_t check_of(uint64_t thread, uint64_t sequence) {
 
 static bool is_following(void) { return is_recording() && stack_mode != STACKS_NONE; }
 
+static __attribute__((cold)) uint32_t ask_thread_number(void) {
+    static void *_Atomic cache;
+    int saved_errno = errno;
+    uint64_t (*thread_number)(void) = find_next_once(&cache, THREAD_NUMBER);
+    errno = saved_errno;
+    return this_thread.torch_number = thread_number ? (uint32_t)thread_number() : 0;
+}
+
 HOT EXPORT uint64_t next_sequence(void) __asm__(NEXT_SEQUENCE);
 uint64_t next_sequence(void) {
-    static void *_Atomic next_cache, *_Atomic thread_cache;
-    uint64_t (*next)(void) = find_next_once(&next_cache, NEXT_SEQUENCE);
+    NEXT(next_sequence, NEXT_SEQUENCE);
     uint64_t sequence = next();
     if (!is_following()) return sequence;
-
-    int saved_errno = *job_errno();
-    uint64_t (*thread_number)(void) = find_next_once(&thread_cache, THREAD_NUMBER);
-    uint64_t thread = thread_number ? thread_number() : 0;
+    uint64_t thread = this_thread.torch_number ? this_thread.torch_number : ask_thread_number();
     this_thread.node_python = capture_python_place().frame;
     atomic_store_explicit(slot_of(thread, sequence), check_of(thread, sequence) | this_thread.node_python,
                           memory_order_relaxed);
-    *job_errno() = saved_errno;
     return sequence;
 }
 
@@ -52,12 +56,29 @@ static uint32_t find_creator(const uint64_t *node) {
     enum { WORDS_TO_THREAD = 3, PLAUSIBLE_BITS = 48 };
     for (size_t i = 0; i < COUNT_OF(sequence_words); i++) {
         uint64_t sequence = node[sequence_words[i]], thread = node[sequence_words[i] + WORDS_TO_THREAD];
+        if (sequence == UINT64_MAX) break; /* a leaf's, which no line made */
         if (sequence >> PLAUSIBLE_BITS || !thread || thread >> 32) continue;
         uint64_t slot = atomic_load_explicit(slot_of(thread, sequence), memory_order_relaxed);
+        __builtin_prefetch(slot_of(thread, sequence - 8)); /* nodes run from the newest to the oldest */
         if (slot >> 32 << 32 == check_of(thread, sequence)) return (uint32_t)slot;
     }
     return 0;
 }
+
+/* Layers share their frames. Saying one again tells a reader nothing, unless the job has moved on since. */
+static HOT_DATA _Atomic uint32_t frames_run[128];
+
+static __attribute__((noinline)) void write_node_run(uint32_t frame) {
+    int saved_errno = errno;
+    if (atomic_exchange(&job_has_moved_on, false))
+        for (size_t i = 0; i < COUNT_OF(frames_run); i++)
+            atomic_store_explicit(&frames_run[i], 0, memory_order_relaxed);
+    atomic_store_explicit(&frames_run[frame % COUNT_OF(frames_run)], frame, memory_order_relaxed);
+    RECORD(RECORD_NODE_RUN, node_run, frame);
+    errno = saved_errno;
+}
+
+static bool is_news(uint32_t frame) { return job_has_moved_on || frames_run[frame % COUNT_OF(frames_run)] != frame; }
 
 struct running_node {
     const void *node;
@@ -72,15 +93,14 @@ static void restore_node(const struct running_node *outer) {
 
 HOT EXPORT void evaluate(void *engine, void *task, void *node, void *inputs, void *queue) __asm__(EVALUATE);
 void evaluate(void *engine, void *task, void *node, void *inputs, void *queue) {
-    static void *_Atomic next_cache;
-    __typeof__(evaluate) *next = find_next_once(&next_cache, EVALUATE);
+    NEXT(evaluate, EVALUATE);
     /* Restored also when an out-of-memory error unwinds through here. */
     __attribute__((cleanup(restore_node), unused)) struct running_node outer = {this_thread.node, this_thread.forward};
     if (is_following()) {
         this_thread.nodes_run++;
         this_thread.node = *(const void *const *)node;
         this_thread.forward = find_creator(node);
-        if (this_thread.forward) RECORD(RECORD_NODE_RUN, node_run, this_thread.forward);
+        if (this_thread.forward && is_news(this_thread.forward)) write_node_run(this_thread.forward);
     }
     next(engine, task, node, inputs, queue);
 }

@@ -6,10 +6,10 @@
 #include "record/core/watcher.h"
 #include "record/cuda/driver.h"
 #include "record/python/torch_library.h"
+#include "record/stacks/shape.h"
 #include "record/stacks/stacks.h"
 #include "record/torch/abi.h"
 #include "record/torch/description.h"
-#include "record/torch/shapes.h"
 
 enum { FAILURE_HOOK_SINCE = 113 };
 

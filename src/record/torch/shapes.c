@@ -1,22 +1,10 @@
-#include "record/torch/shapes.h"
-
+/* Hooks in the functions that make tensors, which know the shape that the allocator is not told. */
+#include "record/stacks/shape.h"
 #include "record/torch/abi.h"
-
-_Atomic uint64_t known_shapes[KNOWN_SHAPES];
-
-uint32_t define_shape(const struct new_tensor *tensor, uint64_t hash) {
-    if (tensor->rank > MAX_RANK || !trace_lock()) return 0;
-    struct shape_record shape = {.dtype = (uint8_t)tensor->dtype, .rank = tensor->rank};
-    for (size_t i = 0; i < tensor->rank; i++) shape.sizes[i] = (uint64_t)tensor->sizes[i];
-    uint32_t id = trace_define(RECORD_SHAPE, &shape, (2 + tensor->rank) * sizeof(uint64_t));
-    trace_unlock();
-    known_shapes[hash % KNOWN_SHAPES] = (hash & ~(uint64_t)SHAPE_ID_MASK) | id;
-    return id;
-}
 
 /* Not in the header: it is for the probe of `vramtrace fit`. */
 typedef void tensor_watcher(const int64_t *sizes, size_t rank, const char *allocator_class);
-static tensor_watcher *_Atomic watcher;
+static HOT_DATA tensor_watcher *_Atomic watcher;
 EXPORT void vramtrace_watch_tensors(tensor_watcher *);
 void vramtrace_watch_tensors(tensor_watcher *function) { watcher = function; }
 
