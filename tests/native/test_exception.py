@@ -1,16 +1,19 @@
 """The exception that a job ends on. Python's own last line is the oracle."""
 
+import re
+import textwrap
+
 import pytest
 from support.commands import Recording, simulate
 from support.jobs import python_job
-from support.paths import environment
+from support.paths import ROOT, environment
 from support.reports import report
 
 CHILD = """
 import multiprocessing
 def work():
     import job
-    raise KeyError("in the child")
+    raise OSError("CUDA out of memory")
 if __name__ == "__main__":
     child = multiprocessing.get_context("spawn").Process(target=work)
     child.start(), child.join(), os._exit(0)
@@ -25,22 +28,51 @@ def ranked_excepthook(*error):
     sys.stderr.write("".join(f"\\x1b[36m[rank0]:\\x1b[0m {line}\\n" for line in "".join(traceback.format_exception(*error)).splitlines()))
 sys.excepthook = ranked_excepthook
 """  # noqa: E501
-CHAINED = "try: 1 / 0\nexcept Exception as error: raise ValueError('second')"
+OOM = "CUDA out of memory"
+CHAINED = f"try: 1 / 0\nexcept Exception as error: raise ValueError('{OOM}')"
 CASES = {
-    "plain": ("raise ValueError('bad: shape')", "ValueError", "bad: shape"),
+    "plain": (f"raise ValueError('{OOM}: again')", "ValueError", f"{OOM}: again"),
     "no message": ("raise SystemError", "SystemError", ""),
-    "first line": ("raise OSError('one\\ntwo')", "OSError", "one"),
-    "own text": ("class E(Exception):\n def __str__(self): return 'mine é'\nraise E(1)", "E", "mine é"),
-    "context": (CHAINED, "ValueError", "second"),
-    "cause": (CHAINED + " from error", "ValueError", "second"),
-    "group": ("raise ExceptionGroup('all', [KeyError(1)])", "ExceptionGroup", "all (1 sub-exception)"),
-    "quoted traceback": ("raise OSError('a\\nTraceback (most recent call last):\\nKeyError: 1')", "OSError", "a"),
-    "after a handled one": (PRINTED + "raise OSError('last')", "OSError", "last"),
-    "before ignored ones": (IGNORED + ATEXIT + "raise OSError('real')", "OSError", "real"),
-    "after a progress bar": ("sys.stderr.write('\\r 50%' * 999)\nraise OSError('x')", "OSError", "x"),
-    "with a rank": (RANKED + CHAINED, "ValueError", "second"),
-    "secret": ("raise OSError('no https://me:FAKE@hub/x token=FAKE')", "OSError", "no https://***@hub/x token=***"),
+    "first line": (f"raise OSError('{OOM}\\ntwo')", "OSError", OOM),
+    "own text": (f"class É(Exception):\n def __str__(self): return '{OOM} é'\nraise É(1)", "É", f"{OOM} é"),
+    "context": (CHAINED, "ValueError", OOM),
+    "cause": (CHAINED + " from error", "ValueError", OOM),
+    "group": (f"raise ExceptionGroup('{OOM}', [KeyError(1)])", "ExceptionGroup", f"{OOM} (1 sub-exception)"),
+    "quoted traceback": (f"raise OSError('{OOM}\\nTraceback (most recent call last):\\nKeyError: 1')", "OSError", OOM),
+    "after a handled one": (PRINTED + f"raise OSError('{OOM}')", "OSError", OOM),
+    "before ignored ones": (IGNORED + ATEXIT + f"raise OSError('{OOM}')", "OSError", OOM),
+    "after a progress bar": (f"sys.stderr.write('\\r 50%' * 999)\nraise OSError('{OOM}')", "OSError", OOM),
+    "with a rank": (RANKED + CHAINED, "ValueError", OOM),
+    "from a function": (RANKED + f"def main(): raise OSError('{OOM}')\nmain()", "OSError", OOM),
+    "secret": (f"raise OSError('{OOM} https://me:FAKE@hub token=FAKE')", "OSError", f"{OOM} https://***@hub token=***"),
 }
+# As the libraries word them.
+ABOUT_MEMORY = [
+    "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of 8.00 GiB",
+    "CUDA error: out of memory",
+    "CUDA driver error: out of memory",
+    "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+    "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR",
+    "NCCL error in: NCCLUtils.cpp:77, unhandled cuda error (run with NCCL_DEBUG=INFO for details)",
+    "Out of memory allocating 8,000,000,000 bytes (allocated so far: 0 bytes).",
+    "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8589934592 bytes.",
+    "OOM when allocating tensor with shape[65536,65536] and type float",
+    "No available memory for the cache blocks. Try increasing `gpu_memory_utilization`",
+    "To serve at least one request with the model's max seq len (8192), (0.18 GiB KV cache is needed, which is larger "
+    "than the available KV cache memory (0.1 GiB). Based on the available memory, the estimated maximum model length "
+    "is 4656.",
+    "The model's max seq len (8192) is larger than the maximum number of tokens that can be stored in KV cache (4656).",
+    "Free memory on device cuda:0 (1.2/8.0 GiB) on startup is less than desired GPU memory utilization (0.9, 7.2 GiB).",
+]
+HOOK_THAT_ADDS_A_LINE = """
+def excepthook(*error):
+    sys.stderr.write(f'Traceback (most recent call last):\\n  File "job.py", line 1, in <module>\\nas {word}: no\\n')
+sys.excepthook = excepthook
+"""
+
+
+def printed_at_exit(function):
+    return f"import atexit, traceback\n@atexit.register\ndef {function}():\n" + textwrap.indent(PRINTED, " ")
 
 
 def ending(folder, body, env=None):
@@ -63,13 +95,49 @@ def test_one_that_did_not_end_the_job_is_not(tmp_path, body):
     assert "ZeroDivisionError" in recording.job.stderr and exception is None
 
 
+@pytest.mark.parametrize("function", ["write_results", "run_hooks", "log_exceptions"])
+def test_nor_is_one_that_was_handled_after_the_script(tmp_path, function):
+    recording, exception = ending(tmp_path, printed_at_exit(function) + "sys.exit(3)")
+    assert "ZeroDivisionError" in recording.job.stderr and exception is None
+
+
+@pytest.mark.parametrize(
+    ("body", "stored"),
+    [
+        ("raise ValueError(f'login failed for {word}')", {"type": "ValueError", "message": "***"}),
+        ("{}[word]", {"type": "KeyError", "message": "***"}),
+        ("raise MemoryError(f'out of memory for {word}')", {"type": "MemoryError", "message": "***"}),
+        ("raise OSError(f'as {word}: CUDA out of memory')", {"type": "OSError", "message": f"*** {OOM}"}),
+        (HOOK_THAT_ADDS_A_LINE + "1 / 0", None),
+    ],
+    ids=["message", "key", "own words on memory", "before a library's words", "no type"],
+)
+def test_the_jobs_own_words_are_not_stored(tmp_path, body, stored):
+    recording, exception = ending(tmp_path, "word = 'hunter' + str(2)\n" + body)
+    assert "hunter2" in recording.job.stderr and exception == stored
+    assert all(b"hunter2" not in file.read_bytes() for file in recording.folder.iterdir())
+    assert ("see the job's own message" in " ".join(recording.text().split())) == (OOM not in body)
+
+
+@pytest.mark.parametrize("message", ABOUT_MEMORY, ids=lambda message: message[:24])
+def test_a_librarys_words_on_memory_are(tmp_path, message):
+    assert ending(tmp_path, f"raise RuntimeError({message!r})")[1] == {"type": "RuntimeError", "message": message}
+
+
+def test_those_include_every_frameworks_refusal():
+    tables = "".join(file.read_text() for file in (ROOT / "src/frameworks/known").glob("*.c"))
+    lists = re.findall(r'\.refusals = TEXTS\((.*?")\),', tables, re.DOTALL)
+    refusals = re.findall(r'"(.*?)"', "".join(lists))
+    assert [each for each in refusals if each not in "".join(ABOUT_MEMORY)] == ["ResourceExhaustedError"]  # a type
+
+
 def test_a_childs_is_its_own(tmp_path):
     recording = Recording(tmp_path, "sh", "-c", '"$@"; exit 1', "-", *python_job(tmp_path, CHILD))
-    assert recording.report()["verdict"]["exception"] == {"type": "KeyError", "message": "'in the child'"}
+    assert recording.report()["verdict"]["exception"] == {"type": "OSError", "message": OOM}
 
 
 def test_it_is_bounded_masked_and_stays_text(tmp_path):
-    body = "secret = 'FA' + 'KE'\nraise OSError('\\x07password=' + secret + ' ' + 'long ' * 1000000)"
+    body = f"secret = 'FA' + 'KE'\nraise OSError('{OOM} \\x07password=' + secret + ' ' + 'long ' * 1000000)"
     recording, exception = ending(tmp_path, body)
     assert len(exception["message"]) < 700 and exception["message"].endswith("...")
     assert "\x07" not in recording.text()
@@ -95,4 +163,4 @@ def test_the_job_sees_no_difference(tmp_path):
 def test_on_other_pythons_and_in_colour(tmp_path, version):
     job = [environment(f"python-{version}") / "bin/python", python_job(tmp_path, "take(M)\n" + IGNORED + CHAINED)[1]]
     recording = Recording(tmp_path, *job, env={"FORCE_COLOR": 1})
-    assert report(recording.folder)["verdict"]["exception"] == {"type": "ValueError", "message": "second"}
+    assert report(recording.folder)["verdict"]["exception"] == {"type": "ValueError", "message": OOM}

@@ -1,4 +1,5 @@
 /* The evidence does not decide. */
+#include "base/secrets.h"
 #include "diagnose/causes/arena.h"
 #include "diagnose/rule.h"
 
@@ -44,7 +45,7 @@ void explain_unknown_ending(struct report *report) {
         conclude(report, CAUSE_UNKNOWN,
                  "No allocation had failed when the trace ends. The process may have been killed, or "
                  "may be running on another machine.");
-    else if (report->exception.type)
+    else if (report->exception.type && strcmp(report->exception.message, SECRET_MASK) != 0)
         conclude(report, CAUSE_UNKNOWN, "No failed allocation or CUDA error was seen at its end.");
     else
         conclude(report, CAUSE_UNKNOWN,
