@@ -89,20 +89,46 @@ void complete_neighbours(struct process *process) {
     }
 }
 
+static void add_command(struct appendix *appendix, const struct reading *reading) {
+    uint64_t command = appendix_string(appendix, reading->command);
+    APPENDIX_ADD(appendix, RECORD_CARD_PROCESS, card_process, .pid = reading->pid, .command = command,
+                 .is_command_only = true);
+}
+
 static void add_commands(struct appendix *appendix, const struct card_view *card) {
     FOR_EACH (neighbour, card->neighbours) {
         const struct reading *reading = find_reading(neighbour->pid);
-        if (!reading || neighbour->command != reading->command) continue;
-        uint64_t command = appendix_string(appendix, neighbour->command);
-        APPENDIX_ADD(appendix, RECORD_CARD_PROCESS, card_process, .pid = neighbour->pid, .command = command,
-                     .is_command_only = true);
+        if (reading && neighbour->command == reading->command) add_command(appendix, reading);
     }
 }
 
+/* With no view of the card to go by, any process that the trace lists may be in a later report. */
+static void add_listed_commands(struct appendix *appendix, const struct process *process) {
+    ARRAY(uint64_t) added = {0};
+    struct trace_reader reader;
+    reopen_trace(&reader, process);
+    for (struct record record; reader.position < process->records && trace_read(&reader, &record);) {
+        const struct card_process_record *listed = &record.card_process;
+        if (record.type != RECORD_CARD_PROCESS && record.type != RECORD_NEIGHBOUR) continue;
+        const char *name = catalog_text(&process->catalog, listed->command);
+        bool is_wanted = *name && listed->pid != process->header.pid;
+        FOR_EACH (pid, added) is_wanted &= *pid != listed->pid;
+        const struct reading *reading = is_wanted ? take_reading(listed->pid) : NULL;
+        if (!reading || !is_same_process(reading, &process->header, name, reader.time) || !*reading->command) continue;
+        add_command(appendix, reading);
+        PUSH(added, listed->pid);
+    }
+    trace_reader_close(&reader);
+    free(added.items);
+}
+
 void add_neighbour_commands(struct appendix *appendix, const struct process *process) {
+    bool was_played_back = false;
     FOR_EACH_DEVICE (device, process) {
+        was_played_back |= device->peak.is_taken;
         add_commands(appendix, &device->peak.card);
         add_commands(appendix, &device->moment.card);
         add_commands(appendix, &device->end.card);
     }
+    if (!was_played_back && shares_our_pids(&process->header)) add_listed_commands(appendix, process);
 }

@@ -3,8 +3,10 @@
 import re
 
 import pytest
-from support.commands import Recording
+from support.commands import Recording, start
 from support.jobs import python_job
+from support.paths import VRAMTRACE
+from support.reports import only_device
 
 RANKS = 12
 JOB = """
@@ -47,3 +49,17 @@ def test_the_verdict_is_as_if_all_were_kept(crowd):
     )
     assert short == full and re.search(r"rank 6, pid \d+ holds 600 MiB", short)
     assert len(crowd.report()["processes"]) == len(re.findall(r"^    rank \d+", crowd.text("--full"), re.M)) == RANKS
+
+
+def test_every_ranks_trace_keeps_its_neighbours_command(tmp_path):
+    """The stranger is not recorded. It outlasts the job, and has ended when the traces are read again."""
+    python, job = python_job(tmp_path, "take(100 * M), print(flush=True), os.close(1), os.close(2), sys.stdin.read()")
+    script = f"""exec 3<&0; (LD_PRELOAD=${{LD_PRELOAD#*:}} "$@" <&3 &) | head -n 1
+        for rank in $(seq {RANKS}); do "$@" </dev/null; done; exit 1"""
+    words = ["run", "--sim", "2G", "-o", "traces", "--", "sh", "-c", script, "-", python, "-S", job.name]
+    with start(VRAMTRACE, *words, cwd=tmp_path) as command:
+        assert command.wait(timeout=180) == 1
+    traces = list((tmp_path / "traces").glob("*.vramtrace"))
+    assert len(traces) == RANKS
+    for trace in traces:
+        assert [each["command"] for each in only_device(trace)["neighbours"]] == [f"{python} -S job.py"]
