@@ -25,8 +25,7 @@ FRAMEWORK(
         {"/worker/", "_dummy_sampler_run", CATEGORY_ACTIVATIONS, PHASE_LOADING, "sampler"},
         {"/worker/", "sample_tokens", CATEGORY_ACTIVATIONS, .part = "sampler"},
         {"/engine/", "step", .phase = PHASE_GENERATION},
-        {"/engine/", "step_with_batch_queue", .phase = PHASE_GENERATION},
-        {"/worker/", "wake_up", .part = "waking"}),
+        {"/engine/", "step_with_batch_queue", .phase = PHASE_GENERATION}),
     .settings = SETTINGS(
         {"enable_sleep_mode", CATEGORY_KV_CACHE, .value = "True", .frees_for_others = true, .price = PRICE_TIME,
          .effect = "With llm.sleep() before the trainer's turn and llm.wake_up() after it, the two take turns on the "
