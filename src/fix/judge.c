@@ -18,12 +18,27 @@ enum {
 
 const char *const result_keys[] = {"fits", "out_of_memory", "grows", "broke", "unproven"};
 
-uint64_t growth_in(const struct run *run) {
+/* An engine loads layer after layer, captures graph after graph, and bounds its own cache. None of that goes on. */
+static bool is_engines_start_up(const struct process *process, const struct site *site) {
+    for (uint32_t stack = site->last_stack; stack; stack = place_of(process, stack)->next_of_site) {
+        const struct place *place = place_of(process, stack);
+        if (!is_engine(place->framework) || (place->phase != PHASE_LOADING && place->category != CATEGORY_KV_CACHE))
+            return false;
+    }
+    return true;
+}
+
+/* The steepest of any card. Where a leak is the fault, it may be anywhere. */
+static uint64_t growth_in(const struct run *run, const struct mark *mark) {
     uint64_t most = 0;
     FOR_EACH (process, run->processes) {
         FOR_EACH_DEVICE (device, *process) {
             struct growth growth = measure_growth(device);
-            RAISE(most, (uint64_t)growth.per_step);
+            double per_turn = 0;
+            FOR_EACH (each, growth.sites)
+                if (mark->growth_per_step || !is_engines_start_up(*process, each->history->site))
+                    per_turn += each->per_turn;
+            RAISE(most, (uint64_t)(per_turn * MAXIMUM(named_snapshot(device)->turns_in_step, 1)));
             free(growth.sites.items);
         }
     }
@@ -46,7 +61,8 @@ static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void
         run->outcome == OUTCOME_FAILURE)
         return false;
     if (recorded->steps && steps > 2 * recorded->steps + STEPS_BEYOND) return true;
-    uint64_t rate = steps < STEPS_FOR_A_RATE || (recorded->steps && !recorded->growth_per_step) ? 0 : growth_in(run);
+    uint64_t rate =
+        steps < STEPS_FOR_A_RATE || (recorded->steps && !recorded->growth_per_step) ? 0 : growth_in(run, recorded);
     /* One that will soon fail may as well. */
     return rate && rate >= (recorded->growth_per_step ? recorded->growth_per_step / 2 + 1 : SMALLEST_LEAK) &&
            room_in(run) / rate > steps / 2;
@@ -158,7 +174,7 @@ struct attempt judge(const struct lab *lab, json_t *job, const struct trial *tri
                               .trial_number = lab->trials};
     FOR_EACH (process, run->processes)
         FOR_EACH_DEVICE (device, *process) RAISE(attempt.peak_allocated, device->peak_allocated);
-    uint64_t rate = engine_in(run) && !goal.growth_per_step ? 0 : growth_in(run);
+    uint64_t rate = growth_in(run, &goal);
     bool is_running = trial->ending == TRIAL_STOPPED || trial->ending == TRIAL_TIMED_OUT;
     bool still_grows = (goal.growth_per_step && rate > goal.growth_per_step / 10) ||
                        (is_running && rate * STEPS_TO_LAST > room_in(run));

@@ -32,9 +32,6 @@ struct attempt {
  * all zero. */
 struct trial *reproduce(struct lab *, const json_t *job, const struct mark *recorded);
 
-/* The steepest of any card. */
-uint64_t growth_in(const struct run *);
-
 /* Runs a job until it has got well past the mark: on the twin, or briefly on a card with room for everything. */
 struct trial *try_past(struct lab *, const json_t *job, const struct mark *);
 struct trial *measure_need(struct lab *, const json_t *job, const struct mark *);
