@@ -3,7 +3,6 @@
 #include "base/system.h"
 
 #include <dirent.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,6 +25,21 @@ struct process_tree list_process_tree(pid_t root) {
             if (each->parent == tree.pids.items[i]) PUSH(tree.pids, each->child);
     free(everyone.items);
     return tree;
+}
+
+bool tree_holds_socket(const struct process_tree *tree, const char *inode) {
+    char *wanted = format_text("socket:[%s]", inode), path[32], target[64];
+    bool is_held = false;
+    FOR_EACH (pid, tree->pids) {
+        snprintf(path, sizeof path, "/proc/%d/fd", *pid);
+        DIR *links = is_held ? NULL : opendir(path);
+        for (const struct dirent *link; links && !is_held && (link = readdir(links));)
+            is_held = readlinkat(dirfd(links), link->d_name, target, sizeof target) == (ssize_t)strlen(wanted) &&
+                      memcmp(target, wanted, strlen(wanted)) == 0;
+        if (links) closedir(links);
+    }
+    free(wanted);
+    return is_held;
 }
 
 /* Older processes are not read: one that is stuck would block us. */

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct process_tree {
@@ -11,6 +12,9 @@ struct process_tree {
 
 /* The process and its descendants, ancestors first, without this program. */
 struct process_tree list_process_tree(pid_t root);
+
+/* The inode is as the tables in /proc/net give it. */
+bool tree_holds_socket(const struct process_tree *, const char *inode);
 
 /* The processor time that they and their ended children have used, in ticks of the clock. */
 uint64_t tree_ticks(pid_t root);

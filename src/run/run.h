@@ -71,6 +71,10 @@ void free_run(struct run *);
 /* One that has taken memory in any process, such as vLLM; or NULL. */
 const struct framework *engine_in(const struct run *);
 
+static inline bool has_kv_cache(const struct run *run) {
+    return run->device && run->device->peak.by_category[CATEGORY_KV_CACHE];
+}
+
 bool is_simulated(const struct run *);
 bool is_same_card(const struct process *, const struct device *, const struct process *, const struct device *);
 

@@ -68,7 +68,7 @@ static bool has_run_enough(const struct run *run, uint64_t milliseconds, void *f
     struct fit_question *question = fit_question;
     const struct framework *engine = engine_in(run);
     if (engine && engine->sizing == FILLS_CARD && !question->is_on_card) return true;
-    if (engine && (!run->device || !run->device->peak.by_category[CATEGORY_KV_CACHE])) return false;
+    if (engine && !has_kv_cache(run)) return false;
     bool is_enough = false, awaits_evaluation = false, has_evaluated = false;
     FOR_EACH (process, run->processes) {
         if (!(*process)->is_alive || (!(*process)->steps && !is_working(*process))) continue;

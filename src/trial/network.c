@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "launch/process_tree.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <ifaddrs.h>
 #include <linux/audit.h>
@@ -72,19 +71,9 @@ bool raise_loopback(const struct own_addresses *own) {
 }
 
 static bool family_holds_socket(const char *inode) {
-    char *wanted = format_text("socket:[%s]", inode), path[32], target[64];
     struct process_tree family = list_process_tree(getpid());
-    bool is_held = false;
-    FOR_EACH (pid, family.pids) {
-        snprintf(path, sizeof path, "/proc/%d/fd", *pid);
-        DIR *links = is_held ? NULL : opendir(path);
-        for (const struct dirent *link; links && !is_held && (link = readdir(links));)
-            is_held = readlinkat(dirfd(links), link->d_name, target, sizeof target) == (ssize_t)strlen(wanted) &&
-                      memcmp(target, wanted, strlen(wanted)) == 0;
-        if (links) closedir(links);
-    }
+    bool is_held = tree_holds_socket(&family, inode);
     free(family.pids.items);
-    free(wanted);
     return is_held;
 }
 

@@ -12,6 +12,7 @@
 #include "trace/supervisor.h"
 #include "trial/family.h"
 #include "trial/output.h"
+#include "trial/requests.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,15 +63,15 @@ static void show_progress(struct supervisor *supervisor, const struct run *run, 
     free(text);
 }
 
-static bool has_cache(const struct run *run) { return run->device && run->device->peak.by_category[CATEGORY_KV_CACHE]; }
-
-/* A server never ends. One in Python may be compiling while it takes no memory, so it must also be idle. */
+/* A server never ends. It may listen while it still loads or compiles, so it must also be idle. */
 static bool is_waiting(struct supervisor *supervisor, const struct run *run, uint64_t elapsed) {
     enum { QUIET_MS = 4000, IDLE_TICKS = 20 };
-    if (!engine_in(run) || !has_cache(run) || run->outcome != OUTCOME_HEALTHY || !run->subject->is_alive) return false;
-    uint64_t ticks = first_property(&run->subject->catalog, PROPERTY_PYTHON) ? tree_ticks(supervisor->pid) : 0;
+    if (!engine_in(run) || !has_kv_cache(run) || run->outcome != OUTCOME_HEALTHY || !run->subject->is_alive)
+        return false;
+    uint64_t ticks = tree_ticks(supervisor->pid);
     if (ticks - supervisor->busy_ticks > IDLE_TICKS) supervisor->busy_ticks = ticks, supervisor->busy_at = elapsed;
-    return elapsed >= MAXIMUM(supervisor->busy_at, supervisor->last_event) + QUIET_MS;
+    return elapsed >= MAXIMUM(supervisor->busy_at, supervisor->last_event) + QUIET_MS &&
+           is_open_to_requests(supervisor->pid);
 }
 
 static bool is_done(struct supervisor *supervisor) {
@@ -157,6 +158,7 @@ static void supervise(struct job *job) {
     supervisor->start = steady_clock_ms();
     supervisor->pid = job->pid;
     trial->ending = follow(job);
+    trial->is_waiting &= trial->ending == TRIAL_STOPPED;
     trial->milliseconds = steady_clock_ms() - supervisor->start;
     trial->idle_milliseconds = trial->milliseconds - supervisor->last_event;
     /* Once it is killed, a report is about that. */
