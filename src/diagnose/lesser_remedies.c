@@ -56,7 +56,7 @@ static void weigh_the_hint(struct report *report, const struct failure *failure)
 /* A trace of part of one step cannot say how much a whole one needs. */
 static void point_to_fit(struct report *report, const struct failure *failure) {
     if (report->cause != CAUSE_WORKING_SET || !failure->device->has_blocks || failure->snapshot->step > 1 ||
-        failure->place->is_marked || engine_in(&report->run))
+        failure->place->is_marked || report->run.engine)
         return;
     PROPOSE(report, run_fit);
 }

@@ -56,7 +56,7 @@ static uint64_t room_in(const struct run *run) { return run->device ? run->devic
 static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void *context) {
     const struct mark *recorded = context;
     uint64_t steps = steps_in(run);
-    if (engine_in(run) && !recorded->growth_per_step) return false; /* its start-up is long, and made of many passes */
+    if (run->engine && !recorded->growth_per_step) return false; /* its start-up is long, and made of many passes */
     if (milliseconds < (recorded->growth_per_step ? TIME_FOR_A_RATE_MS : TIME_FOR_A_FAILURE_MS) ||
         run->outcome == OUTCOME_FAILURE)
         return false;
@@ -152,7 +152,7 @@ static char *describe_success(const struct attempt *attempt, const struct trial 
                               uint64_t rate) {
     const struct run *run = &trial->report.run;
     char *text = format_text("It fits, with a peak of %s",
-                             SIZE(engine_in(run) ? run->device->peak_in_use : attempt->peak_allocated));
+                             SIZE(run->engine ? run->device->peak_in_use : attempt->peak_allocated));
     if (rate >= SMALLEST_LEAK && (goal->growth_per_step || !attempt->has_finished))
         append_text(&text, " that grows by only %s a step", SIZE(rate));
     else if (goal->growth_per_step)
@@ -180,9 +180,9 @@ struct attempt judge(const struct lab *lab, json_t *job, const struct trial *tri
                        (is_running && rate * STEPS_TO_LAST > room_in(run));
     if (has_run_out(&trial->report)) {
         attempt.result = RESULT_OUT_OF_MEMORY;
-        attempt.outcome = engine_in(run) ? format_text("It still runs out of memory.")
-                                         : format_text("It still runs out of memory, in pass %" PRIu64 ".",
-                                                       MAXIMUM(steps_in(run), 1));
+        attempt.outcome =
+            run->engine ? format_text("It still runs out of memory.")
+                        : format_text("It still runs out of memory, in pass %" PRIu64 ".", MAXIMUM(steps_in(run), 1));
     } else if (!attempt.has_finished && !trial->is_waiting &&
                (mark->ends_within_ms || !is_running || !is_past(run, &goal))) {
         attempt.result = trial->ending == TRIAL_FAILED ? RESULT_BROKE : RESULT_UNPROVEN;

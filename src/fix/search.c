@@ -114,8 +114,7 @@ static bool is_leak(const struct report *report) {
 }
 
 static void measure(struct search *search, struct lab *lab, const json_t *job, const struct mark *mark) {
-    if (search->roomy || is_interrupted() || engine_in(&search->unchanged->run))
-        return; /* it would take all the room */
+    if (search->roomy || is_interrupted() || search->unchanged->run.engine) return; /* it would take all the room */
     complain("trial %u: the job as it is, on a card with room for all that it would take", lab->trials + 1);
     search->roomy = measure_need(lab, job, mark);
 }
@@ -151,7 +150,7 @@ static bool has_lost_names(const struct trial *trial) {
     const struct run *run = &trial->report.run;
     const struct census *census = run->device ? named_snapshot(run->device)->census : NULL;
     return run->outcome == OUTCOME_FAILURE && census &&
-           (census->state == CENSUS_BEGUN || census->state == CENSUS_FAILED) && !engine_in(run) && !is_interrupted();
+           (census->state == CENSUS_BEGUN || census->state == CENSUS_FAILED) && !run->engine && !is_interrupted();
 }
 
 struct search search_for_fixes(struct lab *lab, json_t *job, const struct mark *recorded) {

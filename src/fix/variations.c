@@ -43,7 +43,7 @@ static struct sizing size_once(struct lab *lab, struct fit_question *question, j
     if (text_of(job, "text")) complain("trial %u: %s", lab->trials + 1, text_of(job, "text"));
     struct sizing roomy = size_by(lab, question, &plan, job);
     if (!plan_on_card(&plan, question, roomy.trial, &roomy.fit)) return roomy;
-    bool was_measured = engine_in(&roomy.trial->run)->sizing == SHRINKS_TO_FIT;
+    bool was_measured = roomy.trial->run.engine->sizing == SHRINKS_TO_FIT;
     plan.is_quiet |= was_measured;
     struct sizing on_card = size_by(lab, question, &plan, job);
     question->is_on_card = !was_measured;
@@ -61,7 +61,7 @@ struct sizing size_command(struct lab *lab, struct fit_question *question, char 
 
 static bool has_run(const struct sizing *sizing) {
     /* An engine has taken all its memory by the time that it reads a prompt. */
-    bool has_started = sizing->fit.cards.count && engine_in(&sizing->trial->run) &&
+    bool has_started = sizing->fit.cards.count && sizing->trial->run.engine &&
                        sizing->fit.cards.items[0].device->peak.by_category[CATEGORY_COMPUTE];
     return sizing->fit.cards.count &&
            (has_started || sizing->fit.has_run_out || sizing->trial->ending == TRIAL_STOPPED ||

@@ -17,7 +17,7 @@ bool is_simulated(const struct run *run) {
     return false;
 }
 
-const struct framework *engine_in(const struct run *run) {
+static const struct framework *find_engine(const struct run *run) {
     FOR_EACH (process, run->processes)
         for (size_t stack = 0; stack < (*process)->places.count; stack++)
             if (is_engine((*process)->places.of_stack[stack].framework))
@@ -153,8 +153,7 @@ static char *survey_all(struct run *run, const struct run_options *options) {
     FOR_EACH (trace, run->files.traces) run->earlier_traces += !trace->is_chosen;
     bool is_crowd = options->thins_crowd && run->files.traces.count - run->earlier_traces > LARGEST_WITHOUT_CROWD;
     FOR_EACH (trace, run->files.traces)
-        if (trace->is_chosen && survey_file(run, trace, options) && is_crowd)
-            thin_crowd(run, trace, options->watched ? options->watched : options->kept);
+        if (trace->is_chosen && survey_file(run, trace, options) && is_crowd) thin_crowd(run, trace, options->watched);
     if (run->processes.count) return NULL;
     if (run->files.left_out.count == left_out) return format_text("no traces of this run in %s", options->path);
     return format_text("cannot read %s: %s", run->files.left_out.items[left_out].path,
@@ -174,13 +173,14 @@ char *load_run(struct run *run, const struct run_options *options) {
 
     find_outcome(run);
     FOR_EACH (process, run->processes)
-        if (options->watched && strcmp((*process)->path, options->watched) == 0 &&
+        if (options->shows_alert && strcmp((*process)->path, options->watched) == 0 &&
             !turn_to_alert(run, *process, options->alerts_after))
             return format_text("nothing new to report");
     FOR_EACH (glimpse, run->crowd)
         if (is_missing_neighbour(run, glimpse)) survey_file(run, glimpse->file, options);
     FOR_EACH (process, run->processes) load_places(*process);
     qsort_r(run->processes.items, run->processes.count, sizeof(void *), subject_then_host_and_rank, run->subject);
+    run->engine = find_engine(run);
     FOR_EACH (process, run->processes) play_back(*process, choose_moment(run, *process), options->shows_end);
     FOR_EACH (process, run->processes) complete_neighbours(*process);
     FOR_EACH (process, run->processes) add_appendix(*process);

@@ -11,12 +11,12 @@ struct run_options {
     uint64_t launch; /* zero for the newest in the folder */
     bool all_launches;
     bool shows_end;        /* each card as the trace ends, rather than at the failure or the peak */
-    const char *watched;   /* a trace whose latest failure or request is wanted, whether or not the job survived it */
+    const char *watched;   /* a trace that is never thinned out */
+    bool shows_alert;      /* its latest failure or request, whether or not the job survived it */
     uint64_t alerts_after; /* a position in that trace */
     enum extent extent;
     bool takes_snapshots;
     bool thins_crowd;        /* for a short text, which needs little of most ranks */
-    const char *kept;        /* a trace that is not to be thinned out, like the watched one */
     bool is_live_view;       /* so it does not wait for a census that is under way */
     struct card_choice card; /* that they were taken on; of no capacity if unknown */
     struct boundary boundary;
@@ -55,6 +55,7 @@ struct run {
     ARRAY(struct card) cards;          /* the subject's first */
     ARRAY(struct glimpse) crowd;       /* of every process, if most are missing above; else empty */
     size_t earlier_traces;
+    const struct framework *engine; /* one that has taken memory in any process, such as vLLM; or NULL */
 
     enum outcome outcome;
     struct process *subject; /* the process that the outcome is about, or the one with the highest peak */
@@ -67,9 +68,6 @@ struct run {
 /* Returns the reason for failure, or NULL. The options must outlive the run. */
 char *load_run(struct run *, const struct run_options *);
 void free_run(struct run *);
-
-/* One that has taken memory in any process, such as vLLM; or NULL. */
-const struct framework *engine_in(const struct run *);
 
 static inline bool has_kv_cache(const struct run *run) {
     return run->device && run->device->peak.by_category[CATEGORY_KV_CACHE];

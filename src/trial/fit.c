@@ -66,7 +66,7 @@ static bool has_evaluated_enough(const struct process *process, const struct pro
 
 static bool has_run_enough(const struct run *run, uint64_t milliseconds, void *fit_question) {
     struct fit_question *question = fit_question;
-    const struct framework *engine = engine_in(run);
+    const struct framework *engine = run->engine;
     if (engine && engine->sizing == FILLS_CARD && !question->is_on_card) return true;
     if (engine && !has_kv_cache(run)) return false;
     bool is_enough = false, awaits_evaluation = false, has_evaluated = false;
@@ -103,7 +103,7 @@ void plan_sizing(struct trial_plan *plan, struct fit_question *question) {
 
 bool plan_on_card(struct trial_plan *plan, struct fit_question *question, const struct trial *trial,
                   const struct fit *fit) {
-    const struct framework *engine = engine_in(&trial->run);
+    const struct framework *engine = trial->run.engine;
     if (!engine || question->is_on_card || trial->ending == TRIAL_INTERRUPTED ||
         (engine->sizing == SHRINKS_TO_FIT && (fit->fits || !question->card.capacity)))
         return false;
@@ -354,7 +354,7 @@ struct fit size_job(const struct trial *trial, const struct fit_question *questi
     fit.passes = neediest->steps;
     fit.optimizer_steps = progress.optimizer_steps;
 
-    const struct framework *engine = engine_in(run);
+    const struct framework *engine = run->engine;
     if (question->is_on_card && engine) weigh_on_card(&fit, trial, engine);
     choose_cards(&fit);
     if (!fit.has_run_out)

@@ -66,8 +66,7 @@ static void show_progress(struct supervisor *supervisor, const struct run *run, 
 /* A server never ends. It may listen while it still loads or compiles, so it must also be idle. */
 static bool is_waiting(struct supervisor *supervisor, const struct run *run, uint64_t elapsed) {
     enum { QUIET_MS = 4000, IDLE_TICKS = 20 };
-    if (!engine_in(run) || !has_kv_cache(run) || run->outcome != OUTCOME_HEALTHY || !run->subject->is_alive)
-        return false;
+    if (!run->engine || !has_kv_cache(run) || run->outcome != OUTCOME_HEALTHY || !run->subject->is_alive) return false;
     uint64_t ticks = tree_ticks(supervisor->pid);
     if (ticks - supervisor->busy_ticks > IDLE_TICKS) supervisor->busy_ticks = ticks, supervisor->busy_at = elapsed;
     return elapsed >= MAXIMUM(supervisor->busy_at, supervisor->last_event) + QUIET_MS &&
