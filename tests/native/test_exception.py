@@ -28,6 +28,7 @@ def ranked_excepthook(*error):
     sys.stderr.write("".join(f"\\x1b[36m[rank0]:\\x1b[0m {line}\\n" for line in "".join(traceback.format_exception(*error)).splitlines()))
 sys.excepthook = ranked_excepthook
 """  # noqa: E501
+WRAPPING = "def excepthook(*error): sys.__excepthook__(*error)\nsys.excepthook = excepthook\n"
 OOM = "CUDA out of memory"
 CHAINED = f"try: 1 / 0\nexcept Exception as error: raise ValueError('{OOM}')"
 CASES = {
@@ -131,6 +132,12 @@ def test_those_include_every_frameworks_refusal():
     assert [each for each in refusals if each not in "".join(ABOUT_MEMORY)] == ["ResourceExhaustedError"]  # a type
 
 
+def test_a_hook_is_read_under_python_m(tmp_path):
+    python, _ = python_job(tmp_path, "take(M)\n" + RANKED + CHAINED)
+    recording = Recording(tmp_path, python, "-m", "job")
+    assert recording.report()["verdict"]["exception"] == {"type": "ValueError", "message": OOM}
+
+
 def test_a_childs_is_its_own(tmp_path):
     recording = Recording(tmp_path, "sh", "-c", '"$@"; exit 1', "-", *python_job(tmp_path, CHILD))
     assert recording.report()["verdict"]["exception"] == {"type": "OSError", "message": OOM}
@@ -160,7 +167,9 @@ def test_the_job_sees_no_difference(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", ["3.6", "3.9", "3.13", "3.15", "3.14t"])
-def test_on_other_pythons_and_in_colour(tmp_path, version):
-    job = [environment(f"python-{version}") / "bin/python", python_job(tmp_path, "take(M)\n" + IGNORED + CHAINED)[1]]
+@pytest.mark.parametrize("hook", ["", WRAPPING], ids=["plain", "hooked"])
+def test_on_other_pythons_and_in_colour(tmp_path, version, hook):
+    body = "take(M)\n" + hook + IGNORED + CHAINED
+    job = [environment(f"python-{version}") / "bin/python", python_job(tmp_path, body)[1]]
     recording = Recording(tmp_path, *job, env={"FORCE_COLOR": 1})
     assert report(recording.folder)["verdict"]["exception"] == {"type": "ValueError", "message": OOM}
