@@ -18,12 +18,27 @@ enum {
 
 const char *const result_keys[] = {"fits", "out_of_memory", "grows", "broke", "unproven"};
 
-uint64_t growth_in(const struct run *run) {
+/* An engine loads layer after layer, captures graph after graph, and bounds its own cache. None of that goes on. */
+static bool is_engines_start_up(const struct process *process, const struct site *site) {
+    for (uint32_t stack = site->last_stack; stack; stack = place_of(process, stack)->next_of_site) {
+        const struct place *place = place_of(process, stack);
+        if (!is_engine(place->framework) || (place->phase != PHASE_LOADING && place->category != CATEGORY_KV_CACHE))
+            return false;
+    }
+    return true;
+}
+
+/* The steepest of any card. Where a leak is the fault, it may be anywhere. */
+static uint64_t growth_in(const struct run *run, const struct mark *mark) {
     uint64_t most = 0;
     FOR_EACH (process, run->processes) {
         FOR_EACH_DEVICE (device, *process) {
             struct growth growth = measure_growth(device);
-            RAISE(most, (uint64_t)growth.per_step);
+            double per_turn = 0;
+            FOR_EACH (each, growth.sites)
+                if (mark->growth_per_step || !is_engines_start_up(*process, each->history->site))
+                    per_turn += each->per_turn;
+            RAISE(most, (uint64_t)(per_turn * MAXIMUM(named_snapshot(device)->turns_in_step, 1)));
             free(growth.sites.items);
         }
     }
@@ -41,12 +56,13 @@ static uint64_t room_in(const struct run *run) { return run->device ? run->devic
 static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void *context) {
     const struct mark *recorded = context;
     uint64_t steps = steps_in(run);
-    if (engine_in(run) && !recorded->growth_per_step) return false; /* its start-up is long, and made of many passes */
+    if (run->engine && !recorded->growth_per_step) return false; /* its start-up is long, and made of many passes */
     if (milliseconds < (recorded->growth_per_step ? TIME_FOR_A_RATE_MS : TIME_FOR_A_FAILURE_MS) ||
         run->outcome == OUTCOME_FAILURE)
         return false;
     if (recorded->steps && steps > 2 * recorded->steps + STEPS_BEYOND) return true;
-    uint64_t rate = steps < STEPS_FOR_A_RATE || (recorded->steps && !recorded->growth_per_step) ? 0 : growth_in(run);
+    uint64_t rate =
+        steps < STEPS_FOR_A_RATE || (recorded->steps && !recorded->growth_per_step) ? 0 : growth_in(run, recorded);
     /* One that will soon fail may as well. */
     return rate && rate >= (recorded->growth_per_step ? recorded->growth_per_step / 2 + 1 : SMALLEST_LEAK) &&
            room_in(run) / rate > steps / 2;
@@ -136,7 +152,7 @@ static char *describe_success(const struct attempt *attempt, const struct trial 
                               uint64_t rate) {
     const struct run *run = &trial->report.run;
     char *text = format_text("It fits, with a peak of %s",
-                             SIZE(engine_in(run) ? run->device->peak_in_use : attempt->peak_allocated));
+                             SIZE(run->engine ? run->device->peak_in_use : attempt->peak_allocated));
     if (rate >= SMALLEST_LEAK && (goal->growth_per_step || !attempt->has_finished))
         append_text(&text, " that grows by only %s a step", SIZE(rate));
     else if (goal->growth_per_step)
@@ -158,15 +174,15 @@ struct attempt judge(const struct lab *lab, json_t *job, const struct trial *tri
                               .trial_number = lab->trials};
     FOR_EACH (process, run->processes)
         FOR_EACH_DEVICE (device, *process) RAISE(attempt.peak_allocated, device->peak_allocated);
-    uint64_t rate = engine_in(run) && !goal.growth_per_step ? 0 : growth_in(run);
+    uint64_t rate = growth_in(run, &goal);
     bool is_running = trial->ending == TRIAL_STOPPED || trial->ending == TRIAL_TIMED_OUT;
     bool still_grows = (goal.growth_per_step && rate > goal.growth_per_step / 10) ||
                        (is_running && rate * STEPS_TO_LAST > room_in(run));
     if (has_run_out(&trial->report)) {
         attempt.result = RESULT_OUT_OF_MEMORY;
-        attempt.outcome = engine_in(run) ? format_text("It still runs out of memory.")
-                                         : format_text("It still runs out of memory, in pass %" PRIu64 ".",
-                                                       MAXIMUM(steps_in(run), 1));
+        attempt.outcome =
+            run->engine ? format_text("It still runs out of memory.")
+                        : format_text("It still runs out of memory, in pass %" PRIu64 ".", MAXIMUM(steps_in(run), 1));
     } else if (!attempt.has_finished && !trial->is_waiting &&
                (mark->ends_within_ms || !is_running || !is_past(run, &goal))) {
         attempt.result = trial->ending == TRIAL_FAILED ? RESULT_BROKE : RESULT_UNPROVEN;
