@@ -8,7 +8,7 @@
 
 #define CAPACITY(gibibytes) ((uint64_t)((gibibytes)*1024 + 0.5) * MIB)
 
-/* docs/cards.md gives the sources. */
+/* docs/simulator.md gives the sources. */
 const struct card_model card_models[] = {
     {"RTX 3060", "3060", 12, 86, 28, false, CAPACITY(11.63), 214 * MIB},
     {"T4", "t4", 16, 75, 40, false, CAPACITY(14.74), 120 * MIB},

@@ -1,4 +1,4 @@
-/* The answers of `fix`, and what `fit` adds for a changed job. docs/fix.md lists the keys. */
+/* The answers of `fix`, and what `fit` adds for a changed job. docs/json.md lists the keys. */
 #ifndef VRAMTRACE_FIX_ANSWER_H
 #define VRAMTRACE_FIX_ANSWER_H
 

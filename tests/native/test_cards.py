@@ -18,7 +18,7 @@ context = (total.value - free.value) // M
 print(count.value, f"{attribute(75)}.{attribute(76)}", attribute(16), f"{total.value / M / 1024:.2f}", context)
 """
 ROW = r"^\| `([^`]+)` \| ([\d.]+) \| (\d+) \| ([\d.]+)\*? \| (\d+) \|"
-TABLE = {name: figures for name, *figures in re.findall(ROW, (ROOT / "docs/cards.md").read_text(), re.MULTILINE)}
+TABLE = {name: figures for name, *figures in re.findall(ROW, (ROOT / "docs/simulator.md").read_text(), re.MULTILINE)}
 
 
 def seen_on(card):
