@@ -62,7 +62,7 @@ def anchors(page):
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     pages = sorted((ROOT / "docs").rglob("*.md"))
-    for page in [ROOT / "README.md", *pages]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *pages]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
