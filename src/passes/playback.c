@@ -114,16 +114,16 @@ static inline __attribute__((always_inline)) void change_block(struct playback *
 
 static void on_block(struct playback *playback, const struct block_record *record) {
     if (!used_device(playback, record->device)) return;
-    struct block block = block_from_record(record, &playback->process->catalog);
-    uint32_t stack = block.stack;
-    categorise(&block, place_of(playback->process, stack), record->flags & BLOCK_IN_GRAPH);
+    struct block *block = &enter_block(&playback->blocks, record->address, playback->reader.thread)->block;
+    *block = block_from_record(record, &playback->process->catalog);
+    categorise(block, place_of(playback->process, block->stack), record->flags & BLOCK_IN_GRAPH);
     bool is_restated = playback->reader.is_in_summary;
-    if (!is_restated && begins_step(&playback->steps, stack, record->instance, block.in_graph)) step_began(playback);
-    block.step = is_restated ? (uint32_t)record->step : playback->steps.begun;
+    if (!is_restated && begins_step(&playback->steps, block->stack, record->instance, block->in_graph))
+        step_began(playback);
+    block->step = is_restated ? (uint32_t)record->step : playback->steps.begun;
     if (record->stream)
-        set_origin(&playback->memory, block.address, block.size, (struct origin){.stream = record->stream});
-    add_block(&playback->blocks, &block, playback->reader.thread);
-    change_block(playback, &block, true);
+        set_origin(&playback->memory, block->address, block->size, (struct origin){.stream = record->stream});
+    change_block(playback, block, true);
 }
 
 static void on_block_change(void *playback, const struct live_block *entry, enum block_change change) {

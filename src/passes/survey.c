@@ -9,12 +9,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static struct device *device_at(struct process *process, uint64_t index) {
+static __attribute__((noinline)) struct device *new_device(unsigned index) {
+    struct device *device = NEW(struct device);
+    *device = (struct device){.index = index, .name = "", .uuid = "", .card = -1};
+    return device;
+}
+
+static inline struct device *device_at(struct process *process, uint64_t index) {
     if (index >= TRACE_MAX_DEVICES) return NULL;
-    if (!process->devices[index]) {
-        process->devices[index] = NEW(struct device);
-        *process->devices[index] = (struct device){.index = (unsigned)index, .name = "", .uuid = "", .card = -1};
-    }
+    if (!process->devices[index]) process->devices[index] = new_device((unsigned)index);
     return process->devices[index];
 }
 
@@ -35,7 +38,7 @@ struct device *use_device(struct process *process, uint64_t index) {
     return device;
 }
 
-static void raise_peaks(struct survey *survey, struct device *device) {
+static inline __attribute__((always_inline)) void raise_peaks(struct survey *survey, struct device *device) {
     const struct device_memory *memory = &survey->memory.devices[device->index];
     uint64_t blocks = excess(survey->block_bytes[device->index], survey->memory.lent.asleep[device->index].blocks);
     uint64_t tensors = blocks + memory->held[ACCOUNT_UNCACHED];
@@ -56,7 +59,7 @@ static void begin_torch(struct device *device) {
     device->has_blocks = true;
 }
 
-static void count_use(struct survey *survey, uint32_t stack) {
+static inline __attribute__((always_inline)) void count_use(struct survey *survey, uint32_t stack) {
     struct process *process = survey->process;
     if (process->catalog.stacks.items[stack].is_old) return;
     while (process->stack_uses.count <= stack) PUSH(process->stack_uses, (struct stack_use){0});
@@ -96,7 +99,8 @@ static void on_block(struct survey *survey, const struct block_record *block) {
     begin_torch(device);
     survey->block_bytes[device->index] += block->size;
     note_lent_block(&survey->memory.lent, block->address, block->size, true);
-    survey->last_block = *block;
+    survey->last_block.size = block->size;
+    survey->last_block.stack = block->stack;
     raise_peaks(survey, device);
     uint32_t stack = catalog_stack_id(&survey->process->catalog, block->stack);
     count_use(survey, stack);

@@ -9,7 +9,9 @@ struct survey {
     struct trace_reader reader;
     struct driver_memory memory;
     uint64_t block_bytes[TRACE_MAX_DEVICES];
-    struct block_record last_block;
+    struct {
+        uint64_t size, stack;
+    } last_block;
     bool is_card_full; /* the one that was last looked at, as one is before each failure */
 };
 

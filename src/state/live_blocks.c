@@ -3,7 +3,7 @@
 enum { MAX_NEW_WAITS = 1024 };
 
 static inline uint32_t *bucket_of(const struct live_blocks *blocks, uint64_t address) {
-    return &blocks->buckets[hash_mix(0, address) & blocks->bucket_mask];
+    return &blocks->buckets[address * 0x9e3779b97f4a7c15 >> 32 & blocks->bucket_mask];
 }
 
 static inline struct live_block *find_block(const struct live_blocks *blocks, uint64_t address) {
@@ -74,14 +74,14 @@ static void settle_new_waits(struct live_blocks *blocks, struct block *block, ui
     blocks->new_waits.count = kept;
 }
 
-struct live_block *add_block(struct live_blocks *blocks, const struct block *block, uint64_t thread) {
+struct live_block *enter_block(struct live_blocks *blocks, uint64_t address, uint64_t thread) {
     if (blocks->new_waits.count) settle_new_waits(blocks, NULL, thread);
-    struct live_block *stale = blocks->waits ? find_block(blocks, block->address) : NULL;
+    struct live_block *stale = blocks->waits ? find_block(blocks, address) : NULL;
     if (stale && stale->block.is_freed) remove_block(blocks, stale, BLOCK_REUSABLE);
     struct live_block *entry = blocks->spare ? entry_at(blocks, blocks->spare) : new_entry(blocks),
                       *head = entry_at(blocks, 0);
     if (blocks->spare) blocks->spare = entry->next_in_bucket;
-    entry->block = *block;
+    entry->block.address = address;
     entry->older = head->older;
     entry->newer = 0;
     entry_at(blocks, head->older)->newer = entry->number;

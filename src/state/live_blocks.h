@@ -54,7 +54,15 @@ static inline struct block block_from_record(const struct block_record *record, 
                           .device = (uint8_t)record->device};
 }
 
-struct live_block *add_block(struct live_blocks *, const struct block *, uint64_t thread);
+/* The caller fills in the rest of its block. In place, since copying a struct that was just built stalls. */
+struct live_block *enter_block(struct live_blocks *, uint64_t address, uint64_t thread);
+
+static inline struct live_block *add_block(struct live_blocks *blocks, const struct block *block, uint64_t thread) {
+    struct live_block *entry = enter_block(blocks, block->address, thread);
+    entry->block = *block;
+    return entry;
+}
+
 void free_block(struct live_blocks *, uint64_t address, uint64_t thread);
 
 /* Ignores records that are not about waits. */

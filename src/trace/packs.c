@@ -7,6 +7,7 @@
 
 /* Shorter ones are mostly chance, and cost more than they save. */
 enum { SHORTEST_MATCH = 7 };
+enum { LEVEL = 2, WINDOW_LOG = 22 };
 
 uint8_t *make_room_in(struct bytes *bytes, size_t size) {
     if (!bytes->items || bytes->count + size > bytes->capacity)
@@ -39,10 +40,12 @@ bool write_part(int fd, uint64_t slot, const struct slot_header *header, const u
            write_fully(fd, header, sizeof *header, slot_start(slot));
 }
 
-/* The default level finds the step before, and so is faster here than the lower ones, as well as smaller. */
+/* The fastest strategy, with a window that reaches the step before in a large model. */
 static bool compress(struct bytes *packed, const struct bytes *raw) {
     ZSTD_CCtx *context = ZSTD_createCCtx();
     if (!context) return false;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, WINDOW_LOG);
     ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, SHORTEST_MATCH);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t bound = ZSTD_compressBound(raw->count);
