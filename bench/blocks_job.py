@@ -28,7 +28,7 @@ else:
     model = torch.nn.TransformerEncoder(layer, 12, enable_nested_tensor=False).cuda()
     optimizer = torch.optim.Adam(model.parameters())
 
-# The simulator would otherwise clear attention's 4 MiB workspace on the host, which sweeps the CPU's caches as no card does.
+# Or the simulator clears attention's 4 MiB workspace on the host, which sweeps the CPU's caches as no card does.
 ctypes.CDLL(None).vramtrace_sim_mark_tensors(ctypes.c_uint64(), ctypes.c_uint64())
 
 

@@ -6,6 +6,7 @@
 #include "vramtrace.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,7 +17,7 @@ enum { SITE_BITS = 9, BLOCKS = 1 << SITE_BITS, DEPTH = 24, MAX_THREADS = 8, LONG
 #define KEEP_FRAME() __asm__ volatile("")
 
 struct worker {
-    pthread_t thread;
+    _Alignas(128) pthread_t thread; /* so that workers share no cache line */
     char *segment;
     uint64_t allocated, steps, steps_done;
 };
@@ -42,8 +43,20 @@ static uint64_t size_of(unsigned site, uint64_t step) {
     return (1 + site % 8) * (1 + hash_mix(0, step) % LONGEST) * ROUNDING;
 }
 
+/* The scheduler would leave two new threads on one core for most of a short run. */
+static void take_own_core(size_t number) {
+    cpu_set_t allowed, own;
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0) abort();
+    number %= (size_t)CPU_COUNT(&allowed);
+    CPU_ZERO(&own);
+    for (int cpu = 0; !CPU_COUNT(&own); cpu++)
+        if (CPU_ISSET(cpu, &allowed) && !number--) CPU_SET(cpu, &own);
+    sched_setaffinity(0, sizeof own, &own);
+}
+
 static void *train(void *data) {
     struct worker *worker = data;
+    take_own_core((size_t)(worker - workers));
     for (uint64_t end = worker->steps_done + worker->steps; worker->steps_done < end; worker->steps_done++) {
         if (worker == workers) vramtrace_step();
         for (unsigned site = 0; site < BLOCKS; site++) {

@@ -161,7 +161,6 @@ static bool make_room(struct trace_writer *writer, size_t size) {
 /* What comes by the thousand, and nobody is waiting to read. The clock's records bound how long it waits. */
 static bool can_wait(enum record_type type) {
     return type >= RECORD_QUICK_BLOCK || class_of(type) == CLASS_DEFINITION || type == RECORD_THREAD ||
-           type == RECORD_ALLOC || type == RECORD_FREE || type == RECORD_POOL ||
            (type >= RECORD_BLOCK && type <= RECORD_NODE_RUN);
 }
 

@@ -2,7 +2,7 @@
 
 import pytest
 from support.commands import execute, record_without_simulator
-from support.compiler import SHARED, bare_program, build
+from support.compiler import bare_program, on_odd_disk
 from support.paths import RECORDER
 from support.reports import only_process, report
 
@@ -63,10 +63,6 @@ def test_a_file_size_limit(tmp_path, writes, case, limit):
     events = check_stopped(result, "File too large")
     if limit:
         check_start_is_kept(tmp_path, events, "File too large")
-
-
-def on_odd_disk(kind):
-    return {"LD_PRELOAD": f"{RECORDER} {build('odd_disk', *SHARED)}", "ODD_DISK": kind}
 
 
 def test_on_nfs_another_host_may_truncate_the_trace(tmp_path):

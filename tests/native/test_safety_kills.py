@@ -10,7 +10,7 @@ import time
 
 import pytest
 from support.commands import job_environment, record_without_simulator, recording_to
-from support.compiler import bare_program
+from support.compiler import bare_program, on_odd_disk
 from support.paths import MIB
 from support.reports import held, only_process
 
@@ -23,7 +23,9 @@ def kill_after(folder, writes, threads, events, delay):
     """Returns how many events the job saw complete."""
     counter = folder / "counter"
     counter.write_bytes(bytes(8))
-    env = job_environment(recording_to(folder, {"VRAMTRACE_WRITES": writes}))
+    env = job_environment(
+        recording_to(folder, on_odd_disk("nfs") if writes == "spooled" else {"VRAMTRACE_WRITES": writes})
+    )
     with counter.open("r+b") as file, mmap.mmap(file.fileno(), 8) as shared, memoryview(shared).cast("Q") as completed:
         with subprocess.Popen([bare_program("victim"), counter, str(threads)], env=env) as job:
             try:
@@ -54,6 +56,15 @@ def test_kills_at_random_moments(tmp_path, writes):
         recorded = sum(only_process(trace)["events"] for trace in traces)
         assert completed <= recorded <= completed + threads, folder
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def test_kills_on_a_network_file_system(tmp_path):
+    for number in range(KILLS // 10):
+        chance, folder = random.Random(number), tmp_path / str(number)
+        folder.mkdir()
+        threads = chance.choice([1, 3])
+        completed = kill_after(folder, "spooled", threads, chance.randrange(60_000, 300_000), chance.uniform(0, 0.002))
+        assert completed <= only_process(folder)["events"] <= completed + threads, folder
 
 
 @pytest.mark.parametrize("writes", ["mapped", "plain"])

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.paths import PROGRAMS, ROOT, SIMULATOR, environment
+from support.paths import PROGRAMS, RECORDER, ROOT, SIMULATOR, environment
 
 RUNTIMES = {11: "libcudart.so.11.0", 12: "libcudart.so.12", 13: "libcudart.so.13"}
 DRIVER = "-l:libcuda.so.1"
@@ -54,3 +54,8 @@ def bare_program(name, *flags):
 def sim_program(name, major=13, *flags):
     """With all of the simulator's libraries."""
     return cuda_program(f"sim_{name}", *flags, "-l:libnvidia-ml.so.1", "-l:libvramtrace-sim.so", major=major)
+
+
+def on_odd_disk(kind):
+    """The variables that record a job whose files behave as programs/odd_disk.c says."""
+    return {"LD_PRELOAD": f"{RECORDER} {build('odd_disk', *SHARED)}", "ODD_DISK": kind}

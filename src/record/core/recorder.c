@@ -54,13 +54,23 @@ static uint32_t last_id[RECORD_NUMBERS];
 static size_t remembered_bytes;
 static bool is_visiting;
 
+static inline void relax(void) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}
+
 /* It is held for nanoseconds, but for a new chunk or stack, so waiters look again rather than being woken. A mutex's
  * release would stall until the record's own stores had reached the cache. */
 static __attribute__((noinline)) void wait_for_lock(void) {
-    enum { SPINS = 1000, SLEEP_NS = 20000 };
+    enum { SPINS = 2000, SLEEP_NS = 20000 };
     int saved_errno = errno;
     for (unsigned tries = 0; shared.is_locked || atomic_exchange(&shared.is_locked, true); tries++)
-        if (tries >= SPINS) /* libc's sleep would be a cancellation point */
+        if (tries < SPINS)
+            relax();
+        else /* libc's sleep would be a cancellation point */
             syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
     errno = saved_errno;
 }
