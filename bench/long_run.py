@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ def time_report(setup: Setup, folder: Path, millions: int, flags: list[str]) -> 
         return Row(what, reader.stderr.partition("\n")[0], verdict="MISSED")
     rate, peak = millions / seconds, int(reader.stderr.split()[-1]) << 10
     ours = f"{rate:,.1f} million a second ({seconds:.2f} s), in {peak / MIB:.0f} MiB"
-    return Row(what, ours, target="5 (20) million", verdict=judge(rate, 5, 20, higher_is_better=True))
+    return Row(what, ours, target="10 (20) million", verdict=judge(rate, 10, 20, higher_is_better=True))
 
 
 def measure_long_run(setup: Setup) -> Iterator[Row]:
@@ -67,9 +68,9 @@ def measure_threads(setup: Setup) -> Iterator[Row]:
     settings = {"VRAMTRACE_STACKS": "all", "LD_PRELOAD": os.path.abspath(alone), **KEEP_EVERYTHING}
     with start_job(setup, long_job(setup), settings) as job:
         job.ask(f"{events // 10} 8")
-        rounds = [[job.ask(f"{events} {threads}") for threads in counts] for _ in range(5)]
-    best = [min(times) for times in zip(*rounds, strict=True)]
-    for threads, (wall, cpu) in zip(counts, best, strict=True):
-        ours = f"{events / 2 / wall / MILLION:.2f} million blocks a second, {best[0][0] / wall:.2f} times one thread's"
+        rounds = [[job.ask(f"{events} {threads}") for threads in counts] for _ in range(15)]
+    medians = [[statistics.median(each) for each in zip(*times, strict=True)] for times in zip(*rounds, strict=True)]
+    for threads, (wall, cpu) in zip(counts, medians, strict=True):
+        ours = f"{events / 2 / wall / MILLION:.2f} million blocks a second, {medians[0][0] / wall:.2f} times one thread's"
         what = f"{threads} unwinding {'threads' if threads > 1 else 'thread'} on {len(os.sched_getaffinity(0))} cores"
         yield Row(what, f"{ours}; {cpu / events * 2e9:.0f} ns of CPU each")

@@ -156,4 +156,4 @@ const struct command attach_command = {
     "attach", attach, "PID [OPTIONS]", "Record a job that is already running, or a launcher's ranks",
     "  -o, --output DIR     where to write traces (default: a new folder in ./" DEFAULT_TRACE_ROOT ")\n"
     "  --max-size SIZE      drop a process's older events to keep its trace under this (default: 256M)\n"
-    "  --duration SECONDS   stop after this long; otherwise Ctrl-C or vramtrace detach does\n"};
+    "  --duration TIME      stop after this long, as in 90s or 5m; or use Ctrl-C or vramtrace detach\n"};

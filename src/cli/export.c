@@ -84,7 +84,7 @@ static uint64_t choose_position(struct card_user card, const char *moment, const
 static void mention_omissions(const struct run *run, const struct allocator_log *log) {
     FOR_EACH (file, run->files.left_out) complain("left out %s: %s", file->path, file->reason);
     if (*log->process->problem) complain("read only part of %s: %s", log->process->path, log->process->problem);
-    if (log->process->resumed_at) complain("the history starts at a checkpoint, as older events were dropped");
+    if (log->process->resumed_at) complain("the history starts late in the run, as older events were dropped");
     char *who = describe_process(run, log->process);
     if (run->processes.count > 1)
         complain("exported %s, one of %zu processes: --pid or --rank chooses another", who, run->processes.count);

@@ -85,7 +85,7 @@ const struct command fit_command = {
     "fit", fit, "[OPTIONS] -- COMMAND...", "Find the smallest card for a job, from a few steps on a simulated GPU",
     "  --card CARD         run as on this card, such as 24G, L4 or 8xH100, and say whether the job fits it\n"
     "  --with REMEDIES     change the job first, as in checkpoint,bf16\n"
-    "  --vary NAME         find the largest value of this setting that fits, as in batch_size\n"
+    "  --vary NAME         find the largest value of this setting that fits --card, as in batch_size\n"
     "  --steps N           stop the job once it has run at least N optimizer steps (default: 8)\n"
     "  --gpus N            how many cards the job sees (default: 1)\n" TRIAL_OPTIONS_HELP
     "  -y, --yes           run it even where the kernel cannot hold it in\n"

@@ -46,8 +46,8 @@ static json_t *run_value(const struct run *run, const char *shortfall) {
     json_t *left_out = json_array();
     FOR_EACH (file, run->files.left_out)
         ADD(left_out, json_pack("{so so}", "path", text_value(file->path), "reason", text_value(file->reason)));
-    return json_pack("{so sb so so}", "path", text_value(run->files.path), "lower_bound", shortfall != NULL, "reason",
-                     text_value(shortfall), "left_out", left_out);
+    return json_pack("{so sb sb so so}", "path", text_value(run->files.path), "simulated", is_simulated(run),
+                     "lower_bound", shortfall != NULL, "reason", text_value(shortfall), "left_out", left_out);
 }
 
 static json_t *gate_value(const struct comparison *comparison) {
@@ -61,6 +61,7 @@ static json_t *gate_value(const struct comparison *comparison) {
 
 void render_diff_json(FILE *file, const struct comparison *comparison) {
     json_t *root = json_object(), *cards = json_array();
+    SET(root, "schema", json_integer(1));
     for (enum side side = 0; side < SIDES; side++)
         SET(root, side_keys[side], run_value(&comparison->runs[side], comparison->shortfall[side]));
     SET(root, "peak", change_value(comparison->cards.items[0].peak));

@@ -230,11 +230,11 @@ char *describe_doubts(const struct whatif *whatif, const struct variant *variant
         bool holds;
         const char *reason;
     } reasons[] = {
-        {whatif->process->header.is_attached, "the replay starts from a checkpoint, the snapshot taken at the attach"},
+        {whatif->process->header.is_attached, "the replay starts from the snapshot taken at the attach"},
         {lacks_history(whatif->process), "the snapshot has no history, so only what was held at the dump is placed"},
         {doubts->starts_after > 0 && !lacks_history(whatif->process),
          is_snapshot(whatif->process) ? "the replay starts from what was held when the snapshot's history began"
-                                      : "the replay starts from a checkpoint, late in the run"},
+                                      : "the replay starts from a summary, late in the run"},
         {whatif->differences > 0 && !whatif->process->header.is_attached && !doubts->starts_after,
          "a replay of the recorded settings differs from the recording"},
         {whatif->process->header.stopped || whatif->process->problem[0] ||

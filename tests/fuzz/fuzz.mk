@@ -39,14 +39,19 @@ $(FUZZ)/seeds.made: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(wildcard tests/fuzz/*.p
 	BUILD=$(BUILD) PYTHONPATH=tests python3 -m fuzz.seeds record $(FUZZ)/seeds
 	@touch $@
 
-# The corpus is kept from one run to the next.
+# libFuzzer searches its list of rare features for each feature, which at the default threshold takes half of its time.
+RUN_FUZZER = TMPDIR=/dev/shm UBSAN_OPTIONS=print_stacktrace=1 ASAN_OPTIONS=allocator_release_to_os_interval_ms=-1 \
+	./fuzzer -max_total_time=$(FUZZ_SECONDS) -entropic_scale_per_exec_time=1 -entropic_feature_frequency_threshold=2 \
+	-rss_limit_mb=2048 -malloc_limit_mb=256 -timeout=20 -max_len=131072 -artifact_prefix=findings/ -print_final_stats=1 \
+	$(FUZZ_FLAGS) corpus seeds
+
+# The corpus is kept from one run to the next. Each of the two fuzzers takes up what the other adds to it.
 fuzz: all
 	@scripts/install-packages test fuzz
 	$(MAKE) $(FUZZ)/fuzzer $(FUZZ_REPLAY) $(FUZZ)/seeds.made
-	@mkdir -p $(addprefix $(FUZZ)/,corpus findings scratch)
+	@mkdir -p $(addprefix $(FUZZ)/,corpus findings)
 	$(if $(FUZZ_SEEDS),PYTHONPATH=tests python3 -m fuzz.seeds copy $(FUZZ)/corpus '$(FUZZ_SEEDS)')
-	cd $(FUZZ) && TMPDIR=$$PWD/scratch UBSAN_OPTIONS=print_stacktrace=1 ./fuzzer -max_total_time=$(FUZZ_SECONDS) \
-		-rss_limit_mb=2048 -malloc_limit_mb=256 -timeout=20 -max_len=131072 -entropic_scale_per_exec_time=1 \
-		-artifact_prefix=findings/ -print_final_stats=1 $(FUZZ_FLAGS) corpus seeds
+	cd $(FUZZ) && { FUZZ_DECODERS_ONLY=1 $(RUN_FUZZER) >decoders.log 2>&1 & decoders=$$!; $(RUN_FUZZER); status=$$?; \
+		wait $$decoders || status=1; echo 'The decoders alone, from $(FUZZ)/decoders.log:'; tail -n 6 decoders.log; exit $$status; }
 
 -include $(shell find $(BUILD)/obj/fuzzer -name '*.d' 2>/dev/null)

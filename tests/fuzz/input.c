@@ -52,6 +52,7 @@ static void make_foreign(int fd) {
     ssize_t size = pread(fd, &header, sizeof header, 0);
     if (memcmp(header.magic, TRACE_MAGIC, sizeof header.magic) != 0) return;
     if (header.pid_space == pid_space()) header.pid_space++;
+    if (header.own_pid_space == pid_space()) header.own_pid_space++;
     if (strncmp(header.host, host, sizeof host - 1) == 0) header.host[0] ^= 1;
     if (size < 0 || pwrite(fd, &header, (size_t)size, 0) != size) err(2, "cannot write a trace");
 }

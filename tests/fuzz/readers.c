@@ -1,5 +1,6 @@
 #include "readers.h"
 
+#include "import/unpickle.h"
 #include "render/diff.h"
 #include "render/export.h"
 #include "render/html.h"
@@ -9,7 +10,9 @@
 #include "render/whatif.h"
 #include "run/outcome.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EXPORTED_ENTRIES = 50 };
 
@@ -80,15 +83,15 @@ static void render_page(const struct report *report) {
 }
 
 /* False if there is no trace to read. */
-static bool report_and_export(const char *folder, bool makes_page) {
+static bool report_and_export(const char *folder, enum effort effort) {
     struct report report;
     struct run_options options = {.path = folder, .takes_snapshots = true};
     char *problem = make_report(&report, &options);
     bool is_readable = !problem;
-    if (is_readable) {
+    if (is_readable && effort >= EFFORT_REPORT) {
         render_report(&report);
         export_moments(&report.run);
-        if (makes_page) render_page(&report);
+        if (effort >= EFFORT_COMMANDS) render_page(&report);
     }
     free(problem);
     free_report(&report);
@@ -146,9 +149,30 @@ static void top(const char *folder) {
     free_overview(&overview);
 }
 
+static void decode(const char *path) {
+    if (strstr(path, ".pickle")) {
+        struct pickle_data data = {0};
+        int fd = open(path, O_RDONLY);
+        free(unpickle(fd, &data));
+        free_pickle_data(&data);
+        close(fd);
+        return;
+    }
+    for (enum extent extent = EXTENT_LATEST; extent <= EXTENT_EVERYTHING; extent++) {
+        struct trace_reader reader;
+        trace_reader_open(&reader, path, extent);
+        for (struct record record; trace_read(&reader, &record);) continue;
+        trace_reader_close(&reader);
+    }
+}
+
 void read_traces(const char *folder, const char *baseline, enum effort effort, FILE *output) {
     caught.destination = output;
-    if (!report_and_export(folder, effort >= EFFORT_COMMANDS) || effort == EFFORT_REPORT) return;
+    if (effort == EFFORT_RECORDS) {
+        decode(baseline);
+        return;
+    }
+    if (!report_and_export(folder, effort) || effort < EFFORT_COMMANDS) return;
     whatif(folder, "expandable_segments:True");
     if (effort == EFFORT_SEARCH) whatif(folder, NULL);
     diff(baseline, folder);

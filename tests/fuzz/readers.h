@@ -5,6 +5,8 @@
 #include <stdio.h>
 
 enum effort {
+    EFFORT_RECORDS,  /* only the decoding of the first file */
+    EFFORT_VERDICT,  /* the reading and the diagnosis, with no rendering */
     EFFORT_REPORT,   /* as text and JSON, and the exports */
     EFFORT_COMMANDS, /* also the page, diff, top and one whatif */
     EFFORT_SEARCH,   /* also whatif's search for the smallest card, which replays the trace many times */

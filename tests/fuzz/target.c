@@ -26,8 +26,12 @@ static void remove_scratch(void) {
 
 /* The slow readers get only some inputs, chosen by content so that a finding can be repeated. */
 static enum effort choose_effort(const uint8_t *data, size_t size) {
+    if (getenv("FUZZ_DECODERS_ONLY")) return EFFORT_RECORDS;
     uint64_t hash = hash_bytes(data, size);
-    return hash % 32 == 0 ? EFFORT_SEARCH : hash % 4 == 0 ? EFFORT_COMMANDS : EFFORT_REPORT;
+    return hash % 128 == 0  ? EFFORT_SEARCH
+           : hash % 16 == 0 ? EFFORT_COMMANDS
+           : hash % 4 == 0  ? EFFORT_REPORT
+                            : EFFORT_VERDICT;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

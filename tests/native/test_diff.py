@@ -89,6 +89,7 @@ def test_a_failed_run_never_passes(runs, tmp_path):
     assert "The new run ran out of memory, so its peak is only a lower bound" in done.stdout
     result = diff("--fail-above", "1G", failed, runs[0])
     assert result["old"]["lower_bound"] and result["gate"]["result"] == "passed"
+    assert (result["schema"], result["old"]["simulated"]) == (1, True)
 
 
 def test_ranks_meet_their_like_and_the_worst_leads(tmp_path):

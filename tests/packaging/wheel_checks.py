@@ -55,21 +55,28 @@ def repository(tmp_path_factory):
     return f"git+file://{folder}"
 
 
-class TestAGitUrl(InstalledChecks):
+class FixChecks:
+    """tests/pytorch/test_manual.py does the same after `make install`."""
+
+    def test_the_readmes_job_is_explained_and_fixed(self, shell, torch_python):
+        shutil.copy(ROOT / "examples/kept_embeddings.py", shell.folder)
+        shell.run("run", "--sim", "8G", "--", torch_python, "kept_embeddings.py", status=1)
+        assert shell.blamed_line().strip() == "index.append(project(hidden))"
+        best = json.loads(shell.run("fix", "--yes", "--json").stdout)["fixes"][0]
+        assert best["fits"] and "index.append(project(hidden).cpu())" in best["edit"]
+
+
+class TestAGitUrl(InstalledChecks, FixChecks):
     @pytest.fixture(scope="class")
     @staticmethod
     def installation(repository, tmp_path_factory):
         return pip_install(sys.executable, tmp_path_factory.mktemp("git"), repository)
 
 
-class TestTheWheel(InstalledChecks):
+class TestTheWheel(InstalledChecks, FixChecks):
     @pytest.fixture
     def installation(self, newest):
         return newest
-
-    def test_pytorch(self, shell, torch_python):
-        shell.run("run", "--sim", "8G", "--", torch_python, ROOT / "examples/kept_embeddings.py", status=1)
-        assert shell.blamed_line().strip() == "index.append(project(hidden))"
 
     def test_the_module_finds_the_native_tree(self, shell):
         job = "import runpy, vramtrace; vramtrace.start(); runpy.run_path(__import__('sys').argv[1])"
