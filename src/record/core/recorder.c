@@ -54,18 +54,21 @@ static uint32_t last_id[RECORD_NUMBERS];
 static size_t remembered_bytes;
 static bool is_visiting;
 
-static inline void relax(void) {
+/* About as long as an append takes. A waiter that looked sooner would take the holder's cache line from it. */
+static void relax(void) {
+    for (int i = 0; i < 8; i++) {
 #ifdef __x86_64__
-    __builtin_ia32_pause();
+        __builtin_ia32_pause();
 #else
-    __asm__ volatile("isb");
+        __asm__ volatile("isb");
 #endif
+    }
 }
 
 /* It is held for nanoseconds, but for a new chunk or stack, so waiters look again rather than being woken. A mutex's
  * release would stall until the record's own stores had reached the cache. */
 static __attribute__((noinline)) void wait_for_lock(void) {
-    enum { SPINS = 2000, SLEEP_NS = 20000 };
+    enum { SPINS = 250, SLEEP_NS = 20000 };
     int saved_errno = errno;
     for (unsigned tries = 0; shared.is_locked || atomic_exchange(&shared.is_locked, true); tries++)
         if (tries < SPINS)
