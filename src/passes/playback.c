@@ -115,7 +115,7 @@ static inline __attribute__((always_inline)) void change_block(struct playback *
 static void on_block(struct playback *playback, const struct block_record *record) {
     if (!used_device(playback, record->device)) return;
     struct block *block = &enter_block(&playback->blocks, record->address, playback->reader.thread)->block;
-    *block = block_from_record(record, &playback->process->catalog);
+    fill_block(block, record, &playback->process->catalog);
     categorise(block, place_of(playback->process, block->stack), record->flags & BLOCK_IN_GRAPH);
     bool is_restated = playback->reader.is_in_summary;
     if (!is_restated && begins_step(&playback->steps, block->stack, record->instance, block->in_graph))

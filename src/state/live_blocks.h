@@ -44,17 +44,25 @@ static inline struct live_block *entry_at(const struct live_blocks *blocks, uint
     for (const struct live_block *entry = (blocks)->used ? entry_at(blocks, 0) : NULL; \
          entry && entry->newer && (entry = entry_at(blocks, entry->newer));)
 
-static inline struct block block_from_record(const struct block_record *record, const struct catalog *catalog) {
-    return (struct block){.address = record->address,
-                          .size = record->size,
-                          .requested = record->slack ? excess(record->size, record->slack - 1) : 0,
-                          .stack = catalog_stack_id(catalog, record->stack),
-                          .shape = catalog_shape_id(catalog, record->shape),
-                          .instance = (uint16_t)record->instance,
-                          .device = (uint8_t)record->device};
+/* Field by field and in place, since copying a struct that was just built stalls the processor. */
+static inline void fill_block(struct block *block, const struct block_record *record, const struct catalog *catalog) {
+    memset(block, 0, sizeof *block);
+    block->address = record->address;
+    block->size = record->size;
+    block->requested = record->slack ? excess(record->size, record->slack - 1) : 0;
+    block->stack = catalog_stack_id(catalog, record->stack);
+    block->shape = catalog_shape_id(catalog, record->shape);
+    block->instance = (uint16_t)record->instance;
+    block->device = (uint8_t)record->device;
 }
 
-/* The caller fills in the rest of its block. In place, since copying a struct that was just built stalls. */
+static inline struct block block_from_record(const struct block_record *record, const struct catalog *catalog) {
+    struct block block;
+    fill_block(&block, record, catalog);
+    return block;
+}
+
+/* The caller fills in the rest of its block. */
 struct live_block *enter_block(struct live_blocks *, uint64_t address, uint64_t thread);
 
 static inline struct live_block *add_block(struct live_blocks *blocks, const struct block *block, uint64_t thread) {

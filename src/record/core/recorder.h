@@ -38,6 +38,7 @@ struct thread_state {
     uint32_t node_python;  /* the Python frame that last created an autograd node */
     uint32_t torch_number; /* PyTorch's for this thread, or zero until asked */
     uint16_t nodes_run;
+    uint8_t last_row;                /* that it looked up, in the table of stacks */
     uint8_t turn;                    /* of the last block, within its operation */
     uint64_t operation;              /* a hash */
     const void *node;                /* the virtual table of the autograd node that is running */

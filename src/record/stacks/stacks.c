@@ -51,6 +51,17 @@ static uint64_t put(struct entry row[WAYS], uint64_t key, uint64_t id) {
 static uint32_t remember(uint64_t key, uint32_t id) { return (uint32_t)put(cache[key % CACHE_ROWS], key, id); }
 static uint32_t recall(uint64_t key) { return (uint32_t)find(cache[key % CACHE_ROWS], key); }
 
+/* A layer asks for the same rows in the same order as the one before, so the next can be on its way meanwhile. */
+static inline uint64_t find_in_front(uint64_t key) {
+    static HOT_DATA _Atomic uint8_t row_after[FRONT_ROWS];
+    uint8_t row = key % FRONT_ROWS;
+    if (LOAD(row_after[this_thread.last_row]) != row)
+        atomic_store_explicit(&row_after[this_thread.last_row], row, memory_order_relaxed);
+    this_thread.last_row = row;
+    __builtin_prefetch(front[LOAD(row_after[row])]);
+    return find(front[row], key);
+}
+
 static inline struct python_position glance(void) {
     struct python_position position = glance_at_python();
     if (position.hash && !LOAD(job_has_moved_on)) job_has_moved_on = true;
@@ -78,7 +89,7 @@ static __attribute__((noinline)) struct python_place find_python_place(uint64_t 
 static inline struct python_place place_at(struct python_position position) {
     if (!position.hash) return (struct python_place){0};
     uint64_t key = hash_mix(seed(FOR_GLANCE), position.hash);
-    uint32_t frame = (uint32_t)find(front[key % FRONT_ROWS], key);
+    uint32_t frame = (uint32_t)find_in_front(key);
     return frame ? (struct python_place){frame, instance_at(position)} : find_python_place(key);
 }
 
@@ -179,7 +190,7 @@ HOT struct block_origin capture_block_origin(uint64_t size) {
     uint64_t depth = (uintptr_t)&this_thread - (uintptr_t)__builtin_frame_address(0);
     uint64_t path = depth << 8 | turn_in_operation(position);
     uint64_t key = hash_mix(hash_mix(place_key(FOR_WHOLE_BLOCK, 0, path), size) + hash_of_shape(), position.hash);
-    uint64_t ids = find(front[key % FRONT_ROWS], key);
+    uint64_t ids = find_in_front(key);
     if (!ids) return find_origin(position, path, size, key);
     this_thread.making = NULL;
     return (struct block_origin){
