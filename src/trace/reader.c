@@ -7,8 +7,6 @@
 
 _Static_assert(sizeof(struct record) == sizeof(uint64_t) * (1 + TRACE_MAX_FIELDS), "every record fits the fields");
 
-enum { LONGEST_RECORD = 1 + VARINT_MAX_BYTES + TRACE_MAX_RECORD };
-
 void trace_reader_begin(struct trace_reader *reader, const struct trace_contents *contents) {
     *reader = (struct trace_reader){.time = contents->header.start_time, .unpacker = new_unpacker(contents)};
 }
@@ -46,7 +44,7 @@ static bool read_more(struct trace_reader *reader) {
     if (!run.at) return stop(reader, run.problem);
     reader->at = run.at;
     reader->end = run.end;
-    reader->limit = run.is_partial ? run.end - LONGEST_RECORD : run.end;
+    reader->limit = run.is_partial ? run.end - TRACE_LONGEST_RECORD : run.end;
     if (!run.begins) return true;
     reader->is_in_summary = run.begins->kind == SLOT_SUMMARY || run.begins->kind == SLOT_DEFINITIONS;
     if (!reader->is_in_summary) reader->time = run.begins->time;

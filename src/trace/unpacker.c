@@ -1,9 +1,16 @@
 #include "trace/unpacker.h"
+#include "base/read_ahead.h"
 
 #include <string.h>
 #include <zstd.h>
 
-enum { RUN_SIZE = 256 << 10 };
+enum { RUN_SIZE = 256 << 10, SLOTS_WORTH_A_THREAD = 64 };
+
+struct filled_run {
+    struct unpacked unpacked;
+    uint64_t slots_read;
+    uint8_t bytes[TRACE_LONGEST_RECORD + RUN_SIZE]; /* with room in front for what was left unread */
+};
 
 #define DAMAGED "a compressed part is damaged"
 
@@ -15,26 +22,20 @@ struct unpacker {
     uint64_t left, slots_read;
     ZSTD_DCtx *context;
     ZSTD_inBuffer input;
-    bool is_frame_done; /* and its checksum was right */
-    uint8_t slot[TRACE_SLOT], run[RUN_SIZE];
+    bool is_frame_done;       /* and its checksum was right */
+    struct read_ahead *ahead; /* if there is one, all of the above is its thread's */
+    uint8_t slot[TRACE_SLOT];
+    struct filled_run run;
 };
 
 void (*on_trace_progress)(uint64_t done, uint64_t total);
 
-struct unpacker *new_unpacker(const struct trace_contents *contents) {
-    struct unpacker *unpacker = reallocate(NULL, 1, sizeof *unpacker);
-    memset(unpacker, 0, offsetof(struct unpacker, slot));
-    unpacker->contents = contents;
-    return unpacker;
-}
-
-static const char *read_next_part(struct unpacker *unpacker) {
+static const char *read_next_part(struct unpacker *unpacker, uint8_t buffer[TRACE_SLOT]) {
     if (unpacker->next_part == unpacker->passage->piece.count) return "a compressed part is cut off";
-    if (on_trace_progress)
-        on_trace_progress(unpacker->slots_read++ * TRACE_SLOT, unpacker->contents->slot_count * TRACE_SLOT);
+    unpacker->slots_read++;
     ZSTD_inBuffer *input = &unpacker->input;
     input->pos = 0;
-    input->src = read_part(unpacker->contents, unpacker->passage, unpacker->next_part++, unpacker->slot, &input->size);
+    input->src = read_part(unpacker->contents, unpacker->passage, unpacker->next_part++, buffer, &input->size);
     return input->src ? NULL : "the oldest events were dropped while they were being read";
 }
 
@@ -59,7 +60,7 @@ static const char *decompress(struct unpacker *unpacker, ZSTD_outBuffer *output)
         if (ZSTD_isError(result)) return DAMAGED;
         unpacker->is_frame_done = !result;
         bool is_starved = result && output->pos == before && unpacker->input.pos == unpacker->input.size;
-        const char *problem = is_starved ? read_next_part(unpacker) : NULL;
+        const char *problem = is_starved ? read_next_part(unpacker, unpacker->slot) : NULL;
         if (problem) return problem;
     }
     return NULL;
@@ -73,41 +74,70 @@ static const char *fill_run(struct unpacker *unpacker, ZSTD_outBuffer *output, b
     return !problem && (output->pos < output->size || surplus.pos) ? DAMAGED : problem;
 }
 
-static struct unpacked unpack_chunk(struct unpacker *unpacker) {
+static struct unpacked unpack_chunk(struct unpacker *unpacker, uint8_t buffer[RUN_SIZE]) {
     const struct slot_header *header = &unpacker->passage->piece.header;
-    const char *problem = read_next_part(unpacker);
+    const char *problem = read_next_part(unpacker, buffer);
     unpacker->passage = NULL;
     if (problem) return (struct unpacked){.problem = problem};
     const uint8_t *bytes = unpacker->input.src;
     return (struct unpacked){.at = bytes, .end = bytes + unpacker->input.size, .begins = header};
 }
 
-struct unpacked unpack(struct unpacker *unpacker, const uint8_t *unread, size_t unread_size) {
+static struct unpacked unpack_into(struct unpacker *unpacker, uint8_t buffer[RUN_SIZE]) {
     const struct trace_contents *contents = unpacker->contents;
-    struct unpacked result = {.at = unpacker->run};
+    struct unpacked result = {.at = buffer};
     if (!unpacker->passage) {
         if (unpacker->next_passage == contents->passages.count) return (struct unpacked){.problem = contents->ending};
         unpacker->passage = &contents->passages.items[unpacker->next_passage++];
-        unpacker->next_part = unread_size = 0;
+        unpacker->next_part = 0;
         result.begins = &unpacker->passage->piece.header;
-        if (result.begins->kind == SLOT_CHUNK) return unpack_chunk(unpacker);
+        if (result.begins->kind == SLOT_CHUNK) return unpack_chunk(unpacker, buffer);
         result.problem = begin_pack(unpacker);
     }
-    if (unread_size) memmove(unpacker->run, unread, unread_size);
-    ZSTD_outBuffer output = {unpacker->run, MINIMUM(RUN_SIZE, unread_size + unpacker->left), unread_size};
-    bool ends_the_pack = output.size == unread_size + unpacker->left &&
-                         unpacker->passage->length == unpacker->passage->piece.header.raw_size;
+    ZSTD_outBuffer output = {buffer, MINIMUM(RUN_SIZE, unpacker->left), 0};
+    bool ends_the_pack =
+        output.size == unpacker->left && unpacker->passage->length == unpacker->passage->piece.header.raw_size;
     if (!result.problem) result.problem = fill_run(unpacker, &output, ends_the_pack);
     if (result.problem) return (struct unpacked){.problem = result.problem};
-    unpacker->left -= output.pos - unread_size;
-    result.end = unpacker->run + output.pos;
+    unpacker->left -= output.pos;
+    result.end = buffer + output.pos;
     result.is_partial = unpacker->left > 0;
     if (!result.is_partial) unpacker->passage = NULL;
     return result;
 }
 
+static bool make_run(void *context, void *item) {
+    struct unpacker *unpacker = context;
+    struct filled_run *run = item;
+    run->unpacked = unpack_into(unpacker, run->bytes + TRACE_LONGEST_RECORD);
+    run->slots_read = unpacker->slots_read;
+    return run->unpacked.at != NULL;
+}
+
+struct unpacker *new_unpacker(const struct trace_contents *contents) {
+    struct unpacker *unpacker = reallocate(NULL, 1, sizeof *unpacker);
+    memset(unpacker, 0, offsetof(struct unpacker, slot));
+    unpacker->contents = contents;
+    if (contents->extent == EXTENT_EVERYTHING && contents->slot_count >= SLOTS_WORTH_A_THREAD)
+        unpacker->ahead = begin_read_ahead(make_run, unpacker, sizeof(struct filled_run));
+    return unpacker;
+}
+
+struct unpacked unpack(struct unpacker *unpacker, const uint8_t *unread, size_t unread_size) {
+    uint8_t kept[TRACE_LONGEST_RECORD];
+    if (unread_size) memcpy(kept, unread, unread_size);
+    struct filled_run *run = unpacker->ahead ? next_item(unpacker->ahead) : &unpacker->run;
+    if (!unpacker->ahead) make_run(unpacker, run);
+    if (on_trace_progress) on_trace_progress(run->slots_read * TRACE_SLOT, unpacker->contents->slot_count * TRACE_SLOT);
+    struct unpacked result = run->unpacked;
+    if (result.at && !result.begins)
+        result.at = memcpy(run->bytes + TRACE_LONGEST_RECORD - unread_size, kept, unread_size);
+    return result;
+}
+
 void free_unpacker(struct unpacker *unpacker) {
     if (!unpacker) return;
+    end_read_ahead(unpacker->ahead);
     if (on_trace_progress) on_trace_progress(0, 0);
     ZSTD_freeDCtx(unpacker->context);
     free(unpacker);

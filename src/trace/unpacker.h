@@ -3,8 +3,11 @@
 #define VRAMTRACE_TRACE_UNPACKER_H
 
 #include "trace/contents.h"
+#include "trace/varint.h"
 
 struct unpacker;
+
+enum { TRACE_LONGEST_RECORD = 1 + VARINT_MAX_BYTES + TRACE_MAX_RECORD };
 
 struct unpacked {
     const uint8_t *at, *end;
@@ -13,7 +16,7 @@ struct unpacked {
     const char *problem;              /* if there are no bytes */
 };
 
-/* Optional. Called for each slot. */
+/* Optional. Called for each run. */
 extern void (*on_trace_progress)(uint64_t done, uint64_t total);
 
 struct unpacker *new_unpacker(const struct trace_contents *);

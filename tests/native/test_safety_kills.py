@@ -55,6 +55,8 @@ def test_kills_at_random_moments(tmp_path, writes):
         traces = [trace for trace in folder.glob("*.vramtrace") if trace.stat().st_size]
         recorded = sum(only_process(trace)["events"] for trace in traces)
         assert completed <= recorded <= completed + threads, folder
+        if events == MOST_EVENTS[writes]:  # large enough to be decompressed on a second thread
+            assert only_process(folder, "--full")["events"] == recorded
         shutil.rmtree(folder, ignore_errors=True)
 
 

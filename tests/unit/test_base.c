@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/range_map.h"
+#include "base/read_ahead.h"
 #include "base/search.h"
 #include "base/size.h"
 #include "base/text.h"
@@ -144,17 +145,26 @@ static void varints_round_trip_and_notice_a_cut(void **state) {
     assert_null(varint_get(endless, endless + sizeof endless, &(uint64_t){0}));
 }
 
+static bool count_to_ten(void *count, void *item) { return (*(int *)item = ++*(int *)count) < 10; }
+
+static void items_made_ahead_come_in_order(void **state) {
+    (void)state;
+    for (int wanted = 0; wanted < 14; wanted++) {
+        int count = 0;
+        struct read_ahead *ahead = begin_read_ahead(count_to_ten, &count, sizeof count);
+        for (int i = 1; i <= wanted; i++) assert_int_equal(*(int *)next_item(ahead), MINIMUM(i, 10));
+        end_read_ahead(ahead);
+        assert_in_range(count, MINIMUM(wanted, 10), MINIMUM(wanted + 4, 10));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(sizes_in_usual_spellings_are_read),
-        cmocka_unit_test(other_text_is_no_size),
-        cmocka_unit_test(sizes_are_shown_with_three_digits),
-        cmocka_unit_test(text_cannot_drive_the_terminal),
-        cmocka_unit_test(broken_utf8_is_replaced),
-        cmocka_unit_test(words_are_quoted_for_the_shell),
-        cmocka_unit_test(addresses_are_found_in_a_sorted_array),
-        cmocka_unit_test(ranges_agree_with_a_plain_array),
-        cmocka_unit_test(varints_round_trip_and_notice_a_cut),
+        cmocka_unit_test(items_made_ahead_come_in_order),  cmocka_unit_test(sizes_in_usual_spellings_are_read),
+        cmocka_unit_test(other_text_is_no_size),           cmocka_unit_test(sizes_are_shown_with_three_digits),
+        cmocka_unit_test(text_cannot_drive_the_terminal),  cmocka_unit_test(broken_utf8_is_replaced),
+        cmocka_unit_test(words_are_quoted_for_the_shell),  cmocka_unit_test(addresses_are_found_in_a_sorted_array),
+        cmocka_unit_test(ranges_agree_with_a_plain_array), cmocka_unit_test(varints_round_trip_and_notice_a_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
