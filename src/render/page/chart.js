@@ -110,7 +110,6 @@ function paintRequest(x, inUse, bytes, yOf) {
   const top = Math.max(yOf(inUse + bytes), MARGIN.top);
   Object.assign(pen, { fillStyle: paint("alarm"), globalAlpha: 0.45 }).fillRect(x - 12, top, 12, yOf(inUse) - top);
   pen.globalAlpha = 1;
-  caption(`asked for ${size(bytes)}`, x - 18, (top + yOf(inUse)) / 2 + 4, "alarm", "right");
 }
 
 // The context and all that is not this process's take room that its own bands do not show.
@@ -138,7 +137,8 @@ function paintMarks(floor, yOf) {
   for (const { instant, isFatal, bytes } of view.failures.filter((failure) => isInSight(failure.instant))) {
     if (isFatal && bytes) paintRequest(xOf(instant + 0.5), view.instants[instant].inUse, bytes, yOf);
     upright(xOf(instant + 0.5), MARGIN.top - 6, floor, "alarm", isFatal ? [] : [2, 3], isFatal ? 2 : 1);
-    mark(instant, "✕", isFatal ? "failure" : "", MARGIN.top - 9, "alarm");
+    const name = bytes ? `failure: asked for ${size(bytes)}` : "failure";
+    mark(instant, "✕", isFatal ? name : "", MARGIN.top - 9, "alarm");
   }
   if (isInSight(state.instant)) upright(xOf(state.instant + 0.5), MARGIN.top, floor, "ink", [5, 3], 1.5);
   if (isInSight(view.peakInstant)) {
