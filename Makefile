@@ -34,7 +34,7 @@ $(BUILD)/lib/vramtrace/editor/%: src/fix/editor/%
 	@install -D -m 644 $< $@
 
 RECORDER_SOURCES := $(wildcard src/record/*/*.c) src/record/hooks/entry.S $(addprefix src/base/,command.c secrets.c size.c system.c) \
-	$(addprefix src/trace/,header.c location.c options.c records.c slots.c spool.c supervisor.c writer.c)
+	$(addprefix src/trace/,file_system.c header.c location.c options.c records.c slots.c spool.c supervisor.c writer.c)
 ANALYSER_FOLDERS := base trace frameworks frameworks/known import sites state passes compact run views replay diagnose diagnose/* render
 ANALYSER_SOURCES := $(filter-out src/render/fit_%,$(wildcard $(ANALYSER_FOLDERS:%=src/%/*.c))) src/render/html_files.S
 ATTACH_SOURCES := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null || echo x86_64-)), \

@@ -1,4 +1,4 @@
-/* Where a trace cannot be mapped, its current chunk is kept in memory that the compactor shares, and written in
+/* On a network file system, a trace's current chunk is kept in memory that the compactor shares, and written in
  * batches. What the process had not written when it stopped or died, the compactor writes for it. */
 #ifndef VRAMTRACE_TRACE_SPOOL_H
 #define VRAMTRACE_TRACE_SPOOL_H

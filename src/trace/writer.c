@@ -1,31 +1,22 @@
 #include "trace/writer.h"
 
+#include "trace/file_system.h"
 #include "trace/row.h"
 #include "trace/slots.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 int (*on_trace_growth)(struct trace_writer *);
 void (*on_trace_chunk)(const struct trace_writer *);
 bool (*may_map_trace)(void);
-
-/* A store to a mapping can raise SIGBUS on network and copy-on-write file systems, even with its blocks reserved. */
-static bool is_safe_to_map(int fd) {
-    struct statfs system;
-    if (fstatfs(fd, &system) != 0) return false;
-    return system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC ||
-           system.f_type == OVERLAYFS_SUPER_MAGIC;
-}
 
 static bool fail(struct trace_writer *writer, int error) {
     writer->error = error;
@@ -221,7 +212,9 @@ bool trace_writer_open(struct trace_writer *writer, const char *folder, const st
     if (!identify(writer->fd, &status)) return fail(writer, errno);
     writer->file_system = device_of(&status);
     writer->inode = status.stx_ino;
-    writer->mapped = mode == WRITE_MAPPED || (mode == WRITE_AUTO && is_safe_to_map(writer->fd));
+    enum file_system_kind kind = file_system_kind_of(writer->fd);
+    writer->mapped = mode == WRITE_MAPPED || (mode == WRITE_AUTO && kind == FILE_SYSTEM_MAPPABLE);
+    writer->may_spool = mode == WRITE_AUTO && kind == FILE_SYSTEM_NETWORK;
     if (!write_at(writer, header, sizeof *header, 0)) return false;
     return fill_last_slot(writer->fd, sizeof *header) ? begin_chunk_in(writer, 0) : fail(writer, errno);
 }

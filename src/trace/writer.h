@@ -14,7 +14,7 @@ struct trace_writer {
     uint64_t time, thread;
     int error; /* once set, nothing more is written */
     bool mapped;
-    bool is_spooling;
+    bool may_spool, is_spooling;
     struct spool *spool; /* optional */
     int fd;
     dev_t file_system;

@@ -98,8 +98,9 @@ def test_killing_both_at_once_leaves_a_sound_trace(job):
     assert events - 2 * BLOCKS_IN_A_CHUNK <= job.recorded() <= events
 
 
-def test_plain_writes_never_wait(tmp_path):
-    job = Job(tmp_path, VRAMTRACE_WRITES="plain")
+@pytest.mark.parametrize("settings", [{"VRAMTRACE_WRITES": "plain"}, {"ODD_DISK": "btrfs"}, {"ODD_DISK": "zfs"}])
+def test_plain_writes_and_local_disks_never_wait(tmp_path, settings):
+    job = Job(tmp_path, **settings)
     with job.process:
         job.ask(30 * BLOCKS_IN_A_CHUNK)
         job.kill_compactor()

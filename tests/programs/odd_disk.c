@@ -14,6 +14,8 @@ static int is(const char *kind) { return strcmp(getenv("ODD_DISK"), kind) == 0; 
 int fstatfs(int fd, struct statfs *system) {
     int result = (int)syscall(SYS_fstatfs, fd, system);
     if (is("nfs")) system->f_type = NFS_SUPER_MAGIC;
+    if (is("btrfs")) system->f_type = BTRFS_SUPER_MAGIC;
+    if (is("zfs")) system->f_type = 0x2fc12fc1;
     return result;
 }
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 static void offer_spool(struct trace_writer *writer) {
-    if (writer->mapped || writer->spool || settings()->writes == WRITE_PLAIN) return;
+    if (!writer->may_spool || writer->spool) return;
     writer->spool = create_spool();
     uint64_t spool = writer->spool ? (uint64_t)writer->spool->id + 1 : 0;
     TRACE_HEADER_SET(writer->path, spool, spool);
