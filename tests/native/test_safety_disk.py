@@ -1,8 +1,9 @@
 """Trouble with the trace's file costs the rest of the trace, and never the job."""
 
 import pytest
-from support.commands import execute, record_without_simulator
-from support.compiler import bare_program, on_odd_disk
+from support.commands import Recording, execute, record_without_simulator
+from support.compiler import SHARED, bare_program, build, on_odd_disk
+from support.jobs import python_job
 from support.paths import RECORDER
 from support.reports import only_process, report
 
@@ -69,6 +70,14 @@ def test_on_nfs_another_host_may_truncate_the_trace(tmp_path):
     assert record_without_simulator(
         tmp_path, bare_program("disks"), "losing_its_contents", env=on_odd_disk("nfs")
     ).stdout
+
+
+def test_a_trace_that_is_slow_to_open_keeps_true_time(tmp_path):
+    """Times decide which rank failed first, and what the others held then."""
+    job = python_job(tmp_path, "import time; print(time.time() * 1000), take(4096 * M), sys.exit(1)")
+    recording = Recording(tmp_path, *job, env={"LD_PRELOAD": str(build("odd_disk", *SHARED)), "ODD_DISK": "slow"})
+    two_ticks = 20
+    assert recording.report()["verdict"]["failure"]["time"] >= float(recording.job.stdout) - two_ticks
 
 
 @pytest.mark.parametrize(("kind", "writes"), [("nfs", "auto"), ("no-mmap", "auto"), ("interrupted", "plain")])

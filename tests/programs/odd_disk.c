@@ -32,6 +32,7 @@ void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t 
 
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset) {
     static unsigned calls;
+    if (is("slow") && !calls++) usleep(500000);
     if (is("interrupted") && size > 16) size = 16;
     if (is("interrupted") && calls++ % 7 == 3) return errno = EINTR, -1;
     return syscall(SYS_pwrite64, fd, bytes, size, offset);

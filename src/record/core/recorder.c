@@ -214,7 +214,7 @@ int open_trace_file(const char *folder, const struct trace_header *header, enum 
     if (!trace_writer_open(writer, folder, header, writes)) return writer->error;
     if (sysconf(_SC_PAGESIZE) == WIPED_PAGE) madvise(&wiped, sizeof wiped, MADV_WIPEONFORK);
     wiped.owns_trace = true;
-    wiped.clock_offset = header->start_time - coarse_clock_ms();
+    wiped.clock_offset = wall_clock_ms() - coarse_clock_ms(); /* not the start time, as opening can be slow */
     owner = getpid();
     trace_number++;
     return 0;
