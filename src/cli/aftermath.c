@@ -62,7 +62,7 @@ static void write_report(const struct aftermath *after) {
     }
     if (after->job->simulator_limit && after->job->status) complain("%s", after->job->simulator_limit);
     struct report report;
-    struct run_options options = {.path = after->folder, .launch = after->launch, .thins_crowd = true};
+    struct run_options options = {.path = after->folder, .launch = after->launch, .crowd_from = SMALLEST_CROWD};
     char *problem = make_report(&report, &options);
     if (problem) {
         complain("%s", problem);

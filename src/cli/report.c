@@ -47,7 +47,7 @@ static int report(int argc, char **argv) {
     /* A summary keeps no layouts for the page, and has its histories by the usual sites. */
     if (page || text.detail == DETAIL_FULL || reading.boundary.own.count || reading.boundary.skipped.count)
         reading.extent = EXTENT_EVERYTHING;
-    reading.thins_crowd = !page && !as_json && text.detail != DETAIL_FULL;
+    if (as_json || (!page && text.detail != DETAIL_FULL)) reading.crowd_from = SMALLEST_CROWD;
     reading.path = trace_argument(&report_command, argc, argv);
 
     static struct report result;

@@ -85,7 +85,7 @@ static void report_alert(struct watch *watch, bool has_ended) {
                                   .watched = watch->trace,
                                   .shows_alert = true,
                                   .alerts_after = watch->reported_up_to,
-                                  .thins_crowd = true};
+                                  .crowd_from = SMALLEST_CROWD};
     watch->alerts_seen = watch->header.alerts;
     char *problem = make_report(&report, &options);
     if (!problem) {
@@ -106,7 +106,7 @@ static void report_alert(struct watch *watch, bool has_ended) {
 static bool report_ending(const struct watch *watch) {
     struct report report;
     struct run_options options = {
-        .path = watch->folder, .launch = watch->header.launch, .watched = watch->trace, .thins_crowd = true};
+        .path = watch->folder, .launch = watch->header.launch, .watched = watch->trace, .crowd_from = SMALLEST_CROWD};
     char *problem = make_report(&report, &options);
     const struct incident *fatal = NULL;
     FOR_EACH (process, report.run.processes)

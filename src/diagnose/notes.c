@@ -5,6 +5,7 @@
 #include "diagnose/rule.h"
 #include "passes/error_codes.h"
 #include "passes/incidents.h"
+#include "run/crowd.h"
 
 /* Numba and CuPy free what they can and ask again, and a DataLoader goes on to its next batch. */
 static bool is_earlier_try(const struct process *process, const struct incident *incident,
@@ -170,6 +171,9 @@ static void note_files(struct report *report) {
             add_note(report, "cut", "Recording into %s stopped early (%s), so later events are missing.",
                      (*process)->path, why_cut(*process));
     }
+    size_t cut = 0;
+    FOR_EACH (glimpse, run->crowd) cut += glimpse->is_cut && is_dropped(run, glimpse);
+    if (cut) add_note(report, "cut", "The record is cut for %zu other process%s.", cut, cut == 1 ? "" : "es");
     FOR_EACH (file, run->files.left_out) add_note(report, "left_out", "Left out %s: %s.", file->path, file->reason);
     if (run->earlier_traces)
         add_note(report, "other_runs", "Left out %zu trace%s of other runs in this folder; --all includes them.",

@@ -6,6 +6,7 @@
 #include "passes/incidents.h"
 #include "render/json_values.h"
 #include "run/outcome.h"
+#include "run/tour.h"
 #include "sites/invocation.h"
 
 static json_t *incident_value(const struct process *process, const struct incident *incident, bool shows_stack) {
@@ -182,18 +183,47 @@ static json_t *remedy_value(const struct remedy *remedy) {
     return value;
 }
 
-json_t *report_value(const struct report *report, bool shows_stacks) {
-    json_t *advice = json_array(), *processes = json_array();
+static json_t *findings_value(const struct report *report, bool shows_stacks) {
+    json_t *advice = json_array();
     FOR_EACH (item, report->remedies) ADD(advice, remedy_value(item));
+    return json_pack("{si sb so so so so so}", "schema", 1, "simulated", is_simulated(&report->run), "verdict",
+                     verdict_value(report, shows_stacks), "advice", advice, "not_fixes",
+                     texts(report->non_fixes.items, report->non_fixes.count), "notes",
+                     texts(report->notes.items, report->notes.count), "note_kinds",
+                     texts((char *const *)report->note_kinds.items, report->note_kinds.count));
+}
+
+json_t *report_value(const struct report *report, bool shows_stacks) {
+    json_t *root = findings_value(report, shows_stacks), *processes = json_array();
     FOR_EACH (process, report->run.processes) ADD(processes, process_value(*process, shows_stacks));
-    json_t *root = json_pack("{si sb so so so so so}", "schema", 1, "simulated", is_simulated(&report->run), "verdict",
-                             verdict_value(report, shows_stacks), "advice", advice, "not_fixes",
-                             texts(report->non_fixes.items, report->non_fixes.count), "notes",
-                             texts(report->notes.items, report->notes.count), "processes", processes);
-    SET(root, "note_kinds", texts((char *const *)report->note_kinds.items, report->note_kinds.count));
+    SET(root, "processes", processes);
     return root;
 }
 
+struct listing {
+    FILE *file;
+    bool shows_stacks;
+    const char *separator;
+};
+
+static void print_members(FILE *file, json_t *object) {
+    json_dumpf(object, file, JSON_ENSURE_ASCII | JSON_EMBED);
+    json_decref(object);
+}
+
+static void print_process(const struct process *process, void *context) {
+    struct listing *listing = context;
+    fprintf(listing->file, "%s{", listing->separator);
+    print_members(listing->file, process_value(process, listing->shows_stacks));
+    fputc('}', listing->file);
+    listing->separator = ", ";
+}
+
+/* A process at a time, since the values of one can take tens of MiB. */
 void render_json(FILE *file, const struct report *report, bool shows_stacks) {
-    print_json(file, report_value(report, shows_stacks));
+    fputc('{', file);
+    print_members(file, findings_value(report, shows_stacks));
+    fputs(", \"processes\": [", file);
+    tour_processes(&report->run, print_process, &(struct listing){file, shows_stacks, ""});
+    fputs("]}\n", file);
 }

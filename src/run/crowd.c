@@ -39,9 +39,30 @@ void thin_crowd(struct run *run, const struct trace_file *file, const char *watc
     run->processes.count = kept;
 }
 
+bool is_glimpse_of(const struct glimpse *glimpse, const struct process *process) {
+    return strcmp(process->path, glimpse->file->path) == 0;
+}
+
+bool is_dropped(const struct run *run, const struct glimpse *glimpse) {
+    FOR_EACH (process, run->processes)
+        if (is_glimpse_of(glimpse, *process)) return false;
+    return true;
+}
+
+static bool is_on_card(const struct glimpse *glimpse, uint64_t hash) {
+    FOR_EACH (card, glimpse->cards)
+        if (*card == hash) return true;
+    return false;
+}
+
+bool share_a_card(const struct glimpse *a, const struct glimpse *b) {
+    FOR_EACH (card, a->cards)
+        if (is_on_card(b, *card)) return true;
+    return false;
+}
+
 bool is_missing_neighbour(const struct run *run, const struct glimpse *glimpse) {
-    bool shares_card = false;
-    FOR_EACH (card, glimpse->cards) shares_card |= run->device && *card == card_hash(run->subject, run->device);
-    FOR_EACH (process, run->processes) shares_card &= strcmp((*process)->path, glimpse->file->path) != 0;
-    return shares_card;
+    FOR_EACH_DEVICE (device, run->subject)
+        if (is_on_card(glimpse, card_hash(run->subject, device))) return is_dropped(run, glimpse);
+    return false;
 }

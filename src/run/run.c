@@ -6,6 +6,7 @@
 #include "passes/error_codes.h"
 #include "run/appendices.h"
 #include "run/crowd.h"
+#include "run/moments.h"
 #include "run/neighbours.h"
 #include "run/outcome.h"
 #include "trace/header.h"
@@ -30,71 +31,16 @@ bool is_same_card(const struct process *a, const struct device *in_a, const stru
     return *in_a->uuid && strcmp(in_a->uuid, in_b->uuid) == 0 && strcmp(a->header.host, b->header.host) == 0;
 }
 
+int compare_hosts_and_ranks(const struct trace_header *a, int rank_of_a, const struct trace_header *b, int rank_of_b) {
+    int order = strverscmp(a->host, b->host);
+    if (!order) order = COMPARE(rank_of_a, rank_of_b);
+    return order ? order : COMPARE(a->start_time, b->start_time);
+}
+
 static int subject_then_host_and_rank(const void *a, const void *b, void *subject) {
     const struct process *first = *(struct process *const *)a, *second = *(struct process *const *)b;
     int order = COMPARE(second == subject, first == subject);
-    if (!order) order = strverscmp(first->header.host, second->header.host);
-    if (!order) order = COMPARE(first->rank, second->rank);
-    return order ? order : COMPARE(first->header.start_time, second->header.start_time);
-}
-
-static struct moment choose_moment(const struct run *run, const struct process *process) {
-    if (process == run->subject && run->is_requested)
-        return (struct moment){.position = LAST(process->report_requests)};
-    const struct incident *own = process == run->subject ? run->incident : fatal_incident(process);
-    if (own) return (struct moment){.position = own->position};
-    if (!run->incident) return (struct moment){0};
-    uint64_t time = run->incident->time;
-    bool was_running =
-        process->header.start_time <= time && (!process->header.end.time || process->header.end.time >= time);
-    return (struct moment){.time = was_running ? time : 0};
-}
-
-/* NVML may hide a neighbour, or give it another pid. Its own trace then says what it held. */
-static void add_traced_neighbour(struct snapshot *snapshot, const struct process *other, uint64_t bytes,
-                                 bool is_fresh) {
-    struct neighbour *entry = NULL;
-    FOR_EACH (listed, snapshot->card.neighbours)
-        if (listed->pid == other->header.pid) entry = listed;
-    FOR_EACH (listed, snapshot->card.neighbours)
-        if (!entry && !listed->traced && !*listed->command && listed->bytes >= bytes - bytes / 8 &&
-            listed->bytes <= bytes + bytes / 8)
-            entry = listed;
-    if (!entry) {
-        PUSH(snapshot->card.neighbours, (struct neighbour){0});
-        entry = &LAST(snapshot->card.neighbours);
-    }
-    const char *command = first_property(&other->catalog, PROPERTY_COMMAND);
-    *entry = (struct neighbour){other->header.pid, entry->bytes && is_fresh ? entry->bytes : bytes,
-                                command ? command : "", other};
-}
-
-static int largest_neighbour_first(const void *a, const void *b) {
-    return COMPARE(((const struct neighbour *)b)->bytes, ((const struct neighbour *)a)->bytes);
-}
-
-static void join_neighbours(const struct run *run, const struct process *process, struct device *device) {
-    struct snapshot *snapshot = &device->moment;
-    SORT(device->peak.card.neighbours, largest_neighbour_first);
-    if (!snapshot->is_taken || !run->incident) return;
-    bool is_fresh = is_card_fresh(snapshot) && process == run->subject;
-    FOR_EACH (other, run->processes) {
-        if (*other == process) continue;
-        FOR_EACH_DEVICE (shared, *other)
-            if (is_same_card(process, device, *other, shared) && shared->moment.is_taken &&
-                own_bytes(shared->moment.ledger))
-                add_traced_neighbour(snapshot, *other, own_bytes(shared->moment.ledger), is_fresh);
-    }
-    SORT(snapshot->card.neighbours, largest_neighbour_first);
-    uint64_t others = 0, *ledger = snapshot->ledger;
-    FOR_EACH (neighbour, snapshot->card.neighbours) others += neighbour->bytes;
-    uint64_t missing = excess(others, ledger[ROW_OTHER_PROCESSES]);
-    uint64_t explained =
-        MINIMUM(missing, MINIMUM(excess(snapshot->card.unlisted, snapshot->card.withheld), ledger[ROW_UNATTRIBUTED]));
-    snapshot->card.unlisted -= explained;
-    ledger[ROW_UNATTRIBUTED] -= explained;
-    ledger[ROW_OTHER_PROCESSES] += is_fresh ? explained : missing;
-    balance_ledger(ledger, device->total + snapshot->spilled);
+    return order ? order : compare_hosts_and_ranks(&first->header, first->rank, &second->header, second->rank);
 }
 
 /* cuBLAS, cuDNN and NCCL take some memory by routes that no hook sees. */
@@ -127,8 +73,8 @@ static void await_census(const char *path) {
             return;
 }
 
-static bool open_file(struct trace_contents *contents, const struct run *run, const struct trace_file *file,
-                      const struct run_options *options) {
+bool open_file_of(const struct run *run, const struct trace_file *file, struct trace_contents *contents) {
+    const struct run_options *options = run->options;
     if (!options->is_live_view && file->header.is_taking_census) await_census(file->path);
     if (!run->files.takes_snapshots || !file->header.snapshot)
         return open_contents(contents, file->path, options->extent);
@@ -136,11 +82,11 @@ static bool open_file(struct trace_contents *contents, const struct run *run, co
         contents, &(struct snapshot_source){file->path, rank_of_snapshot(&run->files, file->path), options->card});
 }
 
-static bool survey_file(struct run *run, const struct trace_file *trace, const struct run_options *options) {
+static bool survey_file(struct run *run, const struct trace_file *trace) {
     struct trace_contents contents;
-    bool is_open = open_file(&contents, run, trace, options);
+    bool is_open = open_file_of(run, trace, &contents);
     if (is_open)
-        PUSH(run->processes, survey_contents(trace->path, &contents, &options->boundary));
+        PUSH(run->processes, survey_contents(trace->path, &contents, &run->options->boundary));
     else
         PUSH(run->files.left_out,
              (struct left_out){format_text("%s", trace->path), format_text("%s", contents.problem), true, false});
@@ -151,9 +97,9 @@ static bool survey_file(struct run *run, const struct trace_file *trace, const s
 static char *survey_all(struct run *run, const struct run_options *options) {
     size_t left_out = run->files.left_out.count;
     FOR_EACH (trace, run->files.traces) run->earlier_traces += !trace->is_chosen;
-    bool is_crowd = options->thins_crowd && run->files.traces.count - run->earlier_traces > LARGEST_WITHOUT_CROWD;
+    bool is_crowd = options->crowd_from && run->files.traces.count - run->earlier_traces >= options->crowd_from;
     FOR_EACH (trace, run->files.traces)
-        if (trace->is_chosen && survey_file(run, trace, options) && is_crowd) thin_crowd(run, trace, options->watched);
+        if (trace->is_chosen && survey_file(run, trace) && is_crowd) thin_crowd(run, trace, options->watched);
     if (run->processes.count) return NULL;
     if (run->files.left_out.count == left_out) return format_text("no traces of this run in %s", options->path);
     return format_text("cannot read %s: %s", run->files.left_out.items[left_out].path,
@@ -161,7 +107,7 @@ static char *survey_all(struct run *run, const struct run_options *options) {
 }
 
 char *load_run(struct run *run, const struct run_options *options) {
-    *run = (struct run){0};
+    *run = (struct run){.options = options};
     char *problem =
         (options->takes_snapshots ? discover_traces_or_snapshots : discover_traces)(&run->files, options->path);
     if (problem) return problem;
@@ -177,20 +123,19 @@ char *load_run(struct run *run, const struct run_options *options) {
             !turn_to_alert(run, *process, options->alerts_after))
             return format_text("nothing new to report");
     FOR_EACH (glimpse, run->crowd)
-        if (is_missing_neighbour(run, glimpse)) survey_file(run, glimpse->file, options);
+        if (is_missing_neighbour(run, glimpse)) survey_file(run, glimpse->file);
     FOR_EACH (process, run->processes) load_places(*process);
     qsort_r(run->processes.items, run->processes.count, sizeof(void *), subject_then_host_and_rank, run->subject);
     run->engine = find_engine(run);
-    FOR_EACH (process, run->processes) play_back(*process, choose_moment(run, *process), options->shows_end);
+    FOR_EACH (process, run->processes) play_to_moment(run, *process);
     FOR_EACH (process, run->processes) complete_neighbours(*process);
     FOR_EACH (process, run->processes) add_appendix(*process);
     suspect_full_card(run);
     if (run->device) add_card_user(run, run->subject, run->device);
     FOR_EACH (process, run->processes) {
-        FOR_EACH_DEVICE (device, *process) {
-            join_neighbours(run, *process, device);
+        join_neighbours(run, *process);
+        FOR_EACH_DEVICE (device, *process)
             if (device != run->device) add_card_user(run, *process, device);
-        }
     }
     return NULL;
 }

@@ -6,6 +6,8 @@
 #include "passes/incidents.h"
 #include "run/discovery.h"
 
+enum { SMALLEST_CROWD = 9 };
+
 struct run_options {
     const char *path;
     uint64_t launch; /* zero for the newest in the folder */
@@ -16,7 +18,7 @@ struct run_options {
     uint64_t alerts_after; /* a position in that trace */
     enum extent extent;
     bool takes_snapshots;
-    bool thins_crowd;        /* for a short text, which needs little of most ranks */
+    size_t crowd_from;       /* so many processes are thinned to those that the verdict needs; zero for never */
     bool is_live_view;       /* so it does not wait for a census that is under way */
     struct card_choice card; /* that they were taken on; of no capacity if unknown */
     struct boundary boundary;
@@ -50,6 +52,7 @@ struct glimpse {
 };
 
 struct run {
+    const struct run_options *options;
     struct discovery files;
     ARRAY(struct process *) processes; /* the subject first, then by host and rank */
     ARRAY(struct card) cards;          /* the subject's first */
@@ -73,6 +76,8 @@ static inline bool has_kv_cache(const struct run *run) {
     return run->device && run->device->peak.by_category[CATEGORY_KV_CACHE];
 }
 
+bool open_file_of(const struct run *, const struct trace_file *, struct trace_contents *);
+int compare_hosts_and_ranks(const struct trace_header *, int rank, const struct trace_header *, int other_rank);
 bool is_simulated(const struct run *);
 bool is_same_card(const struct process *, const struct device *, const struct process *, const struct device *);
 

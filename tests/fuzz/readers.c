@@ -85,7 +85,9 @@ static void render_page(const struct report *report) {
 /* False if there is no trace to read. */
 static bool report_and_export(const char *folder, enum effort effort) {
     struct report report;
-    struct run_options options = {.path = folder, .takes_snapshots = true};
+    /* An input has too few traces for the usual crowd. The page needs every process. */
+    struct run_options options = {
+        .path = folder, .takes_snapshots = true, .crowd_from = effort == EFFORT_REPORT ? 2 : 0};
     char *problem = make_report(&report, &options);
     bool is_readable = !problem;
     if (is_readable && effort >= EFFORT_REPORT) {

@@ -1,12 +1,13 @@
 """A job of more ranks than a screen holds."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support.commands import Recording, start
 from support.jobs import python_job
 from support.paths import VRAMTRACE
-from support.reports import only_device
+from support.reports import only_device, report
 
 RANKS = 12
 JOB = """
@@ -17,6 +18,7 @@ open(f"ready-{rank}", "w").close()
 while len([name for name in os.listdir() if name.startswith("ready")]) < 12:
     time.sleep(0.05)
 if rank == 7:
+    time.sleep(0.05)  # so that the last rank began in an earlier tick of the clock
     take(50 * M), open("failed", "w").close(), sys.exit(1)
 while not os.path.exists("failed"):
     time.sleep(0.05)
@@ -49,6 +51,27 @@ def test_the_verdict_is_as_if_all_were_kept(crowd):
     )
     assert short == full and re.search(r"rank 6, pid \d+ holds 600 MiB", short)
     assert len(crowd.report()["processes"]) == len(re.findall(r"^    rank \d+", crowd.text("--full"), re.M)) == RANKS
+
+
+def test_the_json_has_every_rank_with_the_one_that_shares_its_card(crowd):
+    processes = crowd.report()["processes"]
+    assert [each["rank"] for each in processes] == [7, *range(7), *range(8, RANKS)]
+    held = {each["rank"]: (each["pid"], {3: 302, 6: 300}.get(each["rank"], 100)) for each in processes}
+    for each in processes:
+        (device,) = each["devices"]
+        assert device["ledger"]["outside_allocator"] == held[each["rank"]][1] << 20
+        pid, mib = held[each["rank"] ^ 1]
+        neighbours = [(other["pid"], other["bytes"], other["traced"]) for other in device["neighbours"]]
+        assert neighbours == [(pid, (mib + 300) << 20, True)]
+
+
+def test_a_dropped_rank_whose_record_is_cut_is_noted(crowd, tmp_path):
+    for each in crowd.report()["processes"]:
+        trace = Path(each["trace"]).read_bytes()
+        (tmp_path / Path(each["trace"]).name).write_bytes(trace[:-200] if each["rank"] == 10 else trace)
+    found = report(tmp_path)
+    assert [each["rank"] for each in found["processes"] if each["cut"]] == [10]
+    assert "The record is cut for 1 other process." in found["notes"]
 
 
 def test_every_ranks_trace_keeps_its_neighbours_command(tmp_path):
