@@ -93,10 +93,24 @@ static void hold(struct relay *relay, const siginfo_t *info) {
         PUSH(relay->held, (struct held_signal){*info, steady_clock_ms()});
 }
 
+static bool is_pending_for(pid_t pid, int number) {
+    static const char key[] = "\nShdPnd:";
+    char status[16384];
+    read_process_file(pid, "status", status, sizeof status);
+    const char *mask = strstr(status, key);
+    return mask && strtoull(mask + strlen(key), NULL, 16) >> (number - 1) & 1;
+}
+
+/* On a busy machine the witness may not have run since the signal came. */
+static bool was_witnessed(const struct relay *relay, const struct held_signal *held) {
+    int number = held->info.si_signo;
+    return is_pending_for(relay->witness, number) || relay->witnessed_at[number] + WINDOW_MS >= held->time;
+}
+
 static void pass_on(const struct relay *relay, const struct held_signal *held) {
     int number = held->info.si_signo;
-    bool job_has_it = relay->witness > 0 ? relay->witnessed_at[number] + WINDOW_MS >= held->time
-                                         : held->info.si_code == SI_KERNEL && number != SIGHUP;
+    bool job_has_it =
+        relay->witness > 0 ? was_witnessed(relay, held) : held->info.si_code == SI_KERNEL && number != SIGHUP;
     if (job_has_it || (is_stop_signal(number) && !relay->stop_signal)) return;
     if (held->info.si_code == SI_QUEUE)
         sigqueue(relay->job->pid, number, held->info.si_value);

@@ -65,10 +65,23 @@ def test_each_signal_arrives_once(tmp_path, sender, leaves_group):
     assert run.returncode == 0
 
 
+def test_a_signal_arrives_once_when_the_witness_gets_no_time_to_run(tmp_path):
+    with start(*RUN, sys.executable, "-c", COUNTER, cwd=tmp_path, start_new_session=True) as run:
+        job = int(run.stdout.readline())
+        settle(run)
+        (witness,) = set(descendants(run.pid)) - {job}
+        os.kill(witness, signal.SIGSTOP)
+        wait_until(lambda: state_of(witness) == "T")
+        os.killpg(run.pid, signal.SIGINT)
+        run.send_signal(signal.SIGUSR1)
+        time.sleep(1.5)
+        assert sorted(map(int, run.communicate("\n")[0].split())) == [signal.SIGINT, signal.SIGUSR1]
+
+
 def test_ctrl_c_and_ctrl_z_in_a_terminal(tmp_path):
     job = tmp_path / "job.py"
     job.write_text(
-        "import time\nprint('at', 'work')\ntry: time.sleep(60)\n"
+        "import time\ntry: print('at', 'work'); time.sleep(60)\n"
         "except KeyboardInterrupt: time.sleep(1); print('all', 'saved')\n"
     )
     shell, terminal = pty.fork()
@@ -91,7 +104,7 @@ def test_ctrl_c_and_ctrl_z_in_a_terminal(tmp_path):
     type_until(b"\x03", b"vramtrace: nothing")
     os.write(terminal, b"exit\n")
     assert os.waitpid(shell, 0)[1] == 0
-    assert b"all saved" in seen and b"Traceback" not in seen
+    assert b"all saved" in seen and b"Traceback" not in seen, seen.decode()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP])
