@@ -71,6 +71,7 @@ def measure_threads(setup: Setup) -> Iterator[Row]:
         rounds = [[job.ask(f"{events} {threads}") for threads in counts] for _ in range(15)]
     medians = [[statistics.median(each) for each in zip(*times, strict=True)] for times in zip(*rounds, strict=True)]
     for threads, (wall, cpu) in zip(counts, medians, strict=True):
-        ours = f"{events / 2 / wall / MILLION:.2f} million blocks a second, {medians[0][0] / wall:.2f} times one thread's"
+        rate, gain = events / 2 / wall / MILLION, medians[0][0] / wall
+        ours = f"{rate:.2f} million blocks a second, {gain:.2f} times one thread's"
         what = f"{threads} unwinding {'threads' if threads > 1 else 'thread'} on {len(os.sched_getaffinity(0))} cores"
         yield Row(what, f"{ours}; {cpu / events * 2e9:.0f} ns of CPU each")

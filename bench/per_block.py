@@ -73,7 +73,8 @@ def time_peers_once(setup: Setup) -> dict[tuple[str, str], float]:
     """The peer cannot be switched off without emptying its history, so it takes turns with a job of its own."""
     added = {}
     with contextlib.ExitStack() as stack:
-        flags = {"none": []} | {mode.peer: ["--history", mode.peer] for mode in MODES}
+        flags = {mode.peer: ["--history", mode.peer] for mode in MODES}
+        flags["none"] = []
         jobs = {
             name: stack.enter_context(start_job(setup, [setup.python, BLOCKS_JOB, *words], None))
             for name, words in flags.items()

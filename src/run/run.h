@@ -10,17 +10,17 @@ enum { SMALLEST_CROWD = 9 };
 
 struct run_options {
     const char *path;
-    uint64_t launch; /* zero for the newest in the folder */
-    bool all_launches;
-    bool shows_end;        /* each card as the trace ends, rather than at the failure or the peak */
+    uint64_t launch;       /* zero for the newest in the folder */
     const char *watched;   /* a trace that is never thinned out */
-    bool shows_alert;      /* its latest failure or request, whether or not the job survived it */
     uint64_t alerts_after; /* a position in that trace */
-    enum extent extent;
+    bool shows_alert;      /* its latest failure or request, whether or not the job survived it */
+    bool shows_end;        /* each card as the trace ends, rather than at the failure or the peak */
+    bool all_launches;
     bool takes_snapshots;
+    bool is_live_view; /* so it does not wait for a census that is under way */
+    enum extent extent;
     size_t crowd_from;       /* so many processes are thinned to those that the verdict needs; zero for never */
-    bool is_live_view;       /* so it does not wait for a census that is under way */
-    struct card_choice card; /* that they were taken on; of no capacity if unknown */
+    struct card_choice card; /* that snapshots were taken on; of no capacity if unknown */
     struct boundary boundary;
 };
 

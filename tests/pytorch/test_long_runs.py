@@ -72,13 +72,13 @@ def test_a_leak_that_begins_between_two_samples_is_found(tmp_path, torch_python)
     assert result["verdict"]["cause"] == "growth" and "late leak" in source_line(result["verdict"]["sites"][0])
 
 
-def test_a_replay_from_a_checkpoint_agrees_with_the_whole_one(tmp_path, torch_python):
+def test_a_replay_from_a_summary_agrees_with_the_whole_one(tmp_path, torch_python):
     recording, _, result = torch_job(tmp_path, torch_python, "fragmented", card="1300M", max_size="8 MiB")
     whole, exact = recording.report("--full"), execute(VRAMTRACE, "whatif", recording.folder).stdout
     assert not result["processes"][0]["dropped"]
     assert result["verdict"] == whole["verdict"] and whole["verdict"]["cause"] == "fragmentation"
-    assert result["advice"] == whole["advice"] and "checkpoint" in result["advice"][0]["text"]
-    assert "checkpoint" not in exact and "fails  max_split_size_mb:512" in exact
+    assert result["advice"] == whole["advice"] and "from a summary" in result["advice"][0]["text"]
+    assert "summary" not in exact and "fails  max_split_size_mb:512" in exact
     assert "fits   expandable_segments:True" in exact and result["advice"][0]["setting"] == "expandable_segments:True"
 
 
