@@ -110,6 +110,18 @@ def test_helpers_outlast_signals_or_are_started_again(tmp_path, number):
     assert process["dropped"] and process["devices"][0]["ledger"]["outside_allocator"] == 100 * MIB
 
 
+def test_a_helper_does_not_share_the_core_of_a_bound_thread(tmp_path):
+    body = f"""{CHURN}
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    churn(150000); print(len(os.sched_getaffinity(0)), flush=True); sys.stdin.read()
+    """
+    out = tmp_path / "out"
+    with start(*simulated(*python_job(tmp_path, body)), env=recording_to(out)) as job:
+        assert job.stdout.readline() == "1\n"
+        (compactor,) = helpers_of(out, "keep")
+        assert os.sched_getaffinity(compactor) == os.sched_getaffinity(0)
+
+
 def test_a_child_that_ran_no_fork_handlers_stays_out_of_the_trace(tmp_path):
     body = """
     take(M)

@@ -26,10 +26,20 @@ struct spawn_request {
     pid_t pid;
 };
 
+static cpu_set_t cores_at_start;
+
+/* A helper would otherwise share the one core that OpenMP, say, has since bound the calling thread to. */
+__attribute__((constructor)) static void remember_cores(void) {
+    int saved_errno = errno;
+    sched_getaffinity(0, sizeof cores_at_start, &cores_at_start);
+    errno = saved_errno;
+}
+
 /* A session of its own, as launchers end a failed job by killing the whole group. */
 static int spawn_and_leave(void *data) {
     struct spawn_request *request = data;
     setsid();
+    sched_setaffinity(0, sizeof cores_at_start, &cores_at_start);
     if (posix_spawn(&request->pid, request->arguments[0], NULL, NULL, request->arguments, request->environment) != 0)
         request->pid = -1;
     return 0;
