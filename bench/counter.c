@@ -1,7 +1,9 @@
 /* Counts the calling thread's instructions exactly, by x86's trap flag. Virtual machines seldom have hardware
  * counters, and valgrind takes minutes to import PyTorch. */
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdint.h>
+#include <time.h>
 
 enum { TRAP_FLAG = 0x100 };
 
@@ -10,6 +12,15 @@ static volatile uint64_t count;
 static void count_one(int signal) {
     (void)signal;
     count++;
+}
+
+/* When preloaded. Counting is so slow that every event would meet a new tick, where hundreds share one. */
+int clock_gettime(clockid_t clock, struct timespec *now) {
+    static int (*real)(clockid_t, struct timespec *);
+    if (!real) real = dlsym(RTLD_NEXT, "clock_gettime");
+    int result = real(clock, now);
+    if (clock == CLOCK_MONOTONIC_COARSE) *now = (struct timespec){.tv_sec = 1};
+    return result;
 }
 
 void start_counting(void) {

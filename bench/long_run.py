@@ -64,11 +64,14 @@ def measure_threads(setup: Setup) -> Iterator[Row]:
     """Every block is unwound, and the threads do nothing else, so any queue shows."""
     events, counts = 2 * MILLION, (1, 2, 8)
     # With no program beside the library there is no compactor, which at this pace would take a core.
-    alone = shutil.copy(setup.build / "lib/libvramtrace.so", setup.build / "bench")
+    (setup.build / "bench/lib").mkdir(exist_ok=True)
+    alone = shutil.copy(setup.build / "lib/libvramtrace.so", setup.build / "bench/lib")
     settings = {"VRAMTRACE_STACKS": "all", "LD_PRELOAD": os.path.abspath(alone), **KEEP_EVERYTHING}
     with start_job(setup, long_job(setup), settings) as job:
         job.ask(f"{events // 10} 8")
         rounds = [[job.ask(f"{events} {threads}") for threads in counts] for _ in range(15)]
+        if job.compactor.find():
+            raise SystemExit("a compactor ran beside the threads")
     medians = [[statistics.median(each) for each in zip(*times, strict=True)] for times in zip(*rounds, strict=True)]
     for threads, (wall, cpu) in zip(counts, medians, strict=True):
         rate, gain = events / 2 / wall / MILLION, medians[0][0] / wall

@@ -137,9 +137,11 @@ def measure_time(setup: Setup) -> Iterator[Row]:
 
 def count_one(setup: Setup, stacks: str | None, peer: str | None) -> dict[str, float]:
     """Instructions a block, without the kernel's and the compactor's."""
-    command: list[str | Path] = [setup.python, BLOCKS_JOB, "--counter", setup.build / "bench/counter.so"]
+    counter = setup.build / "bench/counter.so"
+    command: list[str | Path] = [setup.python, BLOCKS_JOB, "--counter", counter]
     command += ["--history", peer] if peer else []
-    with start_job(setup, command, {"VRAMTRACE_STACKS": stacks} if stacks else None) as job:
+    preload = f"{setup.build}/lib/libvramtrace.so:{counter}"
+    with start_job(setup, command, {"VRAMTRACE_STACKS": stacks, "LD_PRELOAD": preload} if stacks else None) as job:
         return {workload: operator.truediv(*job.ask(f"{workload} 20")) for workload in ("train", "loop")}
 
 
