@@ -60,8 +60,11 @@ static void note_harmless_errors(struct report *report, const struct process *pr
     const struct incident *last = report->run.last_incident;
     if (report->run.outcome == OUTCOME_FAILURE && last->is_error) {
         const char *name = describe_error(last->call, last->code)->name;
-        add_note(report, "seen_as_error", "The job saw this failure as %s from %s.", name ? name : "an error",
-                 last->call);
+        if (!name) name = "an error";
+        if (may_mean_no_memory(last->call, last->code))
+            add_note(report, "seen_as_error", "The job saw this failure as %s from %s.", name, last->call);
+        else /* as likely to come from cleaning up */
+            add_note(report, "seen_as_error", "After the failure, the job got %s from %s.", name, last->call);
     }
 }
 

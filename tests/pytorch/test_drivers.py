@@ -49,6 +49,7 @@ def test_a_librarys_error_on_a_full_card_is_lack_of_memory(record):
     assert whole["verdict"]["cause"] == "working_set"
     assert "probably ran out of memory" in whole["verdict"]["headline"]
     assert "cublasCreate failed with only 20.0 MiB free" in said(whole)
+    assert any("saw this failure as CUBLAS_STATUS_ALLOC_FAILED" in note for note in whole["notes"])
     assert not whatif(recording)["fits"]
 
 

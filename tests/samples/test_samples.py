@@ -95,3 +95,12 @@ def test_a_sleeping_vllm_has_its_share(tmp_path):
     trainer, engine = stored("vllm_asleep", tmp_path)["verdict"]["shares"]
     assert (trainer["name"], trainer["asleep"], engine["name"]) == ("the trainer", 0, "vLLM")
     assert engine["awake"] < 16 << 20 < 3 << 30 < engine["asleep"]
+
+
+def test_an_error_while_cleaning_up_is_not_taken_for_the_failure(tmp_path):
+    notes = stored("vllm_asleep", tmp_path)["notes"]
+    assert "After the failure, the job got cudaErrorInvalidValue from cuMemUnmap." in notes
+
+
+def test_activations_that_are_not_the_largest_kind_fill_only_the_rest(tmp_path):
+    assert stored("vllm_asleep", tmp_path)["verdict"]["summary"].startswith("Activations fill the rest of the card")

@@ -203,7 +203,8 @@ bool working_set_rule(struct report *report, const struct failure *failure) {
                                     SIZE(held[CATEGORY_WEIGHTS] + held[CATEGORY_GRADIENTS] + held[CATEGORY_BUCKETS] +
                                          held[CATEGORY_OPTIMIZER]))
                   : most == CATEGORY_ACTIVATIONS
-                      ? format_text("Activations fill the card, %s of them.", SIZE(held[most]))
+                      ? format_text("Activations fill %sthe card, %s of them.",
+                                    most == main_category(held) ? "" : "the rest of ", SIZE(held[most]))
                       : format_text("Live %ss fill the card, %s of them.", unit,
                                     SIZE(failure->ledger[ROW_TENSORS] + failure->ledger[ROW_OUTSIDE]));
     conclude(report, CAUSE_WORKING_SET, "%s %s holds the most: %s in %" PRIu64 " %s%s.", whole, SITE(top->site),
