@@ -87,6 +87,8 @@ def test_ctrl_c_and_ctrl_z_in_a_terminal(tmp_path):
     shell, terminal = pty.fork()
     if not shell:
         os.chdir(tmp_path)
+        for key in signal.SIGINT, signal.SIGTSTP:  # as at a login; a suite that was started with & may ignore them
+            signal.signal(key, signal.SIG_DFL)
         os.execvpe("bash", ["bash", "--norc", "-i"], job_environment({"HISTFILE": ""}))
     seen = b""
 
