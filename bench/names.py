@@ -24,9 +24,10 @@ def measure(vramtrace: str, python: str, ending: str, names: str) -> float:
         command = [vramtrace, "run", "--sim", "2G", "-o", folder, "--", *job]
         output = subprocess.run(command, capture_output=True, env=os.environ | {"VRAMTRACE_NAMES": names}).stdout
         times = [*map(float, output.split()), time.time()]
-        verdict = json.loads(subprocess.check_output([vramtrace, "report", "--json", folder]))["verdict"]
+        whole = json.loads(subprocess.check_output([vramtrace, "report", "--json", folder]))
+        verdict = whole["verdict"]
         if names == "on" and [kept["name"] for kept in verdict["kept_by"] or ()] != ["heap[*].tensor"]:
-            sys.exit(f"the search did not find the tensor: {verdict['kept_by']}")
+            sys.exit(f"the search did not find the tensor: {verdict['kept_by']}, with the notes {whole['notes']}")
         return times[1] - times[0]
 
 
