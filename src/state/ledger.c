@@ -71,12 +71,14 @@ void view_card(struct card_view *view, const struct card_sample *sample, const s
     view->was_seen = true;
     view->time = sample->time;
     view->overcounted = sample->total && sample->free ? excess(recorded, excess(sample->total, sample->free)) : 0;
+    /* Our own share comes first: the list is read after the free memory, and a neighbour may have grown since. */
+    bool knows_own_size = self && self->bytes;
+    uint64_t own = knows_own_size ? take(&rest, excess(self->bytes, recorded)) : 0;
     view->withheld = sample->withheld > LISTING_TOLERANCE ? take(&rest, sample->withheld) : 0;
     view->others = take(&rest, list_neighbours(view, sample, self, catalog));
     bool has_candidate = has_neighbour_of_unknown_size(view, !self && sample->has_context);
 
-    bool knows_own_size = self && self->bytes;
-    uint64_t own = take(&rest, knows_own_size ? excess(self->bytes, recorded) : rest);
+    if (!knows_own_size) own = take(&rest, rest);
     view->context = sample->has_context ? take(&own, sample->context_cost) : 0;
     view->managed = take(&own, memory->held[ACCOUNT_MANAGED]);
     uint64_t unexplained;

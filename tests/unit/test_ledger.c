@@ -114,6 +114,12 @@ static void neighbours_are_told_from_context_growth(void **state) {
     expect_ledger(4700, no_sizes + 1, 1, 300, 0, 2000); /* which must be us, under the host's pid */
 }
 
+static void a_neighbour_that_grew_during_the_look_leaves_us_our_context(void **state) {
+    (void)state;
+    const struct card_process_record listed[] = {{OWN_PID, 1400 * MIB, 0, 0}, {11, 2500 * MIB, 0, 0}};
+    expect_ledger(4600, listed, 2, 400, 2000, 0);
+}
+
 static void rows_that_pass_the_card_are_cut_to_it(void **state) {
     (void)state;
     uint64_t ledger[LEDGER_ROWS] = {60, 30, UINT64_MAX, 5, 5, 5, 5}, expected[LEDGER_ROWS] = {60, 30, 10};
@@ -125,9 +131,13 @@ static void rows_that_pass_the_card_are_cut_to_it(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(physical_memory_lasts_while_mapped_or_retained), TEST(an_undo_restores_its_own_threads_last_removal),
-        TEST(a_reused_address_stands_for_a_missed_free),      TEST(pools_and_handles_outlive_their_context),
-        TEST(neighbours_are_told_from_context_growth),        TEST(rows_that_pass_the_card_are_cut_to_it),
+        TEST(physical_memory_lasts_while_mapped_or_retained),
+        TEST(an_undo_restores_its_own_threads_last_removal),
+        TEST(a_reused_address_stands_for_a_missed_free),
+        TEST(pools_and_handles_outlive_their_context),
+        TEST(neighbours_are_told_from_context_growth),
+        TEST(a_neighbour_that_grew_during_the_look_leaves_us_our_context),
+        TEST(rows_that_pass_the_card_are_cut_to_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -88,12 +88,10 @@ bool record_device(int device) {
     return true;
 }
 
-static void *nvml_card(int device) {
+void *nvml_card(int device) {
     bool known = device >= 0 && device < TRACE_MAX_DEVICES && lazy_is_ready(&state.cards[device].described);
     return known ? state.cards[device].handle : NULL;
 }
-
-bool ask_nvml_free_memory(int device, uint64_t *free) { return nvml_free_memory(nvml_card(device), free); }
 
 /* Names and not commands: reading a stuck process's command would block for as long as it is stuck. */
 static void sample(struct card_record card) {
@@ -118,12 +116,16 @@ static void sample(struct card_record card) {
 void record_card(int device) {
     if (device < 0 || device >= TRACE_MAX_DEVICES) return;
     state.cards[device].sampled_at = wall_clock_ms();
-    uint64_t on_card = 0, offered, total;
-    bool nvml_knows = ask_nvml_free_memory(device, &on_card);
-    if (current_device() == device && ASK_DRIVER(cuMemGetInfo_v2, &offered, &total))
+    uint64_t on_card = 0, afterwards, offered, total;
+    bool nvml_knows = nvml_free_memory(nvml_card(device), &on_card);
+    if (current_device() == device && ASK_DRIVER(cuMemGetInfo_v2, &offered, &total)) {
+        /* What looks like a limit may be what a neighbour took between the two questions. */
+        if (on_card > offered && nvml_free_memory(nvml_card(device), &afterwards) && afterwards < on_card)
+            on_card = afterwards;
         sample((struct card_record){device, offered, on_card > offered ? on_card - offered : 0});
-    else if (nvml_knows)
+    } else if (nvml_knows) {
         sample((struct card_record){device, on_card, 0});
+    }
 }
 
 bool has_met_neighbours(void) { return state.has_neighbours; }

@@ -3,13 +3,12 @@
 #define VRAMTRACE_RECORD_CUDA_CARD_H
 
 #include <stdbool.h>
-#include <stdint.h>
 
 /* Starts recording, and describes the device if it is new. False if there is no trace. */
 bool record_device(int device);
 
-/* Needs no context. */
-bool ask_nvml_free_memory(int device, uint64_t *free);
+/* NVML's handle of a device that has been described, or NULL. */
+void *nvml_card(int device);
 
 void record_card(int device);
 bool has_met_neighbours(void);

@@ -3,6 +3,9 @@
 #include "record/cuda/driver.h"
 #include "record/cuda/failures.h"
 #include "record/cuda/memory.h"
+#include "record/cuda/nvml.h"
+
+#include <stdlib.h>
 
 static _Atomic uintptr_t primary_contexts[TRACE_MAX_DEVICES];
 
@@ -14,16 +17,36 @@ static bool is_primary_active(int device) {
     return ASK_DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &active) && active;
 }
 
-static void forward_creation(struct call *call, int device) {
-    uint64_t before, after, cost = 0;
-    bool measured = record_device(device) && ask_nvml_free_memory(device, &before);
-    if (!forward(call)) {
-        record_call_failure(call, device, 0, 0);
-        return;
+/* The fall in free memory includes what neighbours took meanwhile, and NVML's entry for us does not. It may bear the
+ * host's pid, so we are taken to be the smallest that is new. */
+static uint64_t own_part_of(uint64_t fall, void *card, const nvmlProcessInfo_v1_t *earlier, unsigned earlier_count) {
+    nvmlProcessInfo_v1_t *processes;
+    unsigned count = nvml_list_processes(card, &processes);
+    for (unsigned i = 0; i < count; i++) {
+        bool is_new = true;
+        for (unsigned j = 0; j < earlier_count; j++) is_new &= earlier[j].pid != processes[i].pid;
+        uint64_t bytes = processes[i].usedGpuMemory;
+        if (is_new && bytes && bytes < fall) fall = bytes;
     }
-    if (measured && ask_nvml_free_memory(device, &after) && after < before) cost = before - after;
-    RECORD(RECORD_CONTEXT, context, result_of(call), device, cost);
-    record_card(device);
+    free(processes);
+    return fall;
+}
+
+static void forward_creation(struct call *call, int device) {
+    void *card = record_device(device) ? nvml_card(device) : NULL;
+    nvmlProcessInfo_v1_t *earlier;
+    unsigned earlier_count = nvml_list_processes(card, &earlier);
+    uint64_t before, after, cost = 0;
+    bool measured = nvml_free_memory(card, &before);
+    if (forward(call)) {
+        if (measured && nvml_free_memory(card, &after) && after < before)
+            cost = own_part_of(before - after, card, earlier, earlier_count);
+        RECORD(RECORD_CONTEXT, context, result_of(call), device, cost);
+        record_card(device);
+    } else {
+        record_call_failure(call, device, 0, 0);
+    }
+    free(earlier);
 }
 
 static bool is_repeat(const struct call *call) {
