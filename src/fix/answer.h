@@ -18,6 +18,9 @@ void add_variation_values(json_t *fit, const struct sizing *);
 /* A new string for a shell. */
 char *command_line(const json_t *job);
 
+/* New sentences: what a change costs, and what is known of its results. */
+char *describe_price(const json_t *job);
+
 /* The fewest cards of the size that was asked about that could hold the job with its model sharded, or zero. */
 unsigned cards_for_sharding(const struct fit *);
 

@@ -4,10 +4,14 @@
 
 static json_t *change_value(const json_t *job) {
     json_t *value = json_object();
-    static const char *const keys[] = {"text",    "kind", "kinds",      "price", "changes_results",
-                                       "command", "edit", "edit_folder"};
+    static const char *const keys[] = {"text", "kind", "kinds", "command", "edit", "edit_folder"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         json_object_set(value, keys[i], json_object_get(job, keys[i]));
+    char *price = describe_price(job);
+    SET(value, "price", text_value(price));
+    free(price);
+    SET(value, "results", json_string("unchecked"));
+    SET(value, "changes_results", json_true()); /* false is a claim, and needs a measurement */
     return value;
 }
 

@@ -27,6 +27,11 @@ char *command_line(const json_t *job) {
     return line;
 }
 
+char *describe_price(const json_t *job) {
+    const char *price = text_of(job, "price");
+    return format_text("Results were not compared.%s%s", price && *price ? " " : "", price ? price : "");
+}
+
 /* Tabs and line ends stay as they are, so that it can be pasted into patch. */
 static void put_diff(struct terminal *terminal, const char *diff, int indent) {
     for (const char *line = diff, *end; *line; line = end + 1) {
@@ -140,7 +145,9 @@ static void render_attempts(struct terminal *terminal, const struct lab *lab, co
         }
         put(terminal, BOLD, "%zu. ", place + 1);
         say(terminal, BOLD, 3, "%s", text_of(attempt->job, "text"));
-        say(terminal, PLAIN, 3, "%s %s", attempt->outcome, text_of(attempt->job, "price"));
+        char *price = describe_price(attempt->job);
+        say(terminal, PLAIN, 3, "%s %s", attempt->outcome, price);
+        free(price);
         put_change(terminal, job, attempt->job, lab->plan.folder, 3);
     }
 }

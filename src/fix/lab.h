@@ -10,7 +10,7 @@
  *   command, files       its words, and the text of each changed file by its path
  *   edit, edit_folder    the same files as a diff, and where that applies
  *   kinds, text, price   the remedies in it, and their words
- *   rank, changes_results, stretch
+ *   rank, is_lossy, stretch
  *   before               what it was made from, if its last change is a framework's setting
  *   next                 what to try if it is not enough, or breaks the job */
 

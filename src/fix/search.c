@@ -12,7 +12,7 @@ enum { MOST_TRIALS = 10, TRIALS_FOR_ALTERNATIVES = 2, MOST_COMBINED = 4, FIRST_C
 
 static uint64_t cost_of(const json_t *job) {
     enum { COST_OF_OTHER_RESULTS = 3 };
-    return number_of(job, "rank") + (json_is_true(json_object_get(job, "changes_results")) ? COST_OF_OTHER_RESULTS : 0);
+    return number_of(job, "rank") + (json_is_true(json_object_get(job, "is_lossy")) ? COST_OF_OTHER_RESULTS : 0);
 }
 
 static int compare_jobs(const json_t *a, const json_t *b) { return COMPARE(cost_of(a), cost_of(b)); }

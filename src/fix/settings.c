@@ -45,7 +45,7 @@ static json_t *describe(const struct remedy *remedy, size_t rank) {
     return json_pack("{ss ss so so so so ss sb si}", "name", setting->name, "value", remedy->value, "flags", flags,
                      "calls", text_value(setting->calls), "owner", text_value(setting->owner), "text",
                      json_sprintf("Set %s%s%s.", setting->name, *setting->name == '-' ? " " : "=", remedy->value),
-                     "price", setting->effect, "changes_results", setting->price == PRICE_RESULTS, "rank", (int)rank);
+                     "price", setting->effect, "is_lossy", setting->price == PRICE_RESULTS, "rank", (int)rank);
 }
 
 static json_t *change_flag(const json_t *job, const struct remedy *remedy, const json_t *change) {
@@ -59,8 +59,8 @@ static json_t *change_flag(const json_t *job, const struct remedy *remedy, const
     add_sentences(changed, "price", remedy->change->effect);
     SET(changed, "kind", json_string(name));
     SET(changed, "rank", number(number_of(job, "rank") + number_of(change, "rank") + (text_of(job, "text") != NULL)));
-    SET(changed, "changes_results",
-        json_boolean(json_is_true(json_object_get(job, "changes_results")) || remedy->change->price == PRICE_RESULTS));
+    SET(changed, "is_lossy",
+        json_boolean(json_is_true(json_object_get(job, "is_lossy")) || remedy->change->price == PRICE_RESULTS));
     return changed;
 }
 

@@ -49,6 +49,8 @@ def mend(folder, card, *command, flags=(), env=None):
     fix = answer["fixes"][0]
     assert answer["reproduced"] and fix["fits"] and fix["finished"] and answer["trials"] <= 10
     assert "vramtrace" not in (fix["edit"] or "")
+    for each in answer["fixes"]:
+        assert (each["results"], each["changes_results"]) == ("unchecked", True) and "unchanged" not in each["price"]
     paste_and_run(folder, fix, card, env)
     return fix
 
@@ -74,7 +76,7 @@ FAULTS = {
 def test_the_fault_is_removed(folder, torch_python, job):
     fix = mend(folder, "1G", torch_python, "faults.py", job)
     assert fix["kind"] == FAULTS[job][0] and FAULTS[job][1] in fix["edit"]
-    assert fix["changes_results"] == (job == "hidden_state") and fix["trial"] <= 3
+    assert ("Expect other results" in fix["price"]) == (job == "hidden_state") and fix["trial"] <= 3
 
 
 WITHOUT_NAMES_AT_FIRST = """
@@ -131,7 +133,7 @@ def test_under_ddp(folder, torch_python):
 @pytest.mark.long
 def test_changes_are_combined(folder, torch_python):
     fix = mend(folder, "1G", torch_python, "plain.py", "--width=1024", "--depth=8", "--batch-size=8")
-    assert len(fix["kinds"]) > 1 and fix["changes_results"]
+    assert len(fix["kinds"]) > 1 and "Expect other" in fix["price"]
 
 
 def test_accumulation_in_a_loop_trains_as_before(folder, torch_python):

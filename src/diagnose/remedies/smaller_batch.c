@@ -47,11 +47,12 @@ REMEDY(slice_product, .price = PRICE_TIME) {
 REMEDY(pass_in_pieces, .price = PRICE_TIME) {
     const struct training *framework = training_of(remedy);
     if (framework && framework->evaluation_batch)
-        return format_text("Lower %s in %s. Nothing is being trained, so results stay the same.",
-                           framework->evaluation_batch, framework->settings);
-    return format_text("Give %s a smaller batch: split its input, and join the results. Nothing is being trained, so "
-                       "they stay the same. At batch size 1, tile or shorten the input.",
-                       model_call_phrase(remedy->process, remedy->stack).text);
+        return format_text("Lower %s in %s. Nothing is being trained there.", framework->evaluation_batch,
+                           framework->settings);
+    return format_text(
+        "Give %s a smaller batch: split its input, and join the results. Nothing is being trained there. "
+        "At batch size 1, tile or shorten the input.",
+        model_call_phrase(remedy->process, remedy->stack).text);
 }
 
 REMEDY(limit_outliers, .price = PRICE_TIME) {

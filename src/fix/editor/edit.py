@@ -13,7 +13,6 @@ from job import Job
 from source import Source, keyword, nodes
 
 TIGHT = ast.Name, ast.Attribute, ast.Call, ast.Subscript  # a method call can follow these as they are
-UNCHANGED = "Results are unchanged."
 
 
 class Unsuitable(Exception):
@@ -24,8 +23,8 @@ class Remedy(NamedTuple):
     kind: str
     rank: int  # lower comes first: what removes the fault, then what costs time, then what changes results
     text: str
-    price: str = UNCHANGED
-    changes_results: bool = False
+    price: str = ""
+    is_lossy: bool = False  # it is meant to compute something else; the others may too, so this only ranks it
     stretch: int = 1  # how many times as many passes the job now takes
 
 
@@ -153,9 +152,6 @@ class Edit:
             raise Unsuitable
         folder = os.path.commonpath([os.path.realpath(self.job.folder), *map(os.path.dirname, files)])
         prices = [*before.get("prices", []), remedy.price]
-        changes_results = before.get("changes_results", False) or remedy.changes_results
-        price = " ".join(dict.fromkeys(each.replace(UNCHANGED, "").strip() for each in prices)).strip()
-        is_exact = all(UNCHANGED in each for each in prices)
         return {
             "command": self.command,
             "files": files,
@@ -165,8 +161,8 @@ class Edit:
             "kinds": [*self.job.applied, remedy.kind],
             "text": f"{before.get('text', '')} {remedy.text}".strip(),
             "prices": prices,
-            "price": f"{UNCHANGED * is_exact} {price}".strip(),
-            "changes_results": changes_results,
+            "price": " ".join(filter(None, dict.fromkeys(prices))),
+            "is_lossy": before.get("is_lossy", False) or remedy.is_lossy,
             "rank": before.get("rank", -1) + remedy.rank + 1,
             "stretch": before.get("stretch", 1) * remedy.stretch,
         }

@@ -6,7 +6,7 @@
 /* clang-format off */
 #define SLICING(part) \
     {"enable_slicing", CATEGORY_ACTIVATIONS, part, .owner = "vae", .needs_batch = true, .price = PRICE_TIME, \
-     .effect = "The VAE then takes one image at a time, with the same results."}
+     .effect = "The VAE then takes one image at a time."}
 #define TILING(part) \
     {"enable_tiling", CATEGORY_ACTIVATIONS, part, .owner = "vae", .price = PRICE_RESULTS, \
      .effect = "The VAE then works in overlapping tiles, whose tones may differ a little."}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from edit import UNCHANGED, Remedy
+from edit import Remedy
 from job import Job
 from proposal import Proposals
 from source import nodes
@@ -36,7 +36,7 @@ def propose(job: Job, proposals: Proposals) -> None:
         frames = list(job.frames(job.failure))
         looping = [frame for frame in frames if frame.source.loops_around(frame.statement)]
         for frame in (looping if job.cause == "growth" else frames)[:1]:
-            price = f"{UNCHANGED} Each collection takes a tenth of a second or so."
+            price = "Each collection takes a tenth of a second or so."
             with proposals.edit(Remedy("collect", 3, f"Collect garbage before {frame.where()}.", price)) as edit:
                 edit.need_import(frame.source, "gc")
                 edit.insert(frame.source, frame.statement, "gc.collect()")

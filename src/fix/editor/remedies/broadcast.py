@@ -22,7 +22,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     pairs = [[each.left, each.right] for each in reversed(nodes(statement, ast.BinOp))]
     pairs += [[each.left, each.comparators[0]] for each in nodes(statement, ast.Compare)]
     pairs += [each.args[:2] for each in calls(statement, r"(?i)\w*(loss|criterion)\w*") if len(each.args) > 1]
-    price = "Results change, and were wrong before: each row was compared with every other."
+    price = "Expect other results: each row was compared with every other before."
     for pair in [pair for pair in pairs if all(map(last_name, pair))][:1]:
         for operand in pair:
             text = f"Drop the last dimension of {source.code(operand)}: a column meets a row at {frames[-1].where()}."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from edit import UNCHANGED, Edit, Remedy, Unsuitable
+from edit import Edit, Remedy, Unsuitable
 from job import MODULE_CALLS, Frame, Job
 from proposal import Proposals
 from source import Source, calls, last_name, nodes
@@ -93,7 +93,7 @@ def propose(job: Job, proposals: Proposals) -> None:
         return
     is_enough = job.overflow(0.75 * sum(site["bytes"] for site in repeated if site["count"] >= 4)) <= 1
     text = "Checkpoint the repeated blocks, so that the backward pass computes their activations again."
-    remedy = Remedy("checkpoint", 4 if is_enough else 7, text, f"{UNCHANGED} A step takes about a third longer.")
+    remedy = Remedy("checkpoint", 4 if is_enough else 7, text, "A step takes about a third longer.")
     if job.mentions("BatchNorm"):
         remedy = remedy._replace(price=f"{remedy.price} Batch norm updates its running statistics twice a step.")
     if framework_of(job) is TRAINER and job.runs_in("/transformers/models/"):

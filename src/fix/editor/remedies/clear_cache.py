@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from edit import UNCHANGED, Remedy
+from edit import Remedy
 from job import Job
 from proposal import Proposals
 from source import last_name, nodes, uses
@@ -16,7 +16,7 @@ def propose(job: Job, proposals: Proposals) -> None:
         if not holder["name"].startswith("the cache of "):
             continue
         function = holder["name"].rpartition(" ")[2]
-        price = f"{UNCHANGED} {function} computes again what it had remembered."
+        price = f"{function} computes again what it had remembered."
         with proposals.edit(Remedy("clear_cache", 0, f"Take the cache off {function}.", price)) as edit:
             for source in job.sources:
                 for definition in nodes(source.tree, ast.FunctionDef):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from edit import UNCHANGED, Remedy
+from edit import Remedy
 from job import Job
 from proposal import Proposals
 from stores import find_stores, largest_holders
@@ -16,7 +16,7 @@ def propose(job: Job, proposals: Proposals) -> None:
         if holder["name"] == "the exception being handled":
             places = [(frame.source, frame.statement) for frame in job.frames(job.failure)]
         text = f"Clear the frames of {holder['name']}, which keep all their variables."
-        price = f"{UNCHANGED} Its traceback still prints, but a debugger no longer finds those variables."
+        price = "Its traceback still prints, but a debugger no longer finds those variables."
         with proposals.edit(Remedy("clear_frames", 0, text, price)) as edit:
             for source, statement in places:
                 for handler in [each for each in source.around(statement) if isinstance(each, ast.ExceptHandler)][:1]:

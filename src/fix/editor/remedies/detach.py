@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from edit import UNCHANGED, Remedy
+from edit import Remedy
 from job import Job
 from proposal import Proposals
 from stores import change_stored, find_stores, largest_holders, split_name
@@ -19,7 +19,7 @@ def propose(job: Job, proposals: Proposals) -> None:
             continue
         is_state = any(store.target for store in find_stores(job, holder))  # it is assigned, and not added to a list
         is_retained = is_state and job.mentions(r"retain_graph\s*=\s*True")
-        price = "Results change: gradients no longer flow into earlier steps." if is_retained else UNCHANGED
+        price = "Expect other results: gradients no longer flow into earlier steps." if is_retained else ""
         remedy = Remedy(
             "detach", 1, f"Detach what {holder['name']} keeps, so that its graph can go.", price, is_retained
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from edit import UNCHANGED, Remedy
+from edit import Remedy
 from job import Job
 from proposal import Proposals
 from source import last_name, nodes, uses
@@ -23,7 +23,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     if not model or not loops or not any(uses(guard.test, "training") for guard in guards):
         return
     differs = job.mentions("Dropout|dropout|BatchNorm|from_pretrained|create_model")
-    price = "Results change: dropout and batch norm now evaluate too." if differs else UNCHANGED
+    price = "Expect other results: dropout and batch norm now evaluate too." if differs else ""
     name = frame.source.code(model.func)
     text = f"Put {name} in eval mode for the loop at {frame.where()}: it only stores these tensors in train mode."
     with proposals.edit(Remedy("eval_mode", 0, text, price, differs)) as edit:

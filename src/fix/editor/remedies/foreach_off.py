@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from edit import UNCHANGED, Remedy
+from edit import Remedy
 from job import Job
 from proposal import Proposals
 from source import keyword
@@ -17,7 +17,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     if not (job.is_asked or is_blamed or (job.is_short_of_room() and is_needed)):
         return
     optimizers = [(source, call) for source, call in job.calls(OPTIMIZERS) if not keyword(call, "fused")]
-    price = f"{UNCHANGED} The optimizer's step is somewhat slower."
+    price = "The optimizer's step is somewhat slower."
     if optimizers:
         text = "Give the optimizer foreach=False, so that its step needs no copy of all the weights."
         with proposals.edit(Remedy("foreach_off", 1 if is_blamed else 4, text, price)) as edit:
@@ -25,6 +25,6 @@ def propose(job: Job, proposals: Proposals) -> None:
                 edit.set_keyword(source, call, "foreach", "False")
     elif framework_of(job) is TRAINER:
         text = "Use the fused AdamW, whose step needs no copy of the weights."
-        with proposals.edit(Remedy("foreach_off", 1, text, "Results change only by rounding.")) as edit:
+        with proposals.edit(Remedy("foreach_off", 1, text, "Expect other rounding.")) as edit:
             if any("adam" in file.rpartition("/")[2] for file in job.stack_files):
                 TRAINER.set(edit, "optim", '"adamw_torch_fused"')

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from edit import UNCHANGED, Edit, Remedy, Unsuitable
+from edit import Edit, Remedy, Unsuitable
 from job import Job
 from proposal import Proposals
 from source import calls, last_name, uses
@@ -42,7 +42,7 @@ def propose(job: Job, proposals: Proposals) -> None:
             holder["how"] == "graph" and job.mentions(rf"\b{word}\b.*\.backward\(|retain_graph")
         ):
             continue
-        price = f"{UNCHANGED} It takes host RAM instead, so if you do not need all of it, keep less."
+        price = "It takes host RAM instead, so if you do not need all of it, keep less."
         remedy = Remedy("move_to_cpu", 2, f"Keep {holder['name']} in host RAM.", price)
         for at, (comes_back, is_tolerant) in enumerate([(False, False), (True, False), (False, True), (True, True)]):
             with proposals.edit(remedy, at > 0) as edit:

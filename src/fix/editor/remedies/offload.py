@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from edit import UNCHANGED, Remedy
+from edit import Remedy
 from forward import run_forward_under
 from job import Job
 from proposal import Proposals, size_text
@@ -15,7 +15,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     saved = sum(site["bytes"] for site in job.needed_sites() if site["category"] == "activations")
     if not job.is_short_of_room() or not job.is_training() or "offload" in job.applied or job.overflow(saved) > 1:
         return
-    price = f"{UNCHANGED} It takes up to {size_text(saved)} of host RAM, and the copies make each step much slower."
+    price = f"It takes up to {size_text(saved)} of host RAM, and the copies make each step much slower."
     with proposals.edit(
         Remedy("offload", 9, "Keep the activations in host RAM until the backward pass.", price)
     ) as edit:

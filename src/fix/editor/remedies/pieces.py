@@ -6,7 +6,7 @@ import ast
 import math
 import re
 
-from edit import UNCHANGED, Remedy, dotted
+from edit import Remedy, dotted
 from job import Job
 from proposal import Proposals
 from source import last_name, nodes
@@ -20,7 +20,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     single = [call for call in nodes(frame.statement, ast.Call) if len(call.args) == 1 and not call.keywords]
     named = [call for call in single if last_name(call) == root or frame.source.assignments(last_name(call))]
     is_mixing = job.mentions("BatchNorm") and not job.mentions(r"\.eval\(\)")
-    price = "Results change: batch norm is in train mode, and sees each piece alone." if is_mixing else UNCHANGED
+    price = "Expect other results: batch norm is in train mode, and sees each piece alone." if is_mixing else ""
     least = 2 ** math.ceil(math.log2(min(max(job.overflow() * 1.2, 2), 1024)))
     for call in named[:1]:
         for count in least, 4 * least:

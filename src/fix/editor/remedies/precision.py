@@ -42,7 +42,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     categories = job.device["categories"]
     is_model = sum(categories[kind] for kind in MODEL_STATE) > categories["activations"]
     is_model = is_model or job.overflow() == float("inf")
-    remedy = Remedy("precision", 10, f"Compute in {dtype}.", "Results change a little, by rounding.", True)
+    remedy = Remedy("precision", 10, f"Compute in {dtype}.", "Expect other rounding.", True)
     if can_do and (job.is_asked or is_float32(job.activation_sites())) and job.overflow() != float("inf"):
         with proposals.edit(remedy) as edit:
             if framework:
@@ -52,9 +52,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     weights = [site for site in job.device["sites"] if site["category"] == "weights"]
     if not (is_model and is_float32(weights) and (has_bfloat16 or not job.is_training())):
         return
-    price = "Results change" + (
-        ", and training 16-bit weights can be less stable." if job.is_training() else " a little."
-    )
+    price = "Expect other rounding." + " Training 16-bit weights can be less stable." * job.is_training()
     for with_autocast in False, True:  # which casts the inputs, if they are floats
         with proposals.edit(
             Remedy("precision", 11, f"Keep the weights in {dtype}.", price, True), with_autocast

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from edit import UNCHANGED, Remedy, dotted
+from edit import Remedy, dotted
 from job import MODULE_CALLS, Job
 from proposal import Proposals
 from source import calls
@@ -28,7 +28,7 @@ def propose(job: Job, proposals: Proposals) -> None:
         )
         again = f"{source.code(call.func)}({moved})"
         for result in f"{again}.cuda()", f"[each.cuda() for each in {again}]":
-            remedy = Remedy("offload", 3, text, f"{UNCHANGED} Those few calls are slow.")
+            remedy = Remedy("offload", 3, text, "Those few calls are slow.")
             with proposals.edit(remedy, True) as edit:
                 edit.need_import(source, "torch")
                 edit.indent(source, statement, statement, "try:")

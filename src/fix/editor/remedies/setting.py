@@ -58,7 +58,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     if not setting or (setting["owner"] and setting["name"] in job.applied):
         return
     text = f"Call {setting['name']}() on the {setting['owner'].upper()}." if setting["owner"] else setting["text"]
-    remedy = Remedy(setting["name"], setting["rank"], text, setting["price"], setting["changes_results"])
+    remedy = Remedy(setting["name"], setting["rank"], text, setting["price"], setting["is_lossy"])
     with proposals.edit(remedy) as edit:
         if setting["owner"]:
             call_method(edit, setting["owner"], setting["name"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from edit import UNCHANGED, Remedy
+from edit import Remedy
 from job import Job
 from proposal import Proposals
 from source import calls, last_name, uses
@@ -16,7 +16,7 @@ def propose(job: Job, proposals: Proposals) -> None:
         return
     shelf = re.split(r"\W", job.verdict["summary"].partition(" keeps ")[0].rpartition(" ")[2])[0]
     built = [getattr(frame.statement, "targets", []) for frame in job.frames(job.verdict["sites"][0])]
-    price = f"{UNCHANGED} Move a model back to the card to use it there."
+    price = "Move a model back to the card to use it there."
     with proposals.edit(
         Remedy("move_to_cpu", 1, f"Move each model to host RAM as it goes into {shelf}.", price)
     ) as edit:

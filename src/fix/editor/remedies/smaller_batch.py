@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 
-from edit import UNCHANGED, Edit, Remedy, Unsuitable, dotted
+from edit import Edit, Remedy, Unsuitable, dotted
 from job import Job
 from knobs import Knob, batch_knobs, find_knob, plain, varied_knob
 from proposal import Proposals
@@ -86,11 +86,7 @@ def propose_for(job: Job, proposals: Proposals, knob: Knob, is_batch: bool) -> N
     for size in sizes if is_batch and job.is_training() else ():
         factor, mixes = knob.value // size, job.mentions("BatchNorm|resnet|ResNet")
         text = f"Lower {knob.name} from {knob.value} to {size}, and accumulate {factor} times as many gradients."
-        price = "The effective batch is the same. " + (
-            "Results change a little, as batch norm sees fewer samples."
-            if mixes
-            else "So are the results, unless the loss compares the samples of a batch."
-        )
+        price = "Batch norm, or a loss that compares samples, sees fewer of them at once."
         if framework_of(job) in (None, ACCELERATE):
             price += " Whatever the loop counts in batches now comes round sooner."
         with proposals.edit(Remedy("smaller_batch", 5, text, price, mixes, factor), size != sizes[0]) as edit:
@@ -101,13 +97,13 @@ def propose_for(job: Job, proposals: Proposals, knob: Knob, is_batch: bool) -> N
     first = max(min(int(most), knob.value * 3 // 4), 1)
     first = 2 ** int(math.log2(first)) if is_batch else first
     for size in dict.fromkeys(max(first >> halvings, 1) for halvings in range(3)):
-        is_exact = is_batch and not job.is_training()
-        price = f"{UNCHANGED} It may be slower." if is_exact else "Results change."
+        is_inference = is_batch and not job.is_training()
+        price = "It may be slower." if is_inference else "Expect other results."
         remedy = Remedy(
-            "smaller_batch", 2 if is_exact else 11, f"Lower {knob.name} from {knob.value} to {size}.", price
+            "smaller_batch", 2 if is_inference else 11, f"Lower {knob.name} from {knob.value} to {size}.", price
         )
-        stretch = -(-knob.value // size) if is_exact else 1
-        with proposals.edit(remedy._replace(changes_results=not is_exact, stretch=stretch), size != first) as edit:
+        stretch = -(-knob.value // size) if is_inference else 1
+        with proposals.edit(remedy._replace(is_lossy=not is_inference, stretch=stretch), size != first) as edit:
             knob.turn(edit, size)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from edit import UNCHANGED, Remedy
+from edit import Remedy
 from job import Job
 from proposal import Proposals
 from source import calls, keyword, last_name, nodes
@@ -20,9 +20,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     reductions = [(each, call) for each, found in functions if found.name in metrics for call in calls(found, "argmax")]
     text = "Have Trainer keep only each logit row's best index, with preprocess_logits_for_metrics."
     price = (
-        UNCHANGED
-        if len(reductions) == 1
-        else "compute_metrics now gets indices instead of logits: check that it wants them."
+        "" if len(reductions) == 1 else "compute_metrics now gets indices instead of logits: check that it wants them."
     )
     with proposals.edit(Remedy("reduce_logits", 0, text, price, len(reductions) != 1)) as edit:
         for source, call in trainers:
@@ -32,6 +30,6 @@ def propose(job: Job, proposals: Proposals) -> None:
             is_function = last_name(owner) in ("np", "numpy", "torch", "argmax")
             edit.replace(source, call, source.code(call.args[0] if is_function else owner))
     text = "Have Trainer move its predictions to host RAM after each batch, with eval_accumulation_steps."
-    price = f"{UNCHANGED} All the logits then have to fit in host RAM, twice over."
+    price = "All the logits then have to fit in host RAM, twice over."
     with proposals.edit(Remedy("move_to_cpu", 12, text, price)) as edit:
         TRAINER.set(edit, "eval_accumulation_steps", "1")
