@@ -3,9 +3,10 @@
 #include "base/hash.h"
 
 #include <fcntl.h>
-#include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -74,21 +75,91 @@ uint64_t pid_space(void) {
     return hash_mix(hash_bytes(boot, length), namespace.st_ino);
 }
 
-uint64_t cgroup_oom_kills(void) {
-    static const struct {
-        const char *entry, *mount, *file;
-    } versions[] = {{":memory:", "/sys/fs/cgroup/memory", "memory.oom_control"},
-                    {"0::", "/sys/fs/cgroup", "memory.events"}};
-    char groups[2048], path[PATH_MAX], counters[512];
-    read_small_file("/proc/self/cgroup", groups, sizeof groups);
-    for (size_t i = 0; i < COUNT_OF(versions); i++) {
-        const char *group = strstr(groups, versions[i].entry);
-        if (!group) continue;
-        group += strlen(versions[i].entry);
-        snprintf(path, sizeof path, "%s%.*s/%s", versions[i].mount, (int)strcspn(group, "\n"), group, versions[i].file);
-        read_small_file(path, counters, sizeof counters);
-        const char *count = strstr(counters, "\noom_kill ");
-        if (count) return strtoull(count + strlen("\noom_kill "), NULL, 10);
-    }
+uint64_t number_after(const char *text, const char *key) {
+    size_t length = strlen(key);
+    for (const char *at = text; (at = strstr(at, key)); at += length)
+        if (at == text || at[-1] == '\n') return strtoull(at + length, NULL, 10);
     return 0;
+}
+
+static const struct cgroup_version {
+    const char *entry, *mount, *events, *limits[2], *usage, *page_cache[2];
+} cgroup_versions[] = {
+    {.entry = ":memory:",
+     .mount = "/sys/fs/cgroup/memory",
+     .events = "memory.oom_control",
+     .limits = {"memory.limit_in_bytes"},
+     .usage = "memory.usage_in_bytes",
+     .page_cache = {"total_active_file ", "total_inactive_file "}},
+    {.entry = "0::",
+     .mount = "/sys/fs/cgroup",
+     .events = "memory.events",
+     .limits = {"memory.max", "memory.high"},
+     .usage = "memory.current",
+     .page_cache = {"active_file ", "inactive_file "}},
+};
+
+enum { CGROUP_PATH_SIZE = 1024, CGROUP_TEXT_SIZE = 2048 }; /* the job's thread may have a small stack */
+
+/* The folder of the caller's cgroup. A container may have only an enclosing one, at the mount's root. */
+static const struct cgroup_version *find_cgroup(char folder[CGROUP_PATH_SIZE]) {
+    char groups[CGROUP_TEXT_SIZE];
+    read_process_file(SELF, "cgroup", groups, sizeof groups);
+    for (const struct cgroup_version *each = cgroup_versions; each < cgroup_versions + COUNT_OF(cgroup_versions);
+         each++) {
+        const char *group = strstr(groups, each->entry);
+        if (!group) continue;
+        group += strlen(each->entry);
+        snprintf(folder, CGROUP_PATH_SIZE, "%s%.*s", each->mount, (int)strcspn(group, "\n"), group);
+        return each;
+    }
+    return NULL;
+}
+
+static bool leave_for_enclosing(const struct cgroup_version *version, char *folder) {
+    char *slash = strrchr(folder + strlen(version->mount), '/');
+    if (slash) *slash = '\0';
+    return slash;
+}
+
+static const char *read_cgroup_file(const char *folder, const char *name, char text[CGROUP_TEXT_SIZE]) {
+    char path[CGROUP_PATH_SIZE + 32];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    read_small_file(path, text, CGROUP_TEXT_SIZE);
+    return text;
+}
+
+uint64_t cgroup_oom_kills(void) {
+    char folder[CGROUP_PATH_SIZE], text[CGROUP_TEXT_SIZE] = "";
+    const struct cgroup_version *version = find_cgroup(folder);
+    while (version && !*read_cgroup_file(folder, version->events, text) && leave_for_enclosing(version, folder)) {
+    }
+    return number_after(text, "oom_kill ");
+}
+
+static uint64_t room_in_cgroup(const struct cgroup_version *version, const char *folder) {
+    char text[CGROUP_TEXT_SIZE];
+    uint64_t limit = UINT64_MAX;
+    for (size_t i = 0; i < COUNT_OF(version->limits) && version->limits[i]; i++) {
+        char *end;
+        uint64_t bytes = strtoull(read_cgroup_file(folder, version->limits[i], text), &end, 10);
+        if (end != text && bytes < limit) limit = bytes;
+    }
+    if (limit >= INT64_MAX / 2) return UINT64_MAX; /* version 1 says "no limit" with a huge one */
+    uint64_t used = strtoull(read_cgroup_file(folder, version->usage, text), NULL, 10);
+    read_cgroup_file(folder, "memory.stat", text);
+    limit += number_after(text, version->page_cache[0]) + number_after(text, version->page_cache[1]);
+    return limit > used ? limit - used : 0;
+}
+
+uint64_t host_memory_room(void) {
+    char folder[CGROUP_PATH_SIZE], machine[512];
+    read_small_file("/proc/meminfo", machine, sizeof machine);
+    uint64_t least = strstr(machine, "MemAvailable:") ? number_after(machine, "MemAvailable:") << 10 : UINT64_MAX;
+    const struct cgroup_version *version = find_cgroup(folder);
+    for (bool has_more = version; has_more; has_more = leave_for_enclosing(version, folder)) {
+        uint64_t room = room_in_cgroup(version, folder);
+        if (room < least) least = room;
+    }
+    return least;
 }

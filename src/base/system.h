@@ -14,6 +14,9 @@ void sleep_ms(unsigned milliseconds);
 /* Reads the start of a file as a string, which is empty on failure. Returns its length. */
 size_t read_small_file(const char *path, char *text, size_t capacity);
 
+/* The number on the line that starts with that key, or zero. */
+uint64_t number_after(const char *text, const char *key);
+
 enum { SELF = INT32_MIN };
 size_t read_process_file(pid_t pid, const char *name, char *text, size_t capacity);
 
@@ -32,5 +35,9 @@ uint64_t pid_space(void);
 
 /* How many processes the kernel has killed for lack of RAM in the caller's cgroup. */
 uint64_t cgroup_oom_kills(void);
+
+/* The bytes of RAM that the caller may still take: the least of what the machine has and of the room in each enclosing
+ * cgroup. Page cache counts as room, and files in RAM do not. UINT64_MAX if nothing says. */
+uint64_t host_memory_room(void);
 
 #endif
