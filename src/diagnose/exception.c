@@ -12,7 +12,7 @@ static char *shortened(const char *line) {
 
 void read_exception(struct report *report) {
     const struct run *run = &report->run;
-    const char *line = last_property(&run->subject->catalog, PROPERTY_EXCEPTION);
+    const char *line = uncaught_exception(&run->subject->catalog);
     if (!line || run->outcome == OUTCOME_HEALTHY || run->is_survived || ended_well(run->subject)) return;
     size_t length = strcspn(line, ":");
     report->exception.type = format_text("%.*s", (int)length, line);

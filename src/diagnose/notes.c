@@ -49,11 +49,10 @@ static void note_harmless_errors(struct report *report, const struct process *pr
         FOR_EACH (incident, process->incidents)
             is_the_end |=
                 report->run.incident && incident->is_error && !incident->was_overcome && incident->code == error->code;
-        if (is_the_end) continue;
+        if (is_the_end || error->is_routine) continue;
         const char *name = describe_error(error->call, error->code)->name;
         append_text(&list, "%s%s from %s", list ? ", " : "", name ? name : "an error", error->call);
-        if (error->count > 1)
-            append_text(&list, " (%" PRIu64 "%s times)", error->count, error->is_routine ? " or more" : "");
+        if (error->count > 1) append_text(&list, " (%" PRIu64 " times)", error->count);
     }
     if (list) add_note(report, "harmless_errors", "The job went on from these errors: %s.", list);
     free(list);
@@ -137,15 +136,23 @@ static void note_blind_spots(struct report *report, const struct process *proces
                  SIZE(overcounted));
 }
 
+#define NEEDS_COPY "Tensors have no names: a job that may go on is searched in a copy of its process, and "
+
 static void note_census(struct report *report) {
     static const char *const reasons[CENSUS_STATES] = {
         [CENSUS_BEGUN] = "The search for the variables that keep these tensors had not ended.",
         [CENSUS_CUT_SHORT] = "The search for the variables that keep these tensors was cut short, as the heap is very "
-                             "large. Some have no name.",
+                             "large or the job went on. Some may have no name.",
         [CENSUS_FAILED] = "The search for the variables that keep these tensors failed.",
         [CENSUS_UNSUPPORTED] = "Tensors have no names: that needs PyTorch 2.0 and Python 3.8 or later, in a build that "
                                "vramtrace knows and that has the GIL.",
-        [CENSUS_TOO_MANY] = "Tensors have no names: after 16 searches for them, the job gets only one a minute.",
+        [CENSUS_TOO_MANY] =
+            "Tensors have no names: after 16 searches for them, a job that goes on gets only one a minute.",
+        [CENSUS_HEAP_TOO_LARGE] = NEEDS_COPY "this one has so much host memory that copying it would stall it.",
+        [CENSUS_TOO_MUCH_PINNED] = NEEDS_COPY "Linux would copy this one's registered or pinned host memory whole.",
+        [CENSUS_NO_ROOM] = NEEDS_COPY "that would have taken more host RAM than could be spared.",
+        [CENSUS_UNSAFE_KERNEL] = NEEDS_COPY "that is safe only on Linux 5.9 or later, without strict overcommit.",
+        [CENSUS_UNSAFE_LIBRARY] = NEEDS_COPY "that is not safe with libfabric or EFA's library loaded.",
     };
     const struct census *census = report->run.device ? named_snapshot(report->run.device)->census : NULL;
     if (census && reasons[census->state])

@@ -81,7 +81,8 @@ static void explain_failure(struct report *report, struct failure *failure) {
     report->requested = failure->request;
     report->tensor = shape_of(&run->subject->catalog, incident->shape);
     if (host_memory_rule(report, failure)) return;
-    if (!run->device || !run->device->moment.card.was_seen || !run->device->total) {
+    if (!run->device || !run->device->moment.card.was_seen || !run->device->total ||
+        is_summed_up(run->subject, incident->position)) {
         conclude(report, CAUSE_UNKNOWN, "An allocation failed (%s), and the card's state could not be read.",
                  request_phrase(failure).text);
         blame(report, run->subject, incident->stack, failure->request);
@@ -190,6 +191,8 @@ static void write_headline(struct report *report) {
                                                : "its ending");
     } else if (run->is_requested) {
         append_text(line, "%s asked for this report", who);
+    } else if (run->caught && has_shrunk(run->subject, run->caught)) {
+        append_text(line, "the job caught an out-of-memory error and went on with a smaller batch, %s", who);
     } else if (run->outcome == OUTCOME_HEALTHY && !run->subject->is_alive && !is_snapshot(run->subject) &&
                run->subject->header.end.how != ENDING_DETACHED) {
         append_text(line, "the job ended well, %s", who);
@@ -210,6 +213,11 @@ static void say_whether_fatal(struct report *report) {
     else if (is_cut(run->subject))
         add_evidence(report, "The record is cut (%s), so whether this failure was the last is unknown.",
                      why_cut(run->subject));
+    else if (!run->incident->was_raised && run->incident->later_allocations && !is_snapshot(run->subject))
+        add_evidence(report,
+                     "That the job ended on this failure is inferred: it made %" PRIu64
+                     " more allocation%s, and then ended.",
+                     run->incident->later_allocations, plural(run->incident->later_allocations));
 }
 
 static bool may_be_fixed(const struct report *report) {
@@ -221,7 +229,8 @@ static bool may_be_fixed(const struct report *report) {
         !first_property(&run->subject->catalog, PROPERTY_PYTHON) ||
         !first_property(&run->subject->catalog, PROPERTY_INVOCATION))
         return false;
-    if (report->cause == CAUSE_NONE) return report->growth_per_step;
+    if (report->cause == CAUSE_NONE)
+        return report->growth_per_step || (run->caught && has_shrunk(run->subject, run->caught));
     return run->outcome == OUTCOME_FAILURE && report->cause != CAUSE_HOST_MEMORY && report->cause != CAUSE_UNKNOWN &&
            report->cause != CAUSE_OTHER_PROCESS && report->cause != CAUSE_OUTSIDE_ALLOCATOR;
 }
@@ -251,6 +260,7 @@ char *make_report(struct report *report, const struct run_options *options) {
     } else {
         explain_health(report);
     }
+    tell_of_caught_failure(report);
     settle_remedies(report, &failure);
     free(failure.growth.sites.items);
     free(failure.replays.variants.items);

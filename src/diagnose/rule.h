@@ -65,6 +65,9 @@ void explain_unknown_ending(struct report *);
 void explain_cut_record(struct report *);
 void explain_health(struct report *);
 
+/* Where the verdict is not about a failure, but one that the job caught matters to it. */
+void tell_of_caught_failure(struct report *);
+
 void explain_dump_alone(struct report *);
 void say_what_stands_for_card(struct report *, const struct device *);
 void note_snapshot_limits(struct report *);

@@ -10,7 +10,7 @@ static bool is_mendable(const struct report *report) {
     const struct run *run = &report->run;
     bool has_failed = has_run_out(report) && report->cause != CAUSE_HOST_MEMORY;
     return run->device && run->device->total &&
-           (has_failed || (report->cause == CAUSE_NONE && report->growth_per_step));
+           (has_failed || run->caught || (report->cause == CAUSE_NONE && report->growth_per_step));
 }
 
 /* A scheduler's or a container's launcher would start the job outside the simulator. */
@@ -76,7 +76,7 @@ char *find_twin(struct twin *twin, const struct report *report) {
     copy_environment(twin, &run->subject->catalog);
     copy_card(twin, run);
 
-    bool is_leak = report->cause == CAUSE_GROWTH || report->cause == CAUSE_NONE;
+    bool is_leak = report->cause == CAUSE_GROWTH || (report->cause == CAUSE_NONE && !run->caught);
     twin->mark = (struct mark){.steps = MAXIMUM(run->subject->steps, 1),
                                .growth_per_step = is_leak ? report->growth_per_step : 0};
     if (report->phase == PHASE_EVALUATION && run->device->moment.trained_steps > MOST_STEPS_TO_REPEAT)

@@ -2,23 +2,21 @@
 
 #include "base/text.h"
 #include "passes/error_codes.h"
-#include "sites/frames.h"
-
-#include <signal.h>
+#include "sites/shapes.h"
 
 enum {
     KEPT_FIRST = 16,
-    /* Clean-up after a fatal failure allocates a little. More than this on the same card is a job that went on. */
+    /* Clean-up after a fatal failure allocates a little. More than this on the same card is a thread that went on. */
     ALLOCATIONS_OF_A_RECOVERY = 64,
     ALLOCATIONS_ELSEWHERE = 100000,
-    /* A job that ends this long after an error that it could have handled did not end on it. */
-    ERROR_MEMORY_MS = 60000,
 };
 
 static void add_incident(struct process *process, struct incident incident, uint64_t device_plus_one,
                          const struct trace_reader *reader) {
     incident.position = reader->position;
     incident.time = reader->time;
+    incident.thread = reader->thread;
+    if (is_main_thread(process, reader->thread)) process->ends_with_traceback = false;
     incident.device = device_plus_one <= TRACE_MAX_DEVICES ? (int)device_plus_one - 1 : -1;
     incident.allocations_before = process->allocations;
     if (process->incidents.count == MAX_INCIDENTS) {
@@ -37,11 +35,18 @@ static bool is_torch_attempt(const struct incident *incident) {
            (incident->flags & (MEMORY_BY_TORCH | MEMORY_FROM_BLOCKS)) == MEMORY_BY_TORCH;
 }
 
+/* Autograd's threads work for the one that called backward, which is nearly always the main one. */
+static bool is_own_thread(const struct process *process, const struct incident *incident, uint64_t thread) {
+    return !incident->thread || incident->thread == thread ||
+           (process->catalog.stacks.items[incident->stack].node && is_main_thread(process, thread));
+}
+
 static bool is_probe(uint64_t flags) { return flags & MEMORY_UNCONFIRMED && flags & MEMORY_ON_HOST; }
 
 static bool has_open_failure(const struct process *process) {
     FOR_EACH (incident, process->incidents)
-        if (!incident->is_error && !incident->was_overcome && !is_unconfirmed(incident)) return true;
+        if (!incident->is_error && !incident->was_overcome && !incident->was_outlived && !is_unconfirmed(incident))
+            return true;
     return false;
 }
 
@@ -71,10 +76,11 @@ void note_failure(struct process *process, const struct failure_record *failure,
     size_t kept = 0;
     FOR_EACH (earlier, process->incidents) {
         if (failure->flags & MEMORY_BY_TORCH && is_torch_attempt(earlier) && !earlier->later_allocations &&
-            (uint64_t)earlier->device + 1 == failure->device) {
+            is_own_thread(process, earlier, reader->thread) && (uint64_t)earlier->device + 1 == failure->device) {
             incident.code = CUDA_OUT_OF_MEMORY;
             process->failures--;
         } else {
+            if (failure->flags & MEMORY_FROM_BLOCKS) earlier->retry_size = 0;
             process->incidents.items[kept++] = *earlier;
         }
     }
@@ -104,7 +110,7 @@ void note_error(struct process *process, const struct error_record *error, const
                  error->device, reader);
 }
 
-static bool is_same_place(const struct catalog *catalog, uint32_t a, uint32_t b) {
+bool is_same_place(const struct catalog *catalog, uint32_t a, uint32_t b) {
     const struct stack_record *first = &catalog->stacks.items[a], *second = &catalog->stacks.items[b];
     if (first->python || first->forward) return first->python == second->python && first->forward == second->forward;
     return a && a == b;
@@ -122,86 +128,32 @@ static void follow_failure(struct process *process, struct incident *failure, ui
                             failure->later_allocations >= ALLOCATIONS_OF_A_RECOVERY;
 }
 
-void note_allocation(struct process *process, uint64_t device, uint32_t stack, uint64_t size, bool on_host) {
+void note_allocation(struct process *process, const struct later_allocation *later, const struct trace_reader *reader) {
     process->allocations++;
+    if (!process->incidents.count) return;
+    if (is_main_thread(process, reader->thread)) process->ends_with_traceback = false;
     for (size_t i = process->incidents.count; i--;) {
         struct incident *incident = &process->incidents.items[i];
-        if (process->allocations - incident->allocations_before > ALLOCATIONS_ELSEWHERE) {
+        uint64_t since = process->allocations - incident->allocations_before;
+        if (since > ALLOCATIONS_ELSEWHERE) {
             if (incident->was_overcome) return;
             incident->was_overcome = true;
         }
-        if (incident->was_overcome) continue;
-        bool is_alike = on_host == !!(incident->flags & MEMORY_ON_HOST) &&
-                        (on_host || incident->device < 0 || (uint64_t)incident->device == device);
-        if (incident->is_error)
-            incident->was_overcome = is_alike && !is_sticky(incident->call, incident->code);
-        else if (is_alike)
-            follow_failure(process, incident, stack, size);
+        if (i < KEPT_FIRST && later->instance == incident->instance && later->size > incident->retry_size &&
+            is_same_place(&process->catalog, incident->stack, later->stack))
+            incident->retry_size = later->size;
+        bool is_alike = later->is_on_host == !!(incident->flags & MEMORY_ON_HOST) &&
+                        (later->is_on_host || incident->device < 0 || (uint64_t)incident->device == later->device);
+        if (incident->was_overcome || !is_alike) continue;
+        bool is_workers_error = incident->is_error && !is_main_thread(process, incident->thread);
+        if (!is_workers_error && !is_own_thread(process, incident, reader->thread))
+            incident->was_outlived |=
+                since >= ALLOCATIONS_OF_A_RECOVERY || is_same_place(&process->catalog, incident->stack, later->stack);
+        else if (incident->is_error)
+            incident->was_overcome = !is_sticky(incident->call, incident->code);
+        else
+            follow_failure(process, incident, later->stack, later->size);
     }
-}
-
-static bool only_asks_for_a_gpu(const struct process *process, const struct incident *error) {
-    const char *const *questions =
-        TEXTS("is_available", "device_count", "GetDeviceCount", "DeviceGetCount", "list_physical_devices");
-    struct frames frames = merged_frames(&process->places, error->stack);
-    bool asks = contains_any(error->call, questions), insists = false;
-    FOR_EACH (frame, frames.list) {
-        const char *function = frame->at.function ? frame->at.function : "";
-        asks |= contains_any(function, questions);
-        insists |= contains_any(function, TEXTS("_lazy_init", "ensure_non_zero"));
-    }
-    free(frames.list.items);
-    return asks && !insists;
-}
-
-void excuse_probes(struct process *process) {
-    FOR_EACH (error, process->incidents)
-        if (error->is_error && !error->was_overcome && !is_sticky(error->call, error->code))
-            error->was_overcome = only_asks_for_a_gpu(process, error);
-}
-
-bool ended_well(const struct process *process) { return is_good_end(process->header.end); }
-
-bool was_stopped_from_outside(const struct process *process) {
-    const struct trace_end *end = &process->header.end;
-    if (end->how == ENDING_OOM_KILLER) return true;
-    return end->how == ENDING_SIGNAL &&
-           (end->code == SIGKILL || end->code == SIGTERM || end->code == SIGINT || end->code == SIGHUP);
-}
-
-static bool is_recent(const struct process *process, const struct incident *incident) {
-    uint64_t end = process->header.end.time ? process->header.end.time : process->last_time;
-    return !process->is_alive && !was_stopped_from_outside(process) && end <= incident->time + ERROR_MEMORY_MS;
-}
-
-static bool can_be_blamed(const struct process *process, const struct incident *error) {
-    if (is_sticky(error->call, error->code)) return true;
-    return !error->is_nested && !ended_well(process) && is_recent(process, error);
-}
-
-struct ending_incidents find_ending_incidents(const struct process *process) {
-    const struct incident *failure = NULL, *first_error = NULL, *last_error = NULL, *sticky = NULL;
-    FOR_EACH (incident, process->incidents) {
-        if (incident->was_overcome) continue;
-        if (!incident->is_error) {
-            if (is_unconfirmed(incident) && (failure || !is_recent(process, incident))) continue;
-            /* The latest, as a search for a batch size ends on its smallest; but not one made while cleaning up. */
-            if (!sticky && (!failure || !failure->later_allocations || incident->size >= failure->size ||
-                            is_same_place(&process->catalog, failure->stack, incident->stack)))
-                failure = incident;
-            continue;
-        }
-        if (!first_error) first_error = incident;
-        if (can_be_blamed(process, incident)) last_error = incident;
-        if (!sticky && is_sticky(incident->call, incident->code)) sticky = incident;
-    }
-    /* An error straight after a failure is its echo, as when cuBLAS cannot allocate its handle. */
-    if (failure && (!last_error || !failure->later_allocations)) {
-        bool has_echo = last_error && last_error->position > failure->position;
-        return (struct ending_incidents){failure, has_echo ? last_error : failure};
-    }
-    if (!last_error) return (struct ending_incidents){0};
-    return (struct ending_incidents){sticky ? sticky : first_error, last_error};
 }
 
 bool reached_the_job(const struct process *process, const struct incident *incident) {
@@ -209,4 +161,39 @@ bool reached_the_job(const struct process *process, const struct incident *incid
     if (!(incident->flags & MEMORY_FROM_BLOCKS)) return !incident->was_retried;
     const struct place *place = place_of(process, incident->stack);
     return !(place->in_cudnn && place->category == CATEGORY_WORKSPACE);
+}
+
+/* Whether that place had made tensors of the retry's size before, so that the job only skipped an outsized input. */
+static bool is_usual_size(const struct process *process, const struct incident *failure) {
+    const struct shape_record *failed = shape_of(&process->catalog, failure->shape);
+    if (!failed || !failed->rank) return false;
+    double retried = count_elements(failed) * (double)failure->retry_size / (double)failure->size;
+    for (uint32_t stack = 0; stack < process->stack_uses.count; stack++) {
+        for (int i = 0; i < SHAPE_RECORDS && is_same_place(&process->catalog, failure->stack, stack); i++) {
+            const struct stack_use *use = &process->stack_uses.items[stack];
+            const struct shape_record *earlier = shape_of(&process->catalog, use->largest[i].shape);
+            if (earlier && use->largest[i].position < failure->position && earlier->rank == failed->rank &&
+                (earlier->sizes[0] == failed->sizes[0] ||
+                 earlier->sizes[failed->rank - 1] == failed->sizes[failed->rank - 1] || failed->rank == 1) &&
+                count_elements(earlier) < retried * 1.05 && count_elements(earlier) > retried * 0.6)
+                return true;
+        }
+    }
+    return false;
+}
+
+bool has_shrunk(const struct process *process, const struct incident *failure) {
+    enum { MOST_PERCENT = 95 }; /* Accelerate takes off a tenth at a time */
+    return failure->retry_size && failure->retry_size <= failure->size / 100 * MOST_PERCENT &&
+           !is_usual_size(process, failure);
+}
+
+const struct incident *find_caught_failure(const struct process *process) {
+    const struct incident *first = NULL;
+    FOR_EACH (incident, process->incidents) {
+        if (!is_torch_exception(process, incident) || !(incident->was_overcome || ended_well(process))) continue;
+        if (has_shrunk(process, incident)) return incident;
+        if (!first) first = incident;
+    }
+    return first;
 }

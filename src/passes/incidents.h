@@ -1,4 +1,4 @@
-/* Follows failures and errors through a trace, to tell those that the job got past from the one that it ended on. */
+/* Follows failures and errors through a trace, to see what each thread did after them. */
 #ifndef VRAMTRACE_PASSES_INCIDENTS_H
 #define VRAMTRACE_PASSES_INCIDENTS_H
 
@@ -9,15 +9,17 @@ enum { MAX_INCIDENTS = 128, MAX_ERROR_KINDS = 64 };
 void note_failure(struct process *, const struct failure_record *, const struct trace_reader *,
                   bool follows_smaller_block);
 void note_error(struct process *, const struct error_record *, const struct trace_reader *);
-void note_allocation(struct process *, uint64_t device, uint32_t stack, uint64_t size, bool on_host);
 
-/* What a process that ended badly, or is still running, ended on. */
-struct ending_incidents {
-    const struct incident *cause; /* the failure, or the first error; NULL if there is none */
-    const struct incident *last;
+struct later_allocation {
+    uint64_t device, size;
+    uint32_t stack;
+    uint16_t instance;
+    bool is_on_host;
 };
 
-struct ending_incidents find_ending_incidents(const struct process *);
+void note_allocation(struct process *, const struct later_allocation *, const struct trace_reader *);
+
+bool is_same_place(const struct catalog *, uint32_t stack, uint32_t other_stack);
 
 /* A failure of a call that has no hook shows only by the job's asking CUDA what to call it. */
 static inline bool asks_for_error_text(const char *call) { return strstr(call, "GetError"); }
@@ -30,13 +32,20 @@ static inline bool is_lack_of_memory(const struct incident *incident) {
     return incident->is_error ? incident->met_full_card : !(incident->flags & MEMORY_ON_HOST);
 }
 
-/* Asking whether there is a GPU fails where there is none, and the job goes on. This needs the stacks' symbols. */
-void excuse_probes(struct process *);
-
-bool ended_well(const struct process *);
-bool was_stopped_from_outside(const struct process *);
+static inline bool ended_well(const struct process *process) { return is_good_end(process->header.end); }
 
 /* Whether the job itself saw the failure, unlike one that an allocator retried or cuDNN swallowed. */
 bool reached_the_job(const struct process *, const struct incident *);
+
+/* PyTorch raised it, so a job that did not end on that exception has caught it. */
+static inline bool is_torch_exception(const struct process *process, const struct incident *incident) {
+    return incident->flags & MEMORY_FROM_BLOCKS && reached_the_job(process, incident);
+}
+
+/* The job came back to that place, and has asked for less there than it did before. */
+bool has_shrunk(const struct process *, const struct incident *failure);
+
+/* The first of PyTorch's failures after which the job went on with less, or else the first that it caught; or NULL. */
+const struct incident *find_caught_failure(const struct process *);
 
 #endif

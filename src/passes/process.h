@@ -14,7 +14,8 @@ enum { TIMELINE_POINTS = 120, MAX_STEP_SAMPLES = 256, MAX_LOCAL_PEAKS = 2048 };
 /* A failed allocation or an error, and what the job did next. */
 struct incident {
     uint64_t position, time;
-    int device; /* -1 if unknown */
+    uint64_t thread; /* zero if unknown */
+    int device;      /* -1 if unknown */
     uint32_t stack;
     const char *call; /* "" for PyTorch's allocator */
     bool is_error;
@@ -27,9 +28,12 @@ struct incident {
     bool is_nested;
     bool met_full_card; /* a library's error, which is then taken for a failed allocation */
 
-    uint64_t later_allocations;
+    uint64_t later_allocations; /* by its own thread */
+    uint64_t retry_size;        /* the most that the same place has got since the process's latest failure */
     bool was_retried;           /* the same place got its memory afterwards */
-    bool was_overcome;          /* or the job clearly went on */
+    bool was_overcome;          /* or its thread clearly went on, or the job ended on something else */
+    bool was_outlived;          /* other threads went on */
+    bool was_raised;            /* as the exception that ended the job */
     bool follows_smaller_block; /* of the same operation */
 };
 
@@ -126,6 +130,7 @@ struct process {
     ARRAY(struct incident) incidents; /* the first few and the latest */
     ARRAY(struct error_count) errors;
     uint64_t failures, retried_by_torch, allocations;
+    bool ends_with_traceback; /* its main thread printed one, and neither allocated nor failed after that */
     ARRAY(uint64_t) report_requests;
     struct censuses censuses;
     uint64_t count_mismatches; /* times that PyTorch's totals differed from ours */
@@ -147,6 +152,10 @@ void load_places(struct process *);
 
 /* It was converted from one of PyTorch's snapshots, so it has no pid, host or ending. */
 static inline bool is_snapshot(const struct process *process) { return process->header.snapshot; }
+
+static inline bool is_main_thread(const struct process *process, uint64_t thread) {
+    return thread == process->header.pid || thread == process->header.own_pid;
+}
 
 static inline bool lacks_history(const struct process *process) {
     return is_snapshot(process) && !(process->header.snapshot & SNAPSHOT_HAS_HISTORY);

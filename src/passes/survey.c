@@ -1,7 +1,7 @@
 #include "passes/survey.h"
 
 #include "base/system.h"
-#include "passes/incidents.h"
+#include "passes/ending.h"
 #include "passes/totals.h"
 #include "sites/shapes.h"
 #include "trace/header.h"
@@ -106,7 +106,9 @@ static void on_block(struct survey *survey, const struct block_record *block) {
     count_use(survey, stack);
     if (catalog_shape_id(&survey->process->catalog, block->shape) && stack < survey->process->stack_uses.count)
         note_shape(survey->process, stack, (uint32_t)block->shape, survey->reader.position);
-    note_allocation(survey->process, block->device, stack, block->size, false);
+    note_allocation(survey->process,
+                    &(struct later_allocation){block->device, block->size, stack, (uint16_t)block->instance, false},
+                    &survey->reader);
 }
 
 static void on_allocation(void *listener, const struct allocation *allocation, bool added) {
@@ -131,7 +133,9 @@ static void on_allocation(void *listener, const struct allocation *allocation, b
         raise_peaks(survey, device);
         count_use(survey, allocation->stack);
     }
-    note_allocation(process, allocation->device, allocation->stack, allocation->size, on_host);
+    note_allocation(process,
+                    &(struct later_allocation){allocation->device, allocation->size, allocation->stack, 0, on_host},
+                    &survey->reader);
 }
 
 static void on_failure(struct survey *survey, const struct failure_record *failure) {
@@ -190,6 +194,7 @@ static void apply(struct survey *survey, const struct record *record) {
     case RECORD_CARD: survey->is_card_full = record->card.free < NEARLY_FULL; break;
     case RECORD_FAILURE: on_failure(survey, &record->failure); break;
     case RECORD_ERROR: note_error(process, &record->error, &survey->reader); break;
+    case RECORD_TRACEBACK: process->ends_with_traceback = true; break;
     case RECORD_STEP: process->marked_steps++; break;
     case RECORD_REPORT: PUSH(process->report_requests, survey->reader.position); break;
     case RECORD_CHECKPOINT: on_checkpoint(survey); break;
@@ -258,7 +263,7 @@ struct process *survey_contents(const char *path, const struct trace_contents *c
     end_survey(&survey);
     process->places.boundary = boundary;
     if (process->incidents.count) load_places(process);
-    excuse_probes(process);
+    judge_ending(process);
     return process;
 }
 

@@ -22,10 +22,11 @@ void add_totals(struct bytes *bytes, const struct playback *playback) {
         if (use->count) add_stack_use(bytes, (uint64_t)(use - process->stack_uses.items), use);
     FOR_EACH (incident, process->incidents) {
         uint64_t state = incident->is_error * INCIDENT_IS_ERROR | incident->is_nested * INCIDENT_IS_NESTED |
-                         incident->was_retried * INCIDENT_WAS_RETRIED | incident->was_overcome * INCIDENT_WAS_OVERCOME;
+                         incident->was_retried * INCIDENT_WAS_RETRIED | incident->was_overcome * INCIDENT_WAS_OVERCOME |
+                         incident->was_outlived * INCIDENT_WAS_OUTLIVED | incident->retry_size << INCIDENT_RETRY_SHIFT;
         ADD_ROW(bytes, RECORD_INCIDENT, incident, incident->position, incident->time, (uint64_t)(incident->device + 1),
                 incident->stack, catalog_text_id(&process->catalog, incident->call), incident->size, incident->flags,
-                incident->code, state, incident->allocations_before, incident->later_allocations);
+                incident->code, state, incident->allocations_before, incident->later_allocations, incident->thread);
     }
     FOR_EACH (error, process->errors)
         ADD_ROW(bytes, RECORD_ERROR_COUNT, error, .call = catalog_text_id(&process->catalog, error->call),
@@ -84,6 +85,9 @@ static void restore_incident(struct process *process, const struct incident_reco
                            .code = (uint32_t)record->code,
                            .is_nested = record->state & INCIDENT_IS_NESTED,
                            .later_allocations = record->later_allocations,
+                           .thread = record->thread,
+                           .retry_size = record->state >> INCIDENT_RETRY_SHIFT,
+                           .was_outlived = record->state & INCIDENT_WAS_OUTLIVED,
                            .was_retried = record->state & INCIDENT_WAS_RETRIED,
                            .was_overcome = record->state & INCIDENT_WAS_OVERCOME});
 }

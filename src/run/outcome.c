@@ -61,7 +61,7 @@ static struct candidate consider(struct process *process) {
                                   incident->time};
     }
     /* An engine's parent stops it, and ends on an exception of its own that says only that. */
-    const char *exception = last_property(&process->catalog, PROPERTY_EXCEPTION);
+    const char *exception = uncaught_exception(&process->catalog);
     if (exception && framework_that_refuses(exception) && !ended_well(process) && !launch_ended_well(process))
         return (struct candidate){process, OUTCOME_UNEXPLAINED, 5, process->last_time};
     if (is_cut(process)) {
@@ -128,6 +128,24 @@ struct process *fullest_process(const struct run *run) {
     return fullest;
 }
 
+/* The first to catch one is the subject, as other ranks may only have followed it. */
+static void turn_to_caught_failure(struct run *run) {
+    struct process *catcher = NULL;
+    FOR_EACH (process, run->processes) {
+        const struct incident *caught = find_caught_failure(*process);
+        if (!caught || (run->caught && run->caught->time <= caught->time)) continue;
+        run->caught = caught;
+        catcher = *process;
+    }
+    if (!catcher) return;
+    turn_to(run, catcher, run->caught);
+    run->is_survived = run->options->shows_caught;
+    if (run->is_survived)
+        run->outcome = OUTCOME_FAILURE;
+    else
+        run->incident = run->last_incident = NULL;
+}
+
 void find_outcome(struct run *run) {
     struct candidate best = {0};
     FOR_EACH (process, run->processes) {
@@ -139,6 +157,9 @@ void find_outcome(struct run *run) {
             best.process ? fatal_incident(best.process) : NULL);
     run->is_survived = run->incident && run->incident->was_overcome;
     if (run->incident && !run->is_survived) run->last_incident = find_ending_incidents(run->subject).last;
+    bool was_only_stopped = run->outcome == OUTCOME_KILLED && was_stopped_from_outside(run->subject);
+    if (run->outcome == OUTCOME_HEALTHY || (was_only_stopped && run->options->shows_caught))
+        turn_to_caught_failure(run);
 }
 
 bool turn_to_alert(struct run *run, struct process *process, uint64_t after) {
@@ -151,6 +172,7 @@ bool turn_to_alert(struct run *run, struct process *process, uint64_t after) {
     run->is_requested = request > after && (!latest || request > latest->position);
     if (run->is_requested) latest = NULL;
     turn_to(run, process, latest);
+    run->caught = NULL;
     run->outcome = latest ? OUTCOME_FAILURE : OUTCOME_HEALTHY;
     run->is_survived = latest && (latest->was_overcome || ended_well(process));
     return latest || run->is_requested;

@@ -82,6 +82,18 @@ bool open_file_of(const struct run *run, const struct trace_file *file, struct t
         contents, &(struct snapshot_source){file->path, rank_of_snapshot(&run->files, file->path), options->card});
 }
 
+/* An exception can come long after its failure, which a summary may stand for by then. */
+static void reach_back_to_ending(struct process **process, const struct boundary *boundary) {
+    const struct incident *fatal = fatal_incident(*process);
+    struct trace_contents whole;
+    if (!fatal || !is_summed_up(*process, fatal->position) || (*process)->contents.extent != EXTENT_LATEST ||
+        !open_contents(&whole, (*process)->path, EXTENT_EVERYTHING))
+        return;
+    struct process *resurveyed = survey_contents((*process)->path, &whole, boundary);
+    free_process(*process);
+    *process = resurveyed;
+}
+
 static bool survey_file(struct run *run, const struct trace_file *trace) {
     struct trace_contents contents;
     bool is_open = open_file_of(run, trace, &contents);
@@ -90,6 +102,7 @@ static bool survey_file(struct run *run, const struct trace_file *trace) {
     else
         PUSH(run->files.left_out,
              (struct left_out){format_text("%s", trace->path), format_text("%s", contents.problem), true, false});
+    if (is_open) reach_back_to_ending(&LAST(run->processes), &run->options->boundary);
     return is_open;
 }
 

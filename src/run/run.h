@@ -3,7 +3,7 @@
 #define VRAMTRACE_RUN_RUN_H
 
 #include "base/cards.h"
-#include "passes/incidents.h"
+#include "passes/ending.h"
 #include "run/discovery.h"
 
 enum { SMALLEST_CROWD = 9 };
@@ -14,6 +14,7 @@ struct run_options {
     const char *watched;   /* a trace that is never thinned out */
     uint64_t alerts_after; /* a position in that trace */
     bool shows_alert;      /* its latest failure or request, whether or not the job survived it */
+    bool shows_caught;     /* as its failure, one that the job caught, unless something worse happened */
     bool shows_end;        /* each card as the trace ends, rather than at the failure or the peak */
     bool all_launches;
     bool takes_snapshots;
@@ -64,8 +65,9 @@ struct run {
     struct process *subject; /* the process that the outcome is about, or the one with the highest peak */
     struct device *device;   /* likewise; NULL if it used none */
     const struct incident *incident, *last_incident;
-    bool is_survived;  /* the incident is shown although the job got past it */
-    bool is_requested; /* by vramtrace_report() */
+    const struct incident *caught; /* by the subject, in a run with no other news: see find_caught_failure */
+    bool is_survived;              /* the incident is shown although the job got past it */
+    bool is_requested;             /* by vramtrace_report() */
 };
 
 /* Returns the reason for failure, or NULL. The options must outlive the run. */

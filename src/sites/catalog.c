@@ -34,11 +34,20 @@ static void infer_blind_spots(struct catalog *catalog, enum property key) {
     if (key == PROPERTY_TORCH) catalog->unseen |= unseen_in_torch(torch_version(catalog));
 }
 
+static void add_exception(struct catalog *catalog, const struct exception_record *exception) {
+    if (exception->text)
+        PUSH(catalog->exceptions, *exception);
+    else if (catalog->exceptions.count)
+        LAST(catalog->exceptions).flags |= exception->flags;
+}
+
 static void add_property(struct catalog *catalog, const struct property_record *property) {
     PUSH(catalog->properties, *property);
     for (enum property key = 0; key < PROPERTY_COUNT; key++) {
         if (strcmp(catalog_text(catalog, property->key), property_key(key)) != 0) continue;
         if (key == PROPERTY_COMMAND) mask_command(catalog, property->value);
+        if (key == PROPERTY_EXCEPTION)
+            add_exception(catalog, &(struct exception_record){property->value, .flags = EXCEPTION_IS_UNREAD});
         if (!catalog->values[key].is_set) catalog->values[key].first = property->value;
         catalog->values[key].last = property->value;
         catalog->values[key].is_set = true;
@@ -83,6 +92,7 @@ void catalog_add(struct catalog *catalog, const struct record *original) {
         break;
     case RECORD_MODULE: PUSH(catalog->modules, record.module); break;
     case RECORD_PROPERTY: add_property(catalog, &record.property); break;
+    case RECORD_EXCEPTION: add_exception(catalog, &record.exception); break;
     case RECORD_BLIND_SPOT: catalog->unseen |= record.blind_spot.unseen; break;
     default: break;
     }
@@ -102,6 +112,7 @@ void catalog_free(struct catalog *catalog) {
     free(catalog->symbols.items);
     free(catalog->sources.items);
     free(catalog->commands.items);
+    free(catalog->exceptions.items);
 }
 
 uint64_t catalog_text_id(const struct catalog *catalog, const char *text) {
@@ -116,6 +127,11 @@ const char *first_property(const struct catalog *catalog, enum property key) {
 
 const char *last_property(const struct catalog *catalog, enum property key) {
     return catalog->values[key].is_set ? catalog_text(catalog, catalog->values[key].last) : NULL;
+}
+
+const char *uncaught_exception(const struct catalog *catalog) {
+    bool has_one = catalog->exceptions.count && !(LAST(catalog->exceptions).flags & EXCEPTION_WAS_HANDLED);
+    return has_one ? catalog_text(catalog, LAST(catalog->exceptions).text) : NULL;
 }
 
 const char *stored_source(const struct catalog *catalog, const char *file, int line) {

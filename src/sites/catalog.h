@@ -22,8 +22,9 @@ struct catalog {
     ARRAY(struct symbol_record) symbols;
     ARRAY(struct source_record) sources;
     ARRAY(struct card_process_record) commands; /* of neighbours */
-    bool is_from_here;                          /* so that a file at one of its paths may be the job's */
-    uint64_t sources_read_at;                   /* a file that changed later is not what the job ran */
+    ARRAY(struct exception_record) exceptions;
+    bool is_from_here;        /* so that a file at one of its paths may be the job's */
+    uint64_t sources_read_at; /* a file that changed later is not what the job ran */
 };
 
 void catalog_init(struct catalog *);
@@ -48,6 +49,9 @@ static inline uint32_t catalog_shape_id(const struct catalog *catalog, uint64_t 
 /* The value when it was first or last recorded, or NULL. */
 const char *first_property(const struct catalog *, enum property key);
 const char *last_property(const struct catalog *, enum property key);
+
+/* Its type and message, or NULL. */
+const char *uncaught_exception(const struct catalog *);
 
 /* The latest text that the trace has for the line, or NULL. */
 const char *stored_source(const struct catalog *, const char *file, int line);

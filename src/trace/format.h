@@ -374,7 +374,8 @@ struct node_run_record {
     uint64_t forward;
 };
 
-/* A census is a search of Python's heap for what keeps each tensor. Its findings come between its two records. */
+/* A census is a search of Python's heap for what keeps each tensor. Its findings come between its two records.
+ * More findings and another end may follow, from a search made as the job ended. */
 enum census_state {
     CENSUS_BEGUN,
     CENSUS_WHOLE,
@@ -383,6 +384,11 @@ enum census_state {
     CENSUS_UNSUPPORTED,
     CENSUS_TOO_MANY,
     CENSUS_TURNED_OFF,
+    CENSUS_HEAP_TOO_LARGE, /* this and the next are why the process was not copied */
+    CENSUS_TOO_MUCH_PINNED,
+    CENSUS_NO_ROOM,
+    CENSUS_UNSAFE_KERNEL,
+    CENSUS_UNSAFE_LIBRARY,
     CENSUS_STATES,
 };
 
@@ -424,6 +430,26 @@ struct module_path_record {
 static inline uint16_t instance_of(uint64_t module_address) {
     return (uint16_t)((module_address * 0x9e3779b97f4a7c15 >> 32) % UINT16_MAX + 1);
 }
+
+enum exception_flags {
+    EXCEPTION_WAS_HANDLED = 1, /* the job printed it, and then exited with a failure */
+    EXCEPTION_HAS_CAUSE = 2,   /* it was raised from the one before it, and not only while that was being handled */
+    /* What is known of the words that were not stored. */
+    EXCEPTION_SPEAKS_OF_MEMORY = 4,
+    EXCEPTION_SPEAKS_OF_CUDA = 8,
+    EXCEPTION_QUOTES_FAILURE = 16,
+    EXCEPTION_IS_UNREAD = 32,
+};
+
+/* One of the chain that Python printed as the job ended, oldest first. With no text, more flags for the last. */
+struct exception_record {
+    uint64_t text; /* its type, a colon and what is harmless of its message */
+    uint64_t flags, time;
+    struct traceback_frame {
+        uint64_t function; /* hash_bytes of its name */
+        uint64_t line;
+    } frames[2]; /* the innermost first */
+};
 
 /* Something that the probe of `vramtrace fit` saw the job do. */
 struct note_record {

@@ -47,6 +47,7 @@ struct record {
         struct old_memory_record old_memory;
         struct baseline_end_record baseline_end;
         struct note_record note;
+        struct exception_record exception;
         struct allocator_call_record allocator_call;
         struct page_record page;
         struct checkpoint_end_record checkpoint_end;

@@ -77,7 +77,9 @@ enum record_class {
     ROW(56, HOLDER,         holder,         EVENT,      false)                       \
     ROW(57, HELD,           held,           EVENT,      false)                       \
     ROW(58, MODULE_PATH,    module_path,    EVENT,      false)                       \
-    ROW(59, TRAINING,       training,       SUMMARY,    false)
+    ROW(59, TRAINING,       training,       SUMMARY,    false)                       \
+    ROW(60, EXCEPTION,      exception,      FACT,       true)                        \
+    ROW(61, TRACEBACK,      empty,          EVENT,      false)
 
 /* A VARIABLE is copied from the job's environment, and is its own key. No other variable is ever stored. */
 #define PROPERTIES(FACT, VARIABLE)                                                                                \
@@ -98,7 +100,7 @@ enum record_class {
     FACT(TORCH_CUDA, "torch_cuda")                  /* The CUDA that it was built with */                         \
     FACT(ALLOCATOR_SETTINGS, "allocator_settings")  /* As PyTorch parsed them, each time that it did */           \
     FACT(ALLOCATOR_CALLS, "allocator_calls")        /* Present if empty_cache and the memory fraction are seen */ \
-    FACT(EXCEPTION, "exception")                    /* The line that names one which Python did not catch */      \
+    FACT(EXCEPTION, "exception")                    /* Before exceptions had a record: its text */                \
     VARIABLE(RANK, AT_START)                                                                                      \
     VARIABLE(LOCAL_RANK, AT_START)                                                                                \
     VARIABLE(WORLD_SIZE, AT_START)                                                                                \

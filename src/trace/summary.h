@@ -82,12 +82,14 @@ enum incident_state {
     INCIDENT_IS_NESTED = 2,
     INCIDENT_WAS_RETRIED = 4,
     INCIDENT_WAS_OVERCOME = 8,
+    INCIDENT_WAS_OUTLIVED = 16,
+    INCIDENT_RETRY_SHIFT = 8, /* the size of the retry lies above the flags */
 };
 
 struct incident_record {
     uint64_t position, time;
     uint64_t device; /* plus one */
-    uint64_t stack, call, size, flags, code, state, allocations_before, later_allocations;
+    uint64_t stack, call, size, flags, code, state, allocations_before, later_allocations, thread;
 };
 
 struct step_sample_record {

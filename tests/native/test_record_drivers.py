@@ -126,7 +126,8 @@ def test_nccls_probe_of_host_memory_is_no_failure(tmp_path, status):
     result = record(tmp_path, program(), "communicator", str(status), options=["host-pages=refused"], status=status)
     whole = report(tmp_path)
     assert (result.stderr, whole["verdict"]["failure"], whole["processes"][0]["failure_count"]) == ("", None, 0)
-    assert "went on from these errors: cudaErrorMemoryAllocation from cuMemCreate" in said(whole)
+    assert [error["call"] for error in whole["processes"][0]["errors"]] == ["cuMemCreate"]
+    assert "went on from" not in said(whole)
 
 
 def test_a_real_want_of_host_pages_still_is(tmp_path):

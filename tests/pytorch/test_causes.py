@@ -34,6 +34,7 @@ NO_LINE_AT_FAULT = {
     "no_room_for_a_context": "likewise",
     "budget_too_small": "it ends on an error of its own",
     "quick_exit": "likewise",
+    "then_its_own_error": "likewise",
 }
 # The simulator gave this one no context.
 CONTEXTS = {"no_room_for_a_context": 0}
@@ -85,6 +86,9 @@ FAILING = [
     ("unknown", "budget_too_small", "ended on ValueError", {"file": "endings"}),
     ("unknown", "quick_exit", "_exit(3)", {"file": "endings"}),
     ("unknown", "refused_with_room", "was free a moment later", {"file": "endings", **fails("cudaMalloc=2")}),
+    ("growth", "fallback_fails", "1 other allocation failed without ending", {"file": "recoveries"}),
+    ("working_set", "two_threads", "The request that failed was for 1.17 GiB", {"file": "recoveries"}),
+    ("unknown", "then_its_own_error", "ended on RuntimeError", {"file": "recoveries"}),
 ]  # fmt: skip
 
 
@@ -130,7 +134,15 @@ def test_healthy_job_raises_no_alarm(record, job, steps, failures):
     if job != "skips_large_batches":
         assert "ran out of memory" not in recording.job.stderr
     if job == "polls_and_peers":
-        assert "went on from these errors: cudaErrorNotReady" in said(report)
+        assert "cudaErrorNotReady" in str(report["processes"][0]["errors"]) and "went on from" not in said(report)
+
+
+def test_a_job_that_halves_its_batch_is_told_so(record):
+    recording = record("recoveries", "halves_its_batch")
+    assert recording.job.returncode == 0 and recording.report()["verdict"]["cause"] == "none"
+    printed = " ".join(recording.job.stderr.split())
+    assert "caught an out-of-memory error and went on with a smaller batch" in printed and "ended well" not in printed
+    assert "float32 [4096, 100000]" in printed and "25% of that" in printed and "Find a tested fix" in printed
 
 
 def test_batch_fits_once_shrunk_as_advised(record):

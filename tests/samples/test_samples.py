@@ -56,6 +56,8 @@ def test_its_text_and_advice_are_as_stored(sample, trace):
 def test_it_opens_whole_and_gives_the_same_figures(tmp_path, sample, trace):
     old = json.loads(gzip.decompress(sample.with_name(f"{trace.stem}.json.gz").read_bytes()))
     new = report(trace)
+    if sample.name.startswith("vllm_"):  # the answers that every healthy job gets are no longer called errors
+        old["note_kinds"].remove("harmless_errors")
     assert_still_there(old, new, "report")
     assert not any(process["cut"] for process in new["processes"])
     for command in [["report", "--html", tmp_path / "page.html"], ["export", "--format", "folded", "-o", "-"]]:

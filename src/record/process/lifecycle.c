@@ -8,6 +8,7 @@
 #include "record/cuda/deep_binding.h"
 #include "record/process/attach.h"
 #include "record/process/waits.h"
+#include "record/python/exception.h"
 #include "trace/header.h"
 
 #include <errno.h>
@@ -16,10 +17,11 @@
 
 static void note_exit(enum trace_ending how, int status) {
     if (!own_trace_path()) return;
+    struct trace_end end = {how, (uint32_t)status & 0xff, wall_clock_ms()};
+    if (end.code) record_handled_exception();
     await_census();
     flush_trace();
     recorder_state = RECORDER_OFF; /* a trace with an end may be added to from outside */
-    struct trace_end end = {how, (uint32_t)status & 0xff, wall_clock_ms()};
     TRACE_HEADER_SET(own_trace_path(), end, end);
     await_watcher((int)end.code);
 }

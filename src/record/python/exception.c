@@ -1,5 +1,6 @@
 #include "record/python/exception.h"
 
+#include "base/hash.h"
 #include "base/secrets.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -9,10 +10,11 @@
 #include "record/python/stack.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LONGEST_LINE = 2048, LONGEST_QUOTE = 600, ESCAPE = 0x1b };
+enum { LONGEST_LINE = 2048, LONGEST_QUOTE = 600, LONGEST_CHAIN = 4, ESCAPE = 0x1b };
 
 /* How libraries begin to say that memory is short, or may be. A job's own words can hold any secret, so a message is
  * stored only from one of these on. */
@@ -26,14 +28,24 @@ static const char *const memory_openings[] = {
     "Free memory on device", "Not enough memory. Please try"};
 /* clang-format on */
 
+struct exception {
+    struct exception_record record;
+    char quote[LONGEST_QUOTE + sizeof "..."];
+};
+
 /* Only the main thread reads and writes it. */
 static struct {
     char line[LONGEST_LINE];
     size_t length;
     size_t margin; /* what stands before each line of the traceback, such as "[rank0]: " */
     bool is_in_colour_code, is_in_traceback, must_begin_at_top, has_one;
-    enum { AFTER_OTHER, AFTER_HEADER, AFTER_IGNORED, AFTER_LINK } after;
+    enum { AFTER_OTHER, AFTER_HEADER, AFTER_IGNORED, AFTER_CONTEXT, AFTER_CAUSE } after;
+    struct exception_record begun;
+    struct exception chain[LONGEST_CHAIN]; /* the latest that were printed; handled ones wait here for the exit */
+    size_t chained;
 } output;
+
+static bool is_on_main_thread(void) { return syscall(SYS_gettid) == getpid(); }
 
 static void forget_output(void) { memset(&output, 0, sizeof output); }
 ON(fork, forget_output);
@@ -58,7 +70,11 @@ static bool look_at_frame(void *data, const char *file, const char *function) {
 static void begin_traceback(void) {
     struct printer printer = {.is_uncaught = true};
     visit_python_stack(look_at_frame, &printer);
-    output.is_in_traceback = printer.is_uncaught || printer.may_be_hook;
+    if (output.after < AFTER_CONTEXT) output.chained = 0;
+    output.begun =
+        (struct exception_record){.flags = (printer.is_uncaught || printer.may_be_hook ? 0 : EXCEPTION_WAS_HANDLED) |
+                                           (output.after == AFTER_CAUSE ? EXCEPTION_HAS_CAUSE : 0)};
+    output.is_in_traceback = true;
     output.must_begin_at_top = !printer.is_uncaught;
     output.after = AFTER_HEADER;
 }
@@ -76,37 +92,89 @@ static const char *words_on_memory(const char *message) {
     return first;
 }
 
-static void record_exception(const char *line) {
+/* The job's own words are not stored, but whether they are about the GPU decides what it ended on. */
+static uint64_t subject_of(const char *message) {
+    bool is_memory = strcasestr(message, "memory") || strcasestr(message, "alloc") || strstr(message, "OOM") ||
+                     strcasestr(message, "batch size") || strstr(message, "VRAM");
+    bool is_cuda = strstr(message, "CUDA") || strstr(message, "GPU") || strstr(message, "NVIDIA") ||
+                   strstr(message, "cudaError") || strcasestr(message, "cudnn") || strcasestr(message, "nccl");
+    return (is_memory ? EXCEPTION_SPEAKS_OF_MEMORY : 0) | (is_cuda ? EXCEPTION_SPEAKS_OF_CUDA : 0);
+}
+
+static void record_chain(void) {
+    for (size_t i = 0; i < output.chained && trace_lock(); i++) {
+        output.chain[i].record.text = trace_string(output.chain[i].quote);
+        trace_append(RECORD_EXCEPTION, &output.chain[i].record, sizeof output.chain[i].record);
+        trace_unlock();
+    }
+    output.chained = 0;
+    output.has_one = true;
+}
+
+static void read_exception(const char *line) {
     output.is_in_traceback = false;
     int type_length = (int)strcspn(line, ": ");
     if (line[type_length] == ' ') return; /* something else was printed in between */
     const char *message = line + type_length + strspn(line + type_length, ": "), *kept = words_on_memory(message);
-    char quote[LONGEST_QUOTE + sizeof "..."];
+    struct exception exception = {.record = output.begun};
+    char *quote = exception.quote;
     size_t length = (size_t)snprintf(quote, LONGEST_QUOTE, "%.*s%s%s%s", type_length, line, *message ? ": " : "",
                                      kept > message ? SECRET_MASK : "", kept > message && *kept ? " " : "");
     if (length >= LONGEST_QUOTE) return;
-    if (length + mask_secrets(quote + length, sizeof quote - length, kept, IN_COMMAND) > LONGEST_QUOTE)
+    if (length + mask_secrets(quote + length, sizeof exception.quote - length, kept, IN_COMMAND) > LONGEST_QUOTE)
         memcpy(quote + LONGEST_QUOTE, "...", sizeof "...");
-    record_property(PROPERTY_EXCEPTION, quote);
-    output.has_one = true;
+    exception.record.flags |= *kept ? 0 : subject_of(message);
+    exception.record.time = wall_clock_ms();
+    if (output.chained == LONGEST_CHAIN) memmove(output.chain, output.chain + 1, --output.chained * sizeof exception);
+    output.chain[output.chained++] = exception;
+    if (exception.record.flags & EXCEPTION_WAS_HANDLED)
+        RECORD(RECORD_TRACEBACK, empty, 0);
+    else
+        record_chain();
+}
+
+static void read_frame(const char *line) {
+    const char *number = strstr(line, "\", line "), *function = number ? strstr(number, ", in ") : NULL;
+    if (!function) return;
+    function += strlen(", in ");
+    output.begun.frames[1] = output.begun.frames[0];
+    output.begun.frames[0] = (struct traceback_frame){hash_bytes(function, strlen(function)),
+                                                      strtoull(number + strlen("\", line "), NULL, 10)};
+}
+
+/* A group of exceptions, a compiler's and a worker's all quote the failure further down. */
+static void read_further_line(const char *line) {
+    if (!strstr(line, "CUDA out of memory") && !strstr(line, "CUDA error: out of memory")) return;
+    if (output.chained)
+        output.chain[output.chained - 1].record.flags |= EXCEPTION_QUOTES_FAILURE;
+    else if (output.has_one)
+        RECORD(RECORD_EXCEPTION, exception, .flags = EXCEPTION_QUOTES_FAILURE);
 }
 
 static void read_line(const char *line) {
     const char *header = strstr(line, "Traceback (most recent call last):"), *file = strstr(line, "  File \"");
-    if (output.length <= output.margin && !header && output.has_one) return;
+    if (output.length <= output.margin && !header && (output.has_one || output.chained)) return;
     if (output.after == AFTER_HEADER && output.is_in_traceback) { /* the header may follow a progress bar on its line */
         output.margin = file ? (size_t)(file - line) : 0;
-        output.is_in_traceback = !output.must_begin_at_top || is_top_frame(line);
-    } else if (output.is_in_traceback) {
-        if (output.length > output.margin && line[output.margin] != ' ') record_exception(line + output.margin);
-    } else if (header && (output.has_one ? output.after == AFTER_LINK : output.after != AFTER_IGNORED)) {
+        if (output.must_begin_at_top && !is_top_frame(line)) output.begun.flags |= EXCEPTION_WAS_HANDLED;
+        read_frame(line);
+    } else if (output.is_in_traceback && !(header && output.begun.flags & EXCEPTION_WAS_HANDLED)) {
+        if (file) read_frame(line);
+        if (output.length > output.margin && line[output.margin] != ' ') read_exception(line + output.margin);
+    } else if (header && (output.has_one ? output.after >= AFTER_CONTEXT : output.after != AFTER_IGNORED)) {
         begin_traceback();
         return;
+    } else {
+        read_further_line(line);
     }
     output.after = strstr(line, "Exception ignored") || strstr(line, "Error in atexit") ? AFTER_IGNORED
-                   : strstr(line, " the above exception") || strstr(line, "The above exception was the direct cause")
-                       ? AFTER_LINK
-                       : AFTER_OTHER;
+                   : strstr(line, "The above exception was the direct cause")           ? AFTER_CAUSE
+                   : strstr(line, " the above exception")                               ? AFTER_CONTEXT
+                                                                                        : AFTER_OTHER;
+}
+
+void record_handled_exception(void) {
+    if (output.chained && !output.has_one && is_on_main_thread()) record_chain();
 }
 
 static void read_output(const char *bytes, size_t count) {
@@ -126,7 +194,7 @@ static void read_output(const char *bytes, size_t count) {
 
 static ssize_t write_and_read(int fd, const void *bytes, size_t count) {
     ssize_t written = write(fd, bytes, count);
-    if (fd != STDERR_FILENO || written <= 0 || !is_recording() || syscall(SYS_gettid) != getpid() || !own_trace_path())
+    if (fd != STDERR_FILENO || written <= 0 || !is_recording() || !is_on_main_thread() || !own_trace_path())
         return written;
     int saved_errno = errno;
     read_output(bytes, (size_t)written);

@@ -5,4 +5,7 @@
 /* Calls the loader. */
 void watch_for_exception(void);
 
+/* At an exit with a failure: the last that the job printed itself, which may be why it exits. */
+void record_handled_exception(void);
+
 #endif
