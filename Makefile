@@ -33,7 +33,7 @@ all: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(DEMO) $(EDITOR_FILES)
 $(BUILD)/lib/vramtrace/editor/%: src/fix/editor/%
 	@install -D -m 644 $< $@
 
-RECORDER_SOURCES := $(wildcard src/record/*/*.c) src/record/hooks/entry.S $(addprefix src/base/,command.c secrets.c size.c system.c) \
+RECORDER_SOURCES := $(wildcard src/record/*/*.c) src/record/hooks/entry.S $(addprefix src/base/,command.c harmless.c secrets.c size.c system.c vocabulary.c) \
 	$(addprefix src/trace/,file_system.c header.c location.c options.c records.c slots.c spool.c supervisor.c writer.c)
 ANALYSER_FOLDERS := base trace frameworks frameworks/known import sites state passes compact run views replay diagnose diagnose/* render
 ANALYSER_SOURCES := $(filter-out src/render/fit_%,$(wildcard $(ANALYSER_FOLDERS:%=src/%/*.c))) src/render/html_files.S

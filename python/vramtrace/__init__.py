@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 from typing import Iterator
 
-from . import _notebook, _recorder
+from . import _literals, _notebook, _recorder
 
 __all__ = ["label", "report", "start", "step"]
 
@@ -18,12 +19,19 @@ def step() -> None:
         recorder.vramtrace_step()
 
 
+def label(text: str) -> contextlib._GeneratorContextManager[None]:
+    """Labels what this thread allocates inside the block, or inside the function that this decorates.
+
+    The trace keeps its common words, its numbers, and the words that the calling code spells out.
+    """
+    return _labelled(text, _literals.spelled_words(str(text), sys._getframe(1)))
+
+
 @contextlib.contextmanager
-def label(text: str) -> Iterator[None]:
-    """Labels what this thread allocates inside the block, or inside the function that this decorates."""
+def _labelled(text: str, spelled: str) -> Iterator[None]:
     recorder = _recorder.find()
     if recorder:
-        recorder.vramtrace_label_begin(_recorder.encode(text))
+        recorder.vramtrace_label_spelled(_recorder.encode(text), _recorder.encode(spelled))
     try:
         yield
     finally:

@@ -1,6 +1,7 @@
 #include "base/secrets.h"
 
-#include <stdbool.h>
+#include "base/vocabulary.h"
+
 #include <string.h>
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
@@ -10,12 +11,12 @@
 #define SPACES " \t\r\n"
 #define QUOTES "\"'"
 
-enum { LONGEST_PART = 24, SHORTEST_RANDOM_RUN = 16 };
+enum { SHORTEST_RANDOM_RUN = 16 };
 
 /* Lists have a space around each word. */
 static const char secret_endings[] = " password passwd passphrase secret secrets token apikey accesskey secretkey "
                                      "privatekey credential credentials authorization cookie webhook ";
-static const char secret_words[] = " key pass pw auth pat sig signature bearer jwt dsn ";
+static const char secret_words[] = " key keys pass pw pwd pin otp auth pat sig signature bearer jwt dsn ";
 static const char secret_anywhere[] = " password passwd passphrase secret ";
 static const char pointers[] = " file path dir name id env length len stdin ";
 /* As in eos_token, text_key and num_pass. Any other may be a service's name. */
@@ -23,24 +24,18 @@ static const char harmless_before[] =
     " eos bos eot eod pad unk sep cls mask special placeholder initializer start end stop next first second last per "
     "max min num n new single multi forward backward text input output label target source prompt answer question "
     "response image video audio caption context content message messages chosen rejected column json sort group cache "
-    "data dataset metric monitor state checkpoint ckpt model task config primary partition no ";
+    "metric monitor primary partition no batch labels sample cell layer ";
 static const char *const known_prefixes[] = {"hf_",    "sk-",   "ghp_",  "gho_", "ghs_", "github_pat_",
                                              "glpat-", "xoxb-", "xoxp-", "AKIA", "AIza", "wandb_v1_"};
 
 static bool is_one_of(char letter, const char *letters) { return letter && strchr(letters, letter); }
 
-static bool is_listed(const char *list, const char *word) {
-    size_t length = strlen(word);
-    for (const char *at = list; length && (at = strstr(at + 1, word));)
-        if (at[-1] == ' ' && at[length] == ' ') return true;
-    return false;
-}
-
-/* Reads the next run of letters, in lower case. camelCase is two. */
-static bool take_part(const char **at, const char *end, char part[LONGEST_PART]) {
+bool take_part(const char **at, const char *end, char part[LONGEST_PART]) {
     while (*at < end && !is_one_of(**at, LOWER UPPER)) ++*at;
     size_t length = 0;
     for (bool was_lower = false; *at < end && is_one_of(**at, was_lower ? LOWER : LOWER UPPER); ++*at) {
+        bool ends_acronym = length > 1 && is_one_of(**at, UPPER) && *at + 1 < end && is_one_of((*at)[1], LOWER);
+        if (ends_acronym) break;
         was_lower = is_one_of(**at, LOWER);
         if (length == LONGEST_PART - 1) memmove(part, part + 1, --length);
         part[length++] = (char)(**at | ('a' - 'A'));
@@ -49,7 +44,7 @@ static bool take_part(const char **at, const char *end, char part[LONGEST_PART])
     return length;
 }
 
-static bool names_a_secret(const char *name, const char *end) {
+bool names_a_secret(const char *name, const char *end) {
     char before[LONGEST_PART] = "", last[LONGEST_PART] = "", part[LONGEST_PART];
     bool has_secret_part = false;
     while (take_part(&name, end, part)) {
@@ -64,11 +59,10 @@ static bool names_a_secret(const char *name, const char *end) {
     return is_listed(secret_words, last);
 }
 
-static bool is_switch(const char *value, size_t length) {
+bool is_switch(const char *value, size_t length) {
     char word[LONGEST_PART];
     const char *at = value;
-    return !length || (take_part(&at, value + length, word) && strlen(word) == length &&
-                       is_listed(" true false none null yes no ", word));
+    return !length || (take_part(&at, value + length, word) && strlen(word) == length && is_switch_word(word));
 }
 
 struct span {
@@ -76,10 +70,14 @@ struct span {
     size_t length; /* zero if there is no secret */
 };
 
-static struct span quoted_value(const char *quote) {
+const char *closing_quote(const char *quote) {
     const char *end = quote + 1;
     while (*end && *end != *quote) end += end[0] == '\\' && end[1] ? 2 : 1;
-    return (struct span){quote + 1, (size_t)(end - quote - 1)};
+    return end;
+}
+
+static struct span quoted_value(const char *quote) {
+    return (struct span){quote + 1, (size_t)(closing_quote(quote) - quote - 1)};
 }
 
 /* After `--name `, `name=`, `name: `, `"name": ` or `["name"] = `. */
@@ -112,6 +110,19 @@ static struct span credentials_after(const char *scheme, const char *start) {
     return (struct span){start, is_secret ? (size_t)(at - start) : 0};
 }
 
+/* Long, and either in shorter pieces than words are, or in one piece that is longer. */
+static bool is_random_run(const char *start, const char *end) {
+    enum { LONGEST_WORD = 15, LONGEST_COMPOUND = 22 };
+    size_t length = (size_t)(end - start), pieces = 0, numbers = 0, longest = 0;
+    for (const char *at = start; at < end; at++)
+        numbers += is_one_of(*at, DIGITS) && (at == start || !is_one_of(at[-1], DIGITS));
+    char part[LONGEST_PART];
+    for (const char *at = start; take_part(&at, end, part); pieces++)
+        if (strlen(part) > longest) longest = strlen(part);
+    return length >= SHORTEST_RANDOM_RUN &&
+           ((pieces + numbers) * 27 > length * 10 || longest > (numbers ? LONGEST_WORD : LONGEST_COMPOUND));
+}
+
 static bool looks_like_a_key(const char *name, const char *end) {
     bool has_prefix = false;
     for (size_t i = 0; i < sizeof known_prefixes / sizeof *known_prefixes; i++)
@@ -121,15 +132,25 @@ static bool looks_like_a_key(const char *name, const char *end) {
     return false;
 }
 
+bool looks_random(const char *start, const char *end) {
+    for (const char *stop; start < end; start = stop + 1) {
+        for (stop = start; stop < end && is_one_of(*stop, LOWER UPPER DIGITS);) stop++;
+        if (is_random_run(start, stop) || looks_like_a_key(start, end)) return true;
+    }
+    return false;
+}
+
 static struct span secret_at(const char *name, const char *end, enum secret_setting setting, bool begins_text) {
     if (strncmp(end, "://", 3) == 0) return credentials_after(name, end + 3);
-    if (looks_like_a_key(name, end)) return (struct span){name, (size_t)(end - name)};
+    bool is_in_path = !begins_text && name[-1] == '/'; /* where hashes are usual */
+    if (looks_like_a_key(name, end) || (setting != IN_CODE && !is_in_path && looks_random(name, end)))
+        return (struct span){name, (size_t)(end - name)};
     if (!names_a_secret(name, end)) return (struct span){0};
     struct span value = value_after(name, end, setting, begins_text);
     return is_switch(value.start, value.length) ? (struct span){0} : value;
 }
 
-static size_t append(char *masked, size_t capacity, size_t used, const char *text, size_t length) {
+size_t append_within(char *masked, size_t capacity, size_t used, const char *text, size_t length) {
     if (length > capacity - 1 - used) length = capacity - 1 - used;
     *(char *)mempcpy(masked + used, text, length) = '\0';
     return used + length;
@@ -143,11 +164,11 @@ size_t mask_secrets(char *masked, size_t capacity, const char *text, enum secret
         struct span secret = secret_at(name, end, setting, name == text);
         name = end;
         if (!secret.length) continue;
-        used = append(masked, capacity, used, copied, (size_t)(secret.start - copied));
-        used = append(masked, capacity, used, SECRET_MASK, strlen(SECRET_MASK));
+        used = append_within(masked, capacity, used, copied, (size_t)(secret.start - copied));
+        used = append_within(masked, capacity, used, SECRET_MASK, strlen(SECRET_MASK));
         name = copied = secret.start + secret.length;
     }
-    return append(masked, capacity, used, copied, strlen(copied));
+    return append_within(masked, capacity, used, copied, strlen(copied));
 }
 
 size_t mask_argument(char *masked, size_t capacity, const char *word, const char *previous_word) {
@@ -155,7 +176,7 @@ size_t mask_argument(char *masked, size_t capacity, const char *word, const char
     bool follows_option = *previous_word == '-' && !*end;
     if (follows_option && names_a_secret(previous_word, end) && strncmp(word, "--", 2) != 0 &&
         !is_switch(word, strlen(word)))
-        return append(masked, capacity, 0, SECRET_MASK, strlen(SECRET_MASK));
+        return append_within(masked, capacity, 0, SECRET_MASK, strlen(SECRET_MASK));
     bool is_script = follows_option && previous_word[1] != '-' && end[-1] == 'c'; /* as in sh -ec */
     return mask_secrets(masked, capacity, word, is_script ? IN_COMMAND : IN_WORD);
 }

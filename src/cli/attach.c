@@ -56,7 +56,7 @@ static bool has_rank(pid_t pid) {
 
 static bool is_torchrun(pid_t pid) {
     char command[PATH_MAX];
-    process_command(pid, command, sizeof command);
+    process_command(pid, NULL, command, sizeof command);
     return !has_rank(pid) &&
            contains_any(command, TEXTS("torchrun", "torch.distributed.run", "torch.distributed.launch"));
 }

@@ -15,7 +15,8 @@ static void read_twin(struct twin *twin, const char *path) {
 }
 
 /* A trace may come from someone else, and names any program that it likes. */
-static void ask_to_run(const json_t *job, const struct twin *twin, bool has_consent) {
+static void ask_to_run(const struct twin *twin, bool has_consent) {
+    json_t *job = unchanged_job(twin->shown.words.items);
     char *line = command_line(job), *folder = shell_quoted(twin->invocation.folder), reply[16];
     struct terminal terminal = terminal_for(stderr, STDERR_FILENO);
     put(&terminal, PLAIN, "vramtrace: the trace's command is to run a few times, on a simulated GPU:");
@@ -24,6 +25,14 @@ static void ask_to_run(const json_t *job, const struct twin *twin, bool has_cons
     end_line(&terminal);
     put(&terminal, CODE, "  %s", line);
     end_line(&terminal);
+    if (has_masked_words(&twin->shown))
+        put_wrapped(
+            &terminal, PLAIN, 0,
+            twin->has_masked_words
+                ? "The trace does not hold the words that read ***, and this account has no copy of them. If the "
+                  "job needs them, give its command: vramtrace fix --card CARD -- COMMAND"
+                : "The words that read *** come from your own copy of the command.");
+    json_decref(job);
     free(line);
     free(folder);
     if (has_consent) return;
@@ -62,7 +71,7 @@ static int fix(int argc, char **argv) {
     if (!has_command) read_twin(&twin, trace_argument(&fix_command, argc, argv));
     json_t *job = unchanged_job(has_command ? argv + own_words + 1 : twin.invocation.words.items);
     if (!has_command) {
-        ask_to_run(job, &twin, options.has_consent);
+        ask_to_run(&twin, options.has_consent);
         plan_for_twin(&lab->plan, &twin);
     }
     lab->plan.is_quiet = lab->plan.wants_report = lab->plan.wants_names = true;

@@ -1,5 +1,6 @@
 #include "fix/twin.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 
 #include <unistd.h>
@@ -14,14 +15,16 @@ static bool is_mendable(const struct report *report) {
 }
 
 /* A scheduler's or a container's launcher would start the job outside the simulator. */
-static struct invocation command_to_run(const struct catalog *catalog) {
-    struct invocation launcher = read_invocation(catalog, PROPERTY_LAUNCHER);
-    if (launcher.program &&
+static enum property command_to_run(const struct process *process) {
+    struct invocation launcher = read_whole_invocation(&process->catalog, PROPERTY_LAUNCHER, process->header.launch);
+    struct invocation own = read_whole_invocation(&process->catalog, PROPERTY_INVOCATION, process->header.launch);
+    bool is_usable =
+        launcher.program && (!has_masked_words(&launcher) || has_masked_words(&own) || process->rank >= 0) &&
         !equals_any(basename(launcher.program),
-                    TEXTS("srun", "sbatch", "salloc", "ssh", "sudo", "docker", "podman", "apptainer", "singularity")))
-        return launcher;
+                    TEXTS("srun", "sbatch", "salloc", "ssh", "sudo", "docker", "podman", "apptainer", "singularity"));
     free_invocation(&launcher);
-    return read_invocation(catalog, PROPERTY_INVOCATION);
+    free_invocation(&own);
+    return is_usable ? PROPERTY_LAUNCHER : PROPERTY_INVOCATION;
 }
 
 static void copy_environment(struct twin *twin, const struct catalog *catalog) {
@@ -47,6 +50,22 @@ static void copy_card(struct twin *twin, const struct run *run) {
     }
 }
 
+/* A trial has no network, and seldom needs a token. Without any other word it would be another job. */
+static bool lacks_only_secrets(const struct invocation *invocation) {
+    const char *previous = "";
+    FOR_EACH (word, invocation->words) {
+        const char *name = strchr(*word, '=') ? *word : previous;
+        if (ends_with(*word, SECRET_MASK) && !names_a_secret(name, strchrnul(name, '='))) return false;
+        previous = *word;
+    }
+    return true;
+}
+
+static void name_program_in_full(struct invocation *invocation) {
+    free(invocation->words.items[0]);
+    invocation->words.items[0] = format_text("%s", invocation->program);
+}
+
 static const char *why_no_twin(const struct report *report) {
     const struct run *run = &report->run;
     if (is_snapshot(run->subject)) return "a snapshot does not hold the job's command";
@@ -62,17 +81,23 @@ char *find_twin(struct twin *twin, const struct report *report) {
     *twin = (struct twin){.cause = report->cause};
     if (why_no_twin(report)) return format_text("%s", why_no_twin(report));
     struct invocation *invocation = &twin->invocation;
-    *invocation = command_to_run(&run->subject->catalog);
+    enum property command = command_to_run(run->subject);
+    *invocation = read_whole_invocation(&run->subject->catalog, command, run->subject->header.launch);
+    twin->shown = read_invocation(&run->subject->catalog, command);
     if (!invocation->program || !invocation->is_whole || !invocation->words.count)
         return format_text("this trace does not hold the job's whole command");
     if (access(invocation->folder, X_OK) != 0)
         return format_text("the job's folder, %s, is not here", invocation->folder);
-    FOR_EACH (word, invocation->words) twin->has_masked_words |= strstr(*word, "***") != NULL;
+    if (!lacks_only_secrets(invocation))
+        return format_text(
+            "some words of the job's command are not in the trace, and this account has no copy of them");
+    twin->has_masked_words = has_masked_words(invocation);
     if (access(invocation->program, X_OK) == 0) { /* our own PATH may lead to another Python */
-        free(invocation->words.items[0]);
-        invocation->words.items[0] = format_text("%s", invocation->program);
+        name_program_in_full(invocation);
+        name_program_in_full(&twin->shown);
     }
     PUSH(invocation->words, NULL);
+    PUSH(twin->shown.words, NULL);
     copy_environment(twin, &run->subject->catalog);
     copy_card(twin, run);
 
@@ -86,6 +111,7 @@ char *find_twin(struct twin *twin, const struct report *report) {
 
 void free_twin(struct twin *twin) {
     free_invocation(&twin->invocation);
+    free_invocation(&twin->shown);
     FOR_EACH (entry, twin->environment) free(*entry);
     free(twin->environment.items);
 }

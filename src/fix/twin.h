@@ -7,6 +7,7 @@
 
 struct twin {
     struct invocation invocation; /* its words end with NULL */
+    struct invocation shown;      /* the same, as the trace has it */
     ARRAY(char *) environment;    /* as a trial's */
     struct card_choice card;
     unsigned architecture, epoch_steps;

@@ -22,7 +22,7 @@ static void *read_process(void *data) {
     struct reading *reading = data;
     process_name((pid_t)reading->pid, reading->name);
     reading->start_ticks = process_start_ticks((pid_t)reading->pid);
-    process_command((pid_t)reading->pid, reading->command, sizeof reading->command);
+    process_command((pid_t)reading->pid, NULL, reading->command, sizeof reading->command);
     return NULL;
 }
 

@@ -12,6 +12,11 @@ struct invocation {
 
 /* The key is PROPERTY_INVOCATION or PROPERTY_LAUNCHER. */
 struct invocation read_invocation(const struct catalog *, enum property key);
+
+/* The same with its masked words, where this user has the copy that the recorder kept. Never to be stored. */
+struct invocation read_whole_invocation(const struct catalog *, enum property key, uint64_t launch);
+
+bool has_masked_words(const struct invocation *);
 void free_invocation(struct invocation *);
 
 #endif

@@ -1,6 +1,6 @@
 #include "sites/source_text.h"
 
-#include "base/secrets.h"
+#include "base/harmless.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -71,6 +71,6 @@ char *source_text(const struct site *site) {
         free(path);
     }
     if (!text) return NULL;
-    mask_secrets(quote, sizeof quote, text + strspn(text, " \t"), IN_CODE);
+    keep_harmless_code(quote, sizeof quote, text + strspn(text, " \t"));
     return format_text("%s", quote);
 }

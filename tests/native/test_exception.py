@@ -35,7 +35,7 @@ CASES = {
     "plain": (f"raise ValueError('{OOM}: again')", "ValueError", f"{OOM}: again"),
     "no message": ("raise SystemError", "SystemError", ""),
     "first line": (f"raise OSError('{OOM}\\ntwo')", "OSError", OOM),
-    "own text": (f"class É(Exception):\n def __str__(self): return '{OOM} é'\nraise É(1)", "É", f"{OOM} é"),
+    "own text": (f"class É(Exception):\n def __str__(self): return '{OOM} again'\nraise É(1)", "É", f"{OOM} again"),
     "context": (CHAINED, "ValueError", OOM),
     "cause": (CHAINED + " from error", "ValueError", OOM),
     "group": (f"raise ExceptionGroup('{OOM}', [KeyError(1)])", "ExceptionGroup", f"{OOM} (1 sub-exception)"),
@@ -45,7 +45,7 @@ CASES = {
     "after a progress bar": (f"sys.stderr.write('\\r 50%' * 999)\nraise OSError('{OOM}')", "OSError", OOM),
     "with a rank": (RANKED + CHAINED, "ValueError", OOM),
     "from a function": (RANKED + f"def main(): raise OSError('{OOM}')\nmain()", "OSError", OOM),
-    "secret": (f"raise OSError('{OOM} https://me:FAKE@hub token=FAKE')", "OSError", f"{OOM} https://***@hub token=***"),
+    "secret": (f"raise OSError('{OOM} https://me:FAKE@hub token=FAKE')", "OSError", f"{OOM} ***"),
 }
 # As the libraries word them.
 ABOUT_MEMORY = [
@@ -109,9 +109,10 @@ def test_nor_is_one_that_was_handled_after_the_script(tmp_path, function):
         ("{}[word]", {"type": "KeyError", "message": "***"}),
         ("raise MemoryError(f'out of memory for {word}')", {"type": "MemoryError", "message": "***"}),
         ("raise OSError(f'as {word}: CUDA out of memory')", {"type": "OSError", "message": f"*** {OOM}"}),
+        ("raise OSError(f'CUDA out of memory as {word}')", {"type": "OSError", "message": f"{OOM} as ***"}),
         (HOOK_THAT_ADDS_A_LINE + "1 / 0", None),
     ],
-    ids=["message", "key", "own words on memory", "before a library's words", "no type"],
+    ids=["message", "key", "own words on memory", "before a library's words", "after them", "no type"],
 )
 def test_the_jobs_own_words_are_not_stored(tmp_path, body, stored):
     recording, exception = ending(tmp_path, "word = 'hunter' + str(2)\n" + body)

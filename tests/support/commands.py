@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from support.paths import RECORDER, VRAMTRACE
+from support.paths import BUILD, RECORDER, VRAMTRACE
 
 AMBIENT = (
     "VRAMTRACE_",
@@ -23,7 +23,7 @@ AMBIENT = (
 
 def job_environment(extra=None):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(AMBIENT)}
-    usual = {"LC_ALL": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
+    usual = {"LC_ALL": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1", "XDG_STATE_HOME": str(BUILD / "state")}
     return inherited | usual | {name: str(value) for name, value in (extra or {}).items()}
 
 

@@ -11,7 +11,7 @@ REMEDY(run_fit, .purpose = TO_LEARN_MORE) {
         free(quoted);
     }
     char *text = format_text("To learn how large a card it needs, with no GPU: vramtrace fit --%s",
-                             command && strlen(command) < 200 ? command : " COMMAND");
+                             command && strlen(command) < 200 && !has_masked_words(&invocation) ? command : " COMMAND");
     free(command);
     free_invocation(&invocation);
     return text;

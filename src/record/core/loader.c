@@ -77,6 +77,17 @@ static void *look_up(void *handle, const char *name, const char *version) {
     return is_our_code(found) ? NULL : found;
 }
 
+static int holds_constant(struct dl_phdr_info *library, size_t size, void *address) {
+    (void)size;
+    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD && !(part->p_flags & PF_W) &&
+            (uintptr_t)address - library->dlpi_addr - part->p_vaddr < part->p_memsz)
+            return 1;
+    return 0;
+}
+
+bool is_constant(const void *address) { return walk_libraries(holds_constant, (void *)address); }
+
 struct nth_library {
     unsigned skip;
     char path[PATH_MAX];

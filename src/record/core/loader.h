@@ -32,6 +32,9 @@ static inline void *find_next_once(void *_Atomic *cache, const char *name) {
 bool is_in_library(const void *address, const char *prefix);
 bool is_our_code(const void *address);
 
+/* Whether it lies in a read-only part of the program or a library, as a literal does. */
+bool is_constant(const void *address);
+
 struct library_span {
     uintptr_t start, size;
     const char *path;

@@ -7,6 +7,7 @@
 #include "record/core/fork_gate.h"
 #include "record/core/helpers.h"
 #include "record/core/loader.h"
+#include "record/core/private_commands.h"
 #include "record/core/recorder.h"
 #include "record/core/settings.h"
 #include "trace/attachment.h"
@@ -39,14 +40,16 @@ void prepare_process(void) {
     pthread_once(&once, begin_process);
 }
 
-static void describe_process(void) {
+static void describe_process(uint64_t launch) {
     char text[PATH_MAX];
-    process_command(SELF, text, sizeof text);
+    process_command(SELF, settings()->start_folder, text, sizeof text);
     write_property(PROPERTY_COMMAND, text);
     write_property(PROPERTY_FOLDER, settings()->start_folder);
     char *invocation = own_invocation(settings()->start_folder);
     write_property(PROPERTY_INVOCATION, invocation);
     write_property(PROPERTY_LAUNCHER, settings()->launcher);
+    keep_private_command(launch, invocation);
+    keep_private_command(launch, settings()->launcher);
     free(invocation);
     snprintf(text, sizeof text, "%d", getppid());
     write_property(PROPERTY_PARENT, text);
@@ -81,7 +84,7 @@ static int begin_trace(const char *folder, struct trace_header *header) {
     int error = open_trace_file(folder, header, settings()->writes);
     if (error) return error;
     stack_mode = settings()->stacks;
-    describe_process();
+    describe_process(header->launch);
     return 0;
 }
 

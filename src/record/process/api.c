@@ -2,7 +2,9 @@
 #define VRAMTRACE_BUILDING_RECORDER
 #include "vramtrace.h"
 
+#include "base/harmless.h"
 #include "record/census/census.h"
+#include "record/core/loader.h"
 #include "record/core/recorder.h"
 #include "record/core/start.h"
 #include "record/core/watcher.h"
@@ -12,8 +14,9 @@
 #include "record/stacks/stacks.h"
 
 #include <errno.h>
+#include <string.h>
 
-enum { MAX_LABEL_DEPTH = 8 };
+enum { MAX_LABEL_DEPTH = 8, LONGEST_LABEL = 1024 };
 
 /* Deeper labels keep the eighth one's name. */
 static _Thread_local struct {
@@ -35,16 +38,23 @@ void vramtrace_step(void) {
     errno = saved_errno;
 }
 
-void vramtrace_label_begin(const char *label) {
+/* Not in the header: the Python module says which words of the label the job's source spells out. */
+EXPORT void vramtrace_label_spelled(const char *label, const char *spelled);
+void vramtrace_label_spelled(const char *label, const char *spelled) {
     if (labels.depth++ >= MAX_LABEL_DEPTH) return;
     int saved_errno = errno;
     labels.outer[labels.depth - 1] = this_thread.label;
+    char kept[LONGEST_LABEL];
+    keep_harmless_text(kept, sizeof kept, label ? label : "", spelled);
+    if (strstr(kept, SECRET_MASK) && is_constant(label)) keep_harmless_text(kept, sizeof kept, label, label);
     if (start_recording() && trace_lock()) {
-        this_thread.label = trace_string(label);
+        this_thread.label = trace_string(kept);
         trace_unlock();
     }
     errno = saved_errno;
 }
+
+void vramtrace_label_begin(const char *label) { vramtrace_label_spelled(label, ""); }
 
 void vramtrace_label_end(void) {
     if (labels.depth && --labels.depth < MAX_LABEL_DEPTH) this_thread.label = labels.outer[labels.depth];

@@ -2,8 +2,8 @@
 
 #include "record/python/cells.h"
 
+#include "base/harmless.h"
 #include "base/hash.h"
-#include "base/secrets.h"
 #include "record/core/events.h"
 #include "record/core/recorder.h"
 #include "record/core/start.h"
@@ -25,7 +25,7 @@ static void quote_cell_line(const struct python_frame_record *frame, const char 
     if (!line) return;
     char masked[LONGEST_LINE], *end = strchrnul(line, '\n'), ending = *end;
     *end = '\0';
-    mask_secrets(masked, sizeof masked, line + strspn(line, " \t"), IN_CODE);
+    keep_harmless_code(masked, sizeof masked, line + strspn(line, " \t"));
     *end = ending;
     APPEND(RECORD_SOURCE, source, frame->file, frame->line, trace_string(masked));
 }

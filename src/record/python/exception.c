@@ -1,7 +1,7 @@
 #include "record/python/exception.h"
 
+#include "base/harmless.h"
 #include "base/hash.h"
-#include "base/secrets.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "record/core/events.h"
@@ -115,13 +115,16 @@ static void read_exception(const char *line) {
     output.is_in_traceback = false;
     int type_length = (int)strcspn(line, ": ");
     if (line[type_length] == ' ') return; /* something else was printed in between */
+    bool is_made_up = looks_random(line, line + type_length);
     const char *message = line + type_length + strspn(line + type_length, ": "), *kept = words_on_memory(message);
     struct exception exception = {.record = output.begun};
     char *quote = exception.quote;
-    size_t length = (size_t)snprintf(quote, LONGEST_QUOTE, "%.*s%s%s%s", type_length, line, *message ? ": " : "",
-                                     kept > message ? SECRET_MASK : "", kept > message && *kept ? " " : "");
+    size_t length =
+        (size_t)snprintf(quote, LONGEST_QUOTE, "%.*s%s%s%s", is_made_up ? (int)strlen(SECRET_MASK) : type_length,
+                         is_made_up ? SECRET_MASK : line, *message ? ": " : "", kept > message ? SECRET_MASK : "",
+                         kept > message && *kept ? " " : "");
     if (length >= LONGEST_QUOTE) return;
-    if (length + mask_secrets(quote + length, sizeof exception.quote - length, kept, IN_COMMAND) > LONGEST_QUOTE)
+    if (length + keep_harmless_text(quote + length, sizeof exception.quote - length, kept, "") > LONGEST_QUOTE)
         memcpy(quote + LONGEST_QUOTE, "...", sizeof "...");
     exception.record.flags |= *kept ? 0 : subject_of(message);
     exception.record.time = wall_clock_ms();
