@@ -103,6 +103,8 @@ raise MemoryError("CUDA out of memory")
 @pytest.mark.parametrize("launcher", [["env", "LOGIN=FAKE"], ["sh", "-c", 'LOGIN=FAKE "$@"; exit 1', "-"], ["./shim"]])
 def test_fix_reruns_the_whole_command_from_a_private_copy(tmp_path, launcher):
     (tmp_path / "job").mkdir()
+    (tmp_path / "job/shim").write_text('#!/usr/bin/env sh\nexport LOGIN=FA"KE"\nexec "$@"\n')
+    (tmp_path / "job/shim").chmod(0o755)
     job = [
         *launcher,
         *python_job(tmp_path / "job", NEEDS_ITS_WORDS),
@@ -123,6 +125,13 @@ def test_fix_reruns_the_whole_command_from_a_private_copy(tmp_path, launcher):
     assert "the failure reproduces" in answer.stdout and "FAKE" not in answer.stdout + answer.stderr
     answer = vramtrace("fix", "--yes", recording.folder, env=anothers)
     assert (answer.returncode, answer.stdout) == (1, "") and "has no copy of them" in answer.stderr
+
+
+def test_a_job_that_lacks_only_a_token_is_still_tried(tmp_path):
+    job = python_job(tmp_path, "while not take(256 * M): pass\nsys.exit(1)")
+    recording = Recording(tmp_path, *job, "--hf_token", "FAKE")
+    answer = vramtrace("fix", "--yes", recording.folder, env={"XDG_STATE_HOME": tmp_path / "anothers"})
+    assert "the failure reproduces" in answer.stdout and "has no copy of them" in " ".join(answer.stderr.split())
 
 
 def test_private_copies_are_made_only_when_needed_and_do_not_last(tmp_path):

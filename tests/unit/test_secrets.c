@@ -79,7 +79,7 @@ static void a_stored_command_has_only_harmless_words(void **state) {
          "a|--pwd|***|--model_token=***|--api_keys|***|--api-key|***|***|--opts|W.API_KEY|***"},
         {"a|swordfish|-p|swordfish|-pswordfish|--anything|swordfish|ANY=swordfish|--name|wombat|swordfish",
          "a|***|-p|***|***|--anything|***|ANY=***|--name|wombat|***"},
-        {"a|--model|gsk_FAKE6abcdefghijklmnopqrs|--data|https://host/T0/B0/"
+        {"a|--model|gsk_FAKE6abcdefghijklmnopqrs|--data|https://wombat/T0/B0/"
          "x|--config={\"k\":\"wombat\"}|--name|me@host",
          "a|--model|***|--data|***|--config=***|--name|***"},
         {"a|--run_name|3f9a0c7be41d52a86c09|Zm9vYmFy==|--password|-abc|--password|a=1|--id|4111111111111111",
