@@ -49,7 +49,8 @@ static void note_harmless_errors(struct report *report, const struct process *pr
         FOR_EACH (incident, process->incidents)
             is_the_end |=
                 report->run.incident && incident->is_error && !incident->was_overcome && incident->code == error->code;
-        if (is_the_end || error->is_routine) continue;
+        bool is_librarys_probe = place_of(process, error->stack)->site->owner;
+        if (is_the_end || error->is_routine || is_librarys_probe) continue;
         const char *name = describe_error(error->call, error->code)->name;
         append_text(&list, "%s%s from %s", list ? ", " : "", name ? name : "an error", error->call);
         if (error->count > 1) append_text(&list, " (%" PRIu64 " times)", error->count);

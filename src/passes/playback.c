@@ -4,6 +4,7 @@
 #include "passes/history.h"
 #include "passes/playback_state.h"
 #include "passes/resume.h"
+#include "sites/shapes.h"
 #include "state/naming.h"
 
 static inline void count_event(struct playback *playback) {
@@ -217,11 +218,24 @@ static void hold_block(struct playback *playback, struct holdings_builder *build
         holding->never_trained += block->size;
 }
 
-static void add_live_block(struct playback *playback, struct holdings_builder *builder, const struct block *block) {
-    PUSH(builder->snapshot->blocks, *block);
-    if (has_findings(builder->snapshot->census) && !block->is_freed)
-        apply_census(&playback->process->places, builder->snapshot, &LAST(builder->snapshot->blocks));
-    block = &LAST(builder->snapshot->blocks);
+/* Its bytes stand for them where its shape is unknown. */
+static double most_elements_in(const struct catalog *catalog, const struct block *block) {
+    return block->shape ? count_elements(shape_of(catalog, block->shape)) : (double)block->size;
+}
+
+/* No weight's gradient is larger than the largest weight. The rest of what a backward pass makes grows with the batch.
+ */
+static bool is_gradient_of_activation(const struct snapshot *snapshot, const struct block *block,
+                                      double largest_weight) {
+    const struct held *held = held_by_name(snapshot, block);
+    return largest_weight > 0 && block->shape && most_elements_in(snapshot->places->catalog, block) > largest_weight &&
+           !(held && held->role == ROLE_GRADIENT);
+}
+
+static void hold_live_block(struct playback *playback, struct holdings_builder *builder, struct block *block,
+                            double largest_weight) {
+    if (block->category == CATEGORY_GRADIENTS && is_gradient_of_activation(builder->snapshot, block, largest_weight))
+        block->category = CATEGORY_ACTIVATIONS;
     if (block->is_freed)
         builder->snapshot->awaiting_streams += block->size;
     else
@@ -240,6 +254,7 @@ static struct holdings_builder begin_snapshot(const struct playback *playback, s
     *snapshot = (struct snapshot){.is_taken = true,
                                   .position = playback->reader.position,
                                   .time = playback->reader.time,
+                                  .point = playback->point,
                                   .step = is_counted_by_training ? training->steps + (since_training > 0)
                                                                  : playback->steps.number,
                                   .trained_steps = training->steps,
@@ -263,8 +278,16 @@ static void take_snapshot(struct playback *playback, const struct device *device
         if (is_asleep(&playback->memory.lent, entry->block.address))
             PUSH(snapshot->sleeping, entry->block);
         else
-            add_live_block(playback, &builder, &entry->block);
+            PUSH(snapshot->blocks, entry->block);
     }
+    double largest_weight = 0;
+    FOR_EACH (block, snapshot->blocks) {
+        if (has_findings(snapshot->census) && !block->is_freed)
+            apply_census(&playback->process->places, snapshot, block);
+        if (block->category == CATEGORY_WEIGHTS)
+            RAISE(largest_weight, most_elements_in(&playback->process->catalog, block));
+    }
+    FOR_EACH (block, snapshot->blocks) hold_live_block(playback, &builder, block, largest_weight);
     for (const struct allocation *each = playback->memory.allocations; each; each = each->hh.next) {
         if (each->device != device->index || !is_charged_to_site(each)) continue;
         PUSH(snapshot->direct, as_block(playback, each));

@@ -21,7 +21,9 @@ struct span {
 };
 
 static int earliest_first(const void *a, const void *b) {
-    return COMPARE(((const struct span *)a)->use.first, ((const struct span *)b)->use.first);
+    const struct span *first = a, *second = b;
+    int order = COMPARE(first->use.first, second->use.first);
+    return order ? order : COMPARE(first->stack, second->stack);
 }
 
 /* Sizes change a stack's id but not its line, so uses are added up by Python frame. */
@@ -36,6 +38,14 @@ static struct stack_use *uses_by_frame(const struct process *process) {
         RAISE(sum->last, use->last);
     }
     return uses;
+}
+
+/* One call may allocate by several native routes, as XLA does for an argument and then for the result. */
+static bool accompanies(const struct process *process, uint32_t stack, uint32_t head) {
+    const struct stack_use *own = &process->stack_uses.items[stack], *heads = &process->stack_uses.items[head];
+    return process->catalog.stacks.items[stack].native != process->catalog.stacks.items[head].native &&
+           heads->count >= MIN_LOOP_TURNS && own->first < heads->last &&
+           excess(own->count, heads->count) + excess(heads->count, own->count) <= 1;
 }
 
 /* Of the lines that repeat together, the one that came first heads the outermost loop. */
@@ -56,10 +66,13 @@ static void find_loop_heads(struct steps *steps) {
     }
     SORT(spans, earliest_first);
     struct stack_use head = {0};
+    uint32_t first_stack = 0; /* of the head's line, among those that repeat */
     FOR_EACH (span, spans) {
         if (span->use.first <= model_last && span->use.last >= model_first) continue;
-        if (span->use.first > head.last) head = span->use;
-        steps->is_loop_head[span->stack] = span->use.first == head.first;
+        if (span->use.first > head.last) head = span->use, first_stack = 0;
+        if (span->use.first != head.first) continue;
+        steps->is_loop_head[span->stack] = !first_stack || !accompanies(process, span->stack, first_stack);
+        if (!first_stack && process->stack_uses.items[span->stack].count >= MIN_LOOP_TURNS) first_stack = span->stack;
     }
     free(spans.items);
     free(by_frame);

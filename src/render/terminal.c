@@ -111,7 +111,7 @@ void put_sparkline(struct terminal *terminal, const uint64_t *points, size_t cou
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const plain[] = {" ", "_", ".", ":", "-", "=", "+", "*", "#"};
     for (size_t cell = 0; cell < (size_t)cells; cell++) {
-        uint64_t highest = 0;
+        uint64_t highest = points[count * cell / (size_t)cells];
         for (size_t i = count * cell / (size_t)cells; i < count * (cell + 1) / (size_t)cells; i++)
             RAISE(highest, points[i]);
         put(terminal, PLAIN, "%s", (terminal->has_blocks ? blocks : plain)[share(highest, top, 8)]);

@@ -22,6 +22,7 @@ struct view {
     const struct device *device;
     const struct snapshot *snapshot;
     const char *when;
+    size_t points; /* of the timelines, which stop at a failure: what follows is the job letting go */
     bool is_full;
     bool is_wide; /* enough for timelines beside the figures */
 };
@@ -94,7 +95,7 @@ static void put_site_row(const struct view *view, const struct site_history *his
     put(terminal, PLAIN, "  %9s %6" PRIu64 "  ", SIZE(holding ? holding->bytes : 0), holding ? holding->count : 0);
     if (shows_timelines(view)) {
         put(terminal, PLAIN, "%9s  ", SIZE(history->peak));
-        put_sparkline(terminal, history->timeline.points, TIMELINE_POINTS, history->peak, SPARK_CELLS / 2);
+        put_sparkline(terminal, history->timeline.points, view->points, history->peak, SPARK_CELLS / 2);
         put(terminal, PLAIN, "  ");
     }
     put(terminal, CODE, "%s%*s", history->site->name, MAXIMUM(name_width - text_width(history->site->name), 0), "");
@@ -141,10 +142,13 @@ static void render_peak(const struct view *view) {
     put(terminal, BOLD, "Peak usage");
     put(terminal, PLAIN, "  %s", SIZE(device->peak_in_use));
     if (device->peak.is_model_step) put(terminal, PLAIN, " in step %" PRIu64, device->peak.step);
-    if (device->has_blocks && view->is_wide) put(terminal, PLAIN, ", %s reserved", SIZE(device->peak_reserved));
+    if (device->has_blocks && view->is_wide && device->peak_in_use > device->peak_reserved)
+        put(terminal, PLAIN, ", %s of it outside PyTorch", SIZE(device->peak.ledger[ROW_OUTSIDE]));
+    else if (device->has_blocks && view->is_wide)
+        put(terminal, PLAIN, ", %s reserved", SIZE(device->peak_reserved));
     if (terminal->column + 2 + SPARK_CELLS <= terminal->width) {
         put(terminal, PLAIN, "  ");
-        put_sparkline(terminal, device->in_use.points, TIMELINE_POINTS, device->total, SPARK_CELLS);
+        put_sparkline(terminal, device->in_use.points, view->points, device->total, SPARK_CELLS);
     }
     end_line(terminal);
     if (view->snapshot == &device->peak) return;
@@ -208,6 +212,9 @@ void render_device(struct terminal *terminal, const struct report *report, const
     const struct snapshot *snapshot = shown_snapshot(device);
     struct view view = {
         terminal, process, device, snapshot, .is_full = detail == DETAIL_FULL, .is_wide = terminal->width >= 72};
+    bool stops =
+        snapshot == &device->moment && run->outcome == OUTCOME_FAILURE && device->peak_position <= snapshot->position;
+    view.points = stops ? snapshot->point + 1 : TIMELINE_POINTS;
     view.when = lacks_history(process)      ? "at the dump"
                 : snapshot == &device->end  ? "at the end"
                 : snapshot == &device->peak ? "at the peak"

@@ -38,17 +38,23 @@ enum code_kind python_code_kind(const char *file, const struct boundary *boundar
 
 bool is_cuda_library(const char *path) { return starts_with_any(basename(path), TEXTS("libcuda.", "libcudart")); }
 
+const char *vendor_library_name(const char *path) {
+    static const char *const names[] = {"cuBLAS", "cuDNN",    "NCCL",     "cuFFT",
+                                        "cuRAND", "cuSOLVER", "cuSPARSE", "NVSHMEM"};
+    for (size_t i = 0; starts_with(basename(path), "lib") && i < sizeof names / sizeof *names; i++)
+        if (strncasecmp(basename(path) + strlen("lib"), names[i], strlen(names[i])) == 0) return names[i];
+    return NULL;
+}
+
 enum code_kind native_library_kind(const char *path, const struct boundary *boundary) {
     bool is_plumbing = !*path || is_cuda_library(path) ||
                        starts_with_any(basename(path), TEXTS("libc.so", "libc-", "ld-linux", "libpthread", "libstdc++",
                                                              "libgomp", "libffi", "_ctypes.", "libpython", "python",
                                                              "libc10", "libtorch", "libcaffe2"));
-    bool is_vendors = starts_with_any(basename(path), TEXTS("libcublas", "libcudnn", "libnccl", "libcufft", "libcurand",
-                                                            "libcusolver", "libcusparse", "libnvshmem"));
     return move_boundary(path, boundary,
-                         is_plumbing                        ? CODE_FRAMEWORK
-                         : is_vendors || is_installed(path) ? CODE_PACKAGE
-                                                            : CODE_USER);
+                         is_plumbing                                       ? CODE_FRAMEWORK
+                         : vendor_library_name(path) || is_installed(path) ? CODE_PACKAGE
+                                                                           : CODE_USER);
 }
 
 enum code_kind native_frame_kind(const char *path, const char *function, const struct boundary *boundary) {

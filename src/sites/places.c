@@ -107,6 +107,10 @@ static char *operator_name(const char *symbol) {
         size_t cut = strlen(*overload);
         if (length > cut && strncmp(name + length - cut, *overload, cut) == 0) length -= cut;
     }
+    bool is_recurrent =
+        starts_with_any(name, TEXTS("gru_input", "gru_data", "lstm_input", "lstm_data", "rnn_tanh_", "rnn_relu_")) &&
+        !strstr(name, "_cell");
+    if (is_recurrent) length = (size_t)((const char *)memrchr(name, '_', length) - name);
     return format_text("aten::%.*s", (int)length, name);
 }
 
@@ -130,6 +134,7 @@ static void read_native_frames(struct place *place, const struct places *places,
         makes_tensor |= contains_any(name, TEXTS("empty_", "resize_"));
         place->in_unfolding_convolution |= strstr(name, "slow_conv") != NULL;
         place->in_cudnn |= starts_with(name, "at::native::") && strstr(name, "cudnn_convolution");
+        place->in_cudnn_rnn |= starts_with(name, "at::native::_cudnn_rnn") && !strstr(name, "flatten_weight");
         if (!outermost_operator && !makes_tensor && !strstr(path, "libc10") &&
             (contains_any(name, TEXTS("orkspace", "at::cuda::cub::", "at::cuda::blas::", "thrust::")) ||
              place->in_cudnn))

@@ -21,6 +21,7 @@ struct site {
     uint32_t last_stack; /* heads the list of its stacks */
     struct location at;
     struct location caller;  /* for an installed package or a compiled function: the nearest line outside it */
+    const char *owner;       /* a library that took memory of its own there, such as "cuBLAS"; or NULL */
     char *name;              /* "eval.py:16", with as many folders as tell it from other sites */
     const char *caller_file; /* as it is shown */
     char *path;              /* at.file, made absolute */
@@ -39,7 +40,7 @@ struct place {
     uint32_t graph_frame;   /* the Python frame that creates its autograd node, if it gets one */
     bool is_compiled_graph; /* a compiled forward pass, all under one node */
     bool in_backward;
-    bool in_cudnn;
+    bool in_cudnn, in_cudnn_rnn;
     bool in_foreach;                   /* an optimizer step that works on all weights at once */
     bool is_old;                       /* from before an attach, or a snapshot's history */
     bool in_unfolding_convolution;     /* PyTorch's own, which copies its input into a much larger buffer */

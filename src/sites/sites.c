@@ -37,7 +37,7 @@ static void consider_python(struct choice *choice, const struct places *places, 
 
 static void consider_native(struct choice *choice, const struct places *places, uint64_t id) {
     const struct catalog *catalog = places->catalog;
-    bool inside_runtime = true;
+    bool inside_runtime = true, follows_stub = false;
     for (int depth = 0; id && !choice->done && depth <= TRACE_MAX_DEPTH;
          id = catalog->native.items[id].caller, depth++) {
         const char *path = catalog_text(catalog, catalog->modules.items[catalog->native.items[id].module].path);
@@ -51,16 +51,31 @@ static void consider_native(struct choice *choice, const struct places *places, 
         /* A static CUDA runtime is part of the program's own file, but has no lines. */
         inside_runtime &= !symbol->lines.count && starts_with_any(function, TEXTS("cuda", "__cuda", "libcudart"));
         if (!symbol->lines.count && !inside_runtime) consider(choice, (struct location){path, function, 0}, kind);
+        /* nvcc's stub is called by a function that has the kernel's name and line, and that by the launch. */
         FOR_EACH (line, symbol->lines) {
+            bool is_kernel = follows_stub;
+            follows_stub = strstr(line->file, ".cudafe1.");
+            if (follows_stub || is_kernel) continue;
             enum code_kind source_kind = native_source_kind(line->file, places->boundary);
             consider(choice, (struct location){line->file, line->function, line->line}, MAXIMUM(kind, source_kind));
         }
     }
 }
 
-static const struct site *intern_site(struct places *places, struct location at, struct location caller) {
-    char *key = format_text("%s\n%s\n%d\n%s\n%d", at.file, at.line ? "" : at.function, at.line,
-                            caller.file ? caller.file : "", caller.line);
+/* Under PyTorch, one of NVIDIA's libraries that called CUDA for itself; or NULL. */
+static const char *owner_of(const struct catalog *catalog, uint64_t id) {
+    for (int depth = 0; id && depth <= TRACE_MAX_DEPTH; id = catalog->native.items[id].caller, depth++) {
+        const char *path = catalog_text(catalog, catalog->modules.items[catalog->native.items[id].module].path);
+        if (*path && !is_cuda_library(path))
+            return first_property(catalog, PROPERTY_TORCH) ? vendor_library_name(path) : NULL;
+    }
+    return NULL;
+}
+
+static const struct site *intern_owned_site(struct places *places, struct location at, struct location caller,
+                                            const char *owner) {
+    char *key = format_text("%s\n%s\n%d\n%s\n%d\n%s", at.file, at.line ? "" : at.function, at.line,
+                            caller.file ? caller.file : "", caller.line, owner ? owner : "");
     struct site *site;
     HASH_FIND_STR(places->site_table, key, site);
     if (site) {
@@ -68,8 +83,12 @@ static const struct site *intern_site(struct places *places, struct location at,
         return site;
     }
     site = NEW(struct site);
-    *site = (struct site){
-        .index = (uint32_t)places->sites.count, .at = at, .caller = caller, .catalog = places->catalog, .key = key};
+    *site = (struct site){.index = (uint32_t)places->sites.count,
+                          .at = at,
+                          .caller = caller,
+                          .owner = owner,
+                          .catalog = places->catalog,
+                          .key = key};
     const char *folder = first_property(places->catalog, PROPERTY_FOLDER);
     bool is_relative = folder && *at.file && !strchr("/<", *at.file);
     site->path = is_relative ? format_text("%s/%s", folder, at.file) : format_text("%s", at.file);
@@ -78,14 +97,19 @@ static const struct site *intern_site(struct places *places, struct location at,
     return site;
 }
 
+static const struct site *intern_site(struct places *places, struct location at, struct location caller) {
+    return intern_owned_site(places, at, caller, NULL);
+}
+
 const struct site *find_site(struct places *places, const struct stack_record *stack) {
     struct choice choice = {0};
     if (stack->is_before_attach)
         return intern_site(places, (struct location){"", "allocated before attach", 0}, choice.caller);
     consider_python(&choice, places, stack->python);
     if (!choice.at.file) consider_python(&choice, places, stack->forward);
-    if (!choice.at.file && !places->symbols)
-        choice.at = (struct location){"", "", (int)(stack - places->catalog->stacks.items) + 1};
+    if (choice.at.file)
+        return intern_owned_site(places, choice.at, choice.caller, owner_of(places->catalog, stack->native));
+    if (!places->symbols) choice.at = (struct location){"", "", (int)(stack - places->catalog->stacks.items) + 1};
     if (!choice.at.file) consider_native(&choice, places, stack->native);
     if (choice.at.file) return intern_site(places, choice.at, choice.caller);
     if (stack->node) return intern_site(places, (struct location){"", "the backward pass", 0}, choice.caller);
@@ -119,7 +143,8 @@ static void name_site(struct site *site, size_t ambiguous_length) {
     start = cell_name_or(site, file, start);
     if (site->caller.file) site->caller_file = cell_name_or(site, site->caller.file, basename(site->caller.file));
     if (site->at.line)
-        site->name = format_text("%s:%d", start, site->at.line);
+        site->name = format_text("%s:%d%s%s%s", start, site->at.line, site->owner ? " (" : "",
+                                 site->owner ? site->owner : "", site->owner ? ")" : "");
     else if (*file && *site->at.function)
         site->name = format_text("%s in %s", site->at.function, start);
     else

@@ -57,6 +57,7 @@ struct step_estimate {
 struct snapshot {
     bool is_taken;
     uint64_t position, time;
+    unsigned point;       /* of the timelines */
     uint64_t step;        /* in the loop that was running, from 1; zero outside any */
     uint32_t steps_begun; /* in all loops, as blocks count them */
     const struct places *places;

@@ -125,10 +125,17 @@ static void keep_to_budget(struct chart *chart, size_t live_blocks) {
     }
 }
 
+/* The turns of a loop that builds the model are no steps, in a job that has real ones. */
+static uint64_t step_number(const struct chart *chart, uint64_t number, bool is_model_step) {
+    bool has_model_steps = is_model_step || chart->device->moment.is_model_step;
+    FOR_EACH (sample, chart->device->steps) has_model_steps |= sample->is_model_step;
+    return is_model_step || !has_model_steps ? number : 0;
+}
+
 static void record_instant(struct chart *chart, uint32_t index, const struct snapshot *snapshot) {
     struct instant *instant = &chart->instants.items[index];
     instant->time = snapshot->time;
-    instant->step = snapshot->step;
+    instant->step = step_number(chart, snapshot->step, snapshot->is_model_step);
     instant->in_use = 0;
     FOR_EACH (holding, snapshot->holdings) instant->in_use += holding->bytes;
     RAISE(instant->reserved,
@@ -164,7 +171,7 @@ static void record_sample(struct chart *chart, uint32_t index) {
          (struct row){.fields = {ORIGINS_OF_THE_REST + CATEGORY_OTHER, excess(sample->peak, sample->floor), 1}});
     extend_spans(&chart->bands, bands, index);
     instant->time = sample->time;
-    instant->step = sample->number;
+    instant->step = step_number(chart, sample->number, sample->is_model_step);
     instant->in_use = instant->reserved = sample->peak;
     for (unsigned i = 0; i < TIMELINE_POINTS && chart->process->timeline_times[i] <= sample->time; i++)
         instant->reserved = MAXIMUM(chart->device->reserved.points[i], sample->peak);

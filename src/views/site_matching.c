@@ -126,7 +126,7 @@ static const char *or_empty(const char *text) { return text ? text : ""; }
 static char *make_key(const struct known_site *known, const struct files *files, unsigned evidence) {
     const struct site *site = known->site;
     const struct source_file *file = find_file(files, site->path);
-    char *key = format_text("%s", evidence & SAME_FILE && file ? file->shared_name : "");
+    char *key = format_text("%s\n%s", evidence & SAME_FILE && file ? file->shared_name : "", or_empty(site->owner));
     if (evidence & SAME_FUNCTION) append_text(&key, "\n%s", site->at.function);
     if (evidence & SAME_CALLER && site->caller.file)
         append_text(&key, "\n%s\n%s", basename(site->caller.file), site->caller.function);

@@ -6,7 +6,6 @@ from ..bench import Bench
 from .sites import line_of
 
 MODELS = ("transformer", "convnet", "graphs")
-WORKSPACE_ROOM = 64 << 20  # the simulator only estimates what cuBLAS and cuDNN ask for
 
 
 def peaks(bench: Bench, model: str, expandable: bool) -> None:
@@ -30,7 +29,7 @@ def fit(bench: Bench, model: str) -> None:
     result.figures |= {"card": real} | {key: answer[key] for key in ("smallest_card", "context", "categories")}
     result.expect_equal("reasons for a lower bound", answer["reasons"], [])
     for peak in ("peak_allocated", "peak_reserved"):
-        room = 0 if machine.simulated_card else real[peak] // 20 + WORKSPACE_ROOM
+        room = 0 if machine.simulated_card else real[peak] // 20
         result.expect_between(f"{peak}, against the card's", answer[peak], real[peak] - room, real[peak] + room)
 
 

@@ -1,5 +1,5 @@
 /* One request is out of all proportion. */
-#include "diagnose/rule.h"
+#include "diagnose/logits.h"
 #include "views/site_shapes.h"
 
 enum { TIMES_ANY_OTHER = 4 };
@@ -25,6 +25,13 @@ static bool blame_request(struct report *report, const struct failure *failure) 
     add_evidence(report, "The card was %s short.", SIZE(failure->short_by));
     blame(report, failure->process, failure->incident->stack, failure->request);
 
+    struct logits logits = find_logits(failure);
+    if (logits.has_request) {
+        add_evidence(report, "Those are logits, for %s.", logits_phrase(&logits).text);
+        PROPOSE(report, smaller_batch, .saving = logits.bytes);
+        PROPOSE(report, loss_in_chunks, .saving = logits.bytes);
+        return true;
+    }
     if (equals_any(operation, TEXTS("aten::add", "aten::sub", "aten::mul", "aten::div", "aten::eq", "aten::where",
                                     "aten::mse_loss", "aten::l1_loss", "aten::rsub", "aten::gt", "aten::lt")))
         PROPOSE(report, check_broadcast, AT(failure->incident->stack), .saving = failure->request);

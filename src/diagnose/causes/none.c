@@ -14,6 +14,8 @@ void explain_health(struct report *report) {
     }
     conclude(report, CAUSE_NONE, "Its peak on GPU %u was %s", device->index, SIZE(device->peak_in_use));
     if (knows_card(device)) append_text(&report->summary, " of %s", SIZE(device->total));
+    if (device->has_blocks && device->peak_in_use > device->peak_reserved)
+        append_text(&report->summary, ", %s of that outside PyTorch", SIZE(device->peak.ledger[ROW_OUTSIDE]));
     if (device->has_blocks)
         append_text(&report->summary, ", and PyTorch reserved up to %s", SIZE(device->peak_reserved));
     append_text(&report->summary, ".");

@@ -1,6 +1,7 @@
 /* Live tensors really fill the card. */
 #include "diagnose/frameworks.h"
-#include "diagnose/rule.h"
+#include "diagnose/logits.h"
+#include "views/site_shapes.h"
 
 void list_categories(struct report *report, const struct snapshot *snapshot) {
     char *text = describe_kinds(snapshot->by_category);
@@ -52,6 +53,13 @@ static uint64_t weight_copies(const struct snapshot *snapshot) {
     return bytes;
 }
 
+/* Zeros, unless they are most of the activations. */
+static struct logits filling_logits(const struct failure *failure) {
+    struct logits logits = find_logits(failure);
+    bool are_most = logits.bytes > (failure->snapshot->by_category[CATEGORY_ACTIVATIONS] + failure->request) / 2;
+    return are_most ? logits : (struct logits){0};
+}
+
 static void propose_for_activations(struct report *report, const struct failure *failure, const struct holding *top) {
     const struct snapshot *snapshot = failure->snapshot;
     const struct step_estimate *step = &snapshot->step_estimate;
@@ -80,6 +88,9 @@ static void propose_for_activations(struct report *report, const struct failure 
                 .saving = snapshot->by_category[CATEGORY_ACTIVATIONS]);
     else
         PROPOSE(report, smaller_batch, .saving = snapshot->by_category[CATEGORY_ACTIVATIONS]);
+    uint64_t logits = filling_logits(failure).bytes;
+    if (logits && !needs_no_graph) PROPOSE(report, loss_in_chunks, .saving = logits);
+    if (logits) return; /* they are in no layer, and a loss is in float32 whatever the model is in */
     if (is_saved && !needs_no_graph) {
         if (!runs_in(&failure->process->catalog, "/torch/utils/checkpoint.py"))
             PROPOSE(report, checkpointing, AT(top->stack), .saving = saved);
@@ -188,6 +199,46 @@ const struct holding *blame_working_set(struct report *report, const struct fail
     return top;
 }
 
+/* A new sentence if this batch is far larger than every one that the job got through; else NULL. */
+static char *describe_outsized_batch(struct report *report, const struct failure *failure) {
+    const struct shape_record *shape = report->tensor;
+    const struct shape_record *earlier = shape ? largest_earlier_shape(failure->process, failure->incident->stack,
+                                                                       shape, failure->process->step_starts[0])
+                                               : NULL;
+    double times = earlier ? count_elements(shape) / MAXIMUM(count_elements(earlier), 1) : 0;
+    if (times < 2 || failure->snapshot->step_estimate.scale < 2 || report->phase != PHASE_TRAINING) return NULL;
+    /* Attention's tensors have the length twice, so it is taken from one dimension. */
+    size_t grown = 0;
+    while (grown + 1 < shape->rank && shape->sizes[grown] == earlier->sizes[grown]) grown++;
+    bool is_longer =
+        grown > 0 && (shape->rank == 3 || (shape->rank == 4 && grown == 2 && shape->sizes[3] == earlier->sizes[3]));
+    if (is_longer) {
+        times = (double)shape->sizes[grown] / (double)MAXIMUM(earlier->sizes[grown], 1);
+        PROPOSE(report, limit_length, .figure = shape->sizes[grown]);
+    }
+    return format_text(times < 10 ? "One batch is %.1f times %s than any before"
+                                  : "One batch is %.0f times %s than any before",
+                       times, is_longer ? "longer" : "larger");
+}
+
+static char *describe_activations(struct report *report, const struct failure *failure) {
+    const uint64_t *held = failure->snapshot->by_category;
+    char *batch = describe_outsized_batch(report, failure), *text = NULL;
+    struct logits logits = filling_logits(failure);
+    if (batch) append_text(&text, "%s, and its ", batch);
+    if (logits.bytes) {
+        append_text(&text, "%sogits and their copies fill the card: %s%s, for %s.", batch ? "l" : "L",
+                    SIZE(logits.bytes), logits.has_request ? " with the one that failed" : "",
+                    logits_phrase(&logits).text);
+    } else {
+        append_text(&text, "%sctivations fill %sthe card, %s of them.", batch ? "a" : "A",
+                    main_category(held) == CATEGORY_ACTIVATIONS ? "" : "the rest of ",
+                    SIZE(held[CATEGORY_ACTIVATIONS]));
+    }
+    free(batch);
+    return text;
+}
+
 bool working_set_rule(struct report *report, const struct failure *failure) {
     const struct holding *top = blame_working_set(report, failure);
     if (!top) return false;
@@ -203,8 +254,7 @@ bool working_set_rule(struct report *report, const struct failure *failure) {
                                     SIZE(held[CATEGORY_WEIGHTS] + held[CATEGORY_GRADIENTS] + held[CATEGORY_BUCKETS] +
                                          held[CATEGORY_OPTIMIZER]))
                   : most == CATEGORY_ACTIVATIONS
-                      ? format_text("Activations fill %sthe card, %s of them.",
-                                    most == main_category(held) ? "" : "the rest of ", SIZE(held[most]))
+                      ? describe_activations(report, failure)
                       : format_text("Live %ss fill the card, %s of them.", unit,
                                     SIZE(failure->ledger[ROW_TENSORS] + failure->ledger[ROW_OUTSIDE]));
     conclude(report, CAUSE_WORKING_SET, "%s %s holds the most: %s in %" PRIu64 " %s%s.", whole, SITE(top->site),

@@ -16,7 +16,40 @@ static void propose_for(struct report *report, const struct failure *failure) {
     }
 }
 
+/* PyTorch asks for it as plain bytes, beside the net's outputs. */
+static bool is_recurrent_space(const struct process *process, uint32_t stack, uint32_t shape_id) {
+    const struct shape_record *shape = shape_of(&process->catalog, shape_id);
+    const char *dtype = shape ? dtype_name(shape->dtype) : NULL;
+    return place_of(process, stack)->in_cudnn_rnn && dtype && shape->rank == 1 && strcmp(dtype, "uint8") == 0;
+}
+
+static bool blame_recurrent_space(struct report *report, const struct failure *failure) {
+    const struct incident *incident = failure->incident;
+    bool is_request = is_recurrent_space(failure->process, incident->stack, incident->shape);
+    uint64_t held = 0, largest = is_request ? failure->request : 0;
+    uint32_t stack = incident->stack;
+    FOR_EACH (block, failure->snapshot->blocks) {
+        if (block->is_freed || !is_recurrent_space(failure->process, block->stack, block->shape)) continue;
+        held += block->size;
+        if (block->size > largest) largest = block->size, stack = block->stack;
+    }
+    uint64_t wanted = held + (is_request ? failure->request : 0);
+    /* Much that is held may be many steps' graphs, which is another fault. */
+    if (!is_share(wanted, failure, 50) || (!is_share(largest, failure, 25)) || failure->growth.sites.count)
+        return false;
+    const struct place *place = place_of(failure->process, stack);
+    conclude(report, CAUSE_WORKSPACE,
+             "cuDNN needs %s of its own for the %s at %s, which is none of your tensors. It grows with the batch and "
+             "the length.",
+             SIZE(wanted), place->module_class ? place->module_class : "recurrent net", SITE(place->site));
+    blame(report, failure->process, stack, wanted);
+    clear_the_request(report, failure);
+    PROPOSE(report, shrink_recurrent_input, AT(stack), .saving = wanted);
+    return true;
+}
+
 bool workspace_rule(struct report *report, const struct failure *failure) {
+    if (blame_recurrent_space(report, failure)) return true;
     const struct place *place = failure->place;
     /* Such a convolution allocates its output first, and then the buffer. */
     bool is_scratch = place->category == CATEGORY_WORKSPACE ||

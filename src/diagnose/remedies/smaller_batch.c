@@ -30,6 +30,18 @@ REMEDY(smaller_batch, .price = PRICE_TIME) {
     return text;
 }
 
+REMEDY(limit_length, .price = PRICE_RESULTS) {
+    return format_text("Or cut, split or skip the longest samples, or batch them by length: this batch is %" PRIu64
+                       " long, and one sample may have padded all the others.",
+                       remedy->figure);
+}
+
+REMEDY(loss_in_chunks, .price = PRICE_TIME) {
+    return format_text(
+        "Or compute the loss a few thousand rows at a time, or with a fused loss such as Liger's, so that "
+        "the whole of the logits is never built. Recomputing layers does not shrink them.");
+}
+
 REMEDY(work_in_pieces, .price = PRICE_TIME, .condition = "the size is meant") {
     uint64_t room = remedy->failure->ledger[ROW_FREE];
     return format_text("If the size is meant, work in at least %" PRIu64 " pieces: %s was free.",

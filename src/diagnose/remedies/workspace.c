@@ -22,6 +22,12 @@ REMEDY(input_in_pieces, .price = PRICE_TIME) {
     return format_text("Give %s its input in smaller pieces: the scratch buffer grows with it.", TARGET(remedy));
 }
 
+REMEDY(shrink_recurrent_input, .price = PRICE_TIME) {
+    return format_text("Give %s a smaller batch, with gradient accumulation if it trains, or shorter sequences: "
+                       "cuDNN's space shrinks in proportion.",
+                       TARGET(remedy));
+}
+
 REMEDY(fewer_cublas_workspaces, .price = PRICE_TIME) {
     return format_text("cuBLAS keeps one workspace for each thread and stream: use fewer of them, or shrink it with "
                        "CUBLAS_WORKSPACE_CONFIG.");

@@ -85,13 +85,14 @@ function paintSteps(floor) {
   const { instants } = state.view;
   let lastTick = -Infinity;
   let lastLabel = -Infinity;
+  let lastNumber = 0; // an evaluation counts its own steps from 1
   for (let i = state.from; i < state.to; i++) {
     const x = Math.round(xOf(i)) + 0.5;
     if (!instants[i].step || instants[i].step === instants[i - 1]?.step || x < lastTick + 5) continue;
-    const isLabelled = x > lastLabel + 95 && x < canvas.clientWidth - 80;
+    const isLabelled = instants[i].step > lastNumber && x > lastLabel + 95 && x < canvas.clientWidth - 80;
     upright(x, floor, floor + (isLabelled ? 16 : 4), "dim");
     if (isLabelled) caption(`step ${figure(instants[i].step)}`, x + 4, floor + 17, "dim", "left");
-    if (isLabelled) lastLabel = x;
+    if (isLabelled) [lastLabel, lastNumber] = [x, instants[i].step];
     lastTick = x;
   }
   for (const [part, align] of [

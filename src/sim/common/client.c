@@ -2,11 +2,13 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 struct driver legacy_driver, per_thread_driver;
 
 static const struct driver *const cu = &legacy_driver;
 static int load_status = INSUFFICIENT_DRIVER, connect_status;
+static pid_t connected_pid;
 static void *_Atomic primaries[SIM_MAX_CARDS];
 static _Thread_local int chosen_device;
 
@@ -45,7 +47,15 @@ int client_load(void) {
     return load_status;
 }
 
-static void initialize(void) { connect_status = client_load() ? client_load() : cu->cuInit(0); }
+static void initialize(void) {
+    connect_status = client_load() ? client_load() : cu->cuInit(0);
+    connected_pid = getpid();
+}
+
+__attribute__((destructor)) static void release_primaries(void) {
+    for (int device = 0; device < SIM_MAX_CARDS && connected_pid == getpid(); device++)
+        if (atomic_exchange(&primaries[device], NULL)) cu->cuDevicePrimaryCtxRelease(device);
+}
 
 int client_connect(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -1,6 +1,8 @@
 /* Contexts: what they cost, which one is current, and what goes when they do. */
 #include "sim/driver/driver.h"
 
+enum { DEINITIALIZED = 4 };
+
 #define RESIDENT_THREADS ((size_t)108 * 2048)
 
 static struct context *primaries[SIM_MAX_CARDS];
@@ -54,9 +56,16 @@ static struct context *create(int device) {
     return context;
 }
 
+/* A real driver has shut down by the time that each runtime lets go of its context. */
+static bool is_exiting;
+static void note_exit(void) { is_exiting = true; }
+
 static int find_primary(int device, struct context **context) {
     TRY(device_check(device));
-    if (!primaries[device]) primaries[device] = create(device);
+    if (!primaries[device]) {
+        primaries[device] = create(device);
+        atexit(note_exit);
+    }
     *context = primaries[device];
     (*context)->primary = true;
     return OK;
@@ -78,6 +87,7 @@ CALL(cuDevicePrimaryCtxRetain, void **handle, int device) {
 
 CALL(cuDevicePrimaryCtxRelease_v2, int device) {
     ENTER_PRIMARY(context, device);
+    if (is_exiting) return DEINITIALIZED;
     if (!context->retains) return INVALID_CONTEXT;
     if (--context->retains == 0) deactivate(context);
     return OK;

@@ -1,0 +1,70 @@
+#include "diagnose/logits.h"
+
+#include <stdio.h>
+
+enum { FEWEST_CLASSES = 1000, MOST_HEADS = 4 };
+
+static uint64_t last_size(const struct shape_record *shape) {
+    return shape && shape->rank >= 2 ? shape->sizes[shape->rank - 1] : 0;
+}
+
+/* A layer's width is in many weights. The classes are in the head and the embedding, of a model or two. */
+static bool is_count_of_classes(const struct snapshot *snapshot, uint64_t size) {
+    unsigned weights = 0;
+    FOR_EACH (block, snapshot->blocks) {
+        const struct shape_record *shape = shape_of(snapshot->places->catalog, block->shape);
+        if (block->category != CATEGORY_WEIGHTS || !last_size(shape)) continue;
+        if (shape->sizes[0] != size && last_size(shape) == size) return false; /* a further layer reads it */
+        weights += shape->sizes[0] == size;
+    }
+    return size >= FEWEST_CLASSES && weights <= MOST_HEADS;
+}
+
+static bool is_in_loss(const struct place *place) {
+    const char *const *names =
+        TEXTS("cross_entropy", "log_softmax", "nll_loss", "logsumexp", "LogSoftmax", "NllLoss", "lm_head");
+    return (place->operation && contains_any(place->operation, names)) ||
+           (place->node && contains_any(place->node, names)) ||
+           (place->module_path && contains_any(place->module_path, names));
+}
+
+static bool is_logits(const struct block *block, const struct shape_record *shape, uint64_t classes) {
+    return !block->is_freed && last_size(shape) == classes &&
+           (block->category == CATEGORY_ACTIVATIONS || block->category == CATEGORY_OTHER);
+}
+
+struct logits find_logits(const struct failure *failure) {
+    const struct catalog *catalog = &failure->process->catalog;
+    const struct shape_record *request = shape_of(catalog, failure->incident->shape);
+    const struct shape_record *seen = is_in_loss(failure->place) && last_size(request) ? request : NULL;
+    FOR_EACH (block, failure->snapshot->blocks) {
+        const struct shape_record *shape = shape_of(catalog, block->shape);
+        if (last_size(shape) && is_logits(block, shape, last_size(shape)) &&
+            is_in_loss(place_of(failure->process, block->stack)) &&
+            (!seen || count_elements(shape) > count_elements(seen)))
+            seen = shape;
+    }
+    if (!seen || !is_count_of_classes(failure->snapshot, last_size(seen))) return (struct logits){0};
+    struct logits logits = {.classes = last_size(seen), .has_request = last_size(request) == last_size(seen)};
+    logits.rows = (uint64_t)(count_elements(seen) / (double)logits.classes);
+    logits.bytes = logits.has_request ? failure->request : 0;
+    FOR_EACH (block, failure->snapshot->blocks)
+        if (is_logits(block, shape_of(catalog, block->shape), logits.classes)) logits.bytes += block->size;
+    FOR_EACH (shape, catalog->shapes) logits.are_of_tokens |= shape->rank == 3 && last_size(shape) == logits.classes;
+    return logits;
+}
+
+static struct phrase with_commas(uint64_t count) {
+    struct phrase phrase = count < 1000 ? (struct phrase){""} : with_commas(count / 1000);
+    size_t length = strlen(phrase.text);
+    snprintf(phrase.text + length, sizeof phrase.text - length, length ? ",%03u" : "%u", (unsigned)(count % 1000));
+    return phrase;
+}
+
+struct phrase logits_phrase(const struct logits *logits) {
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text,
+             logits->are_of_tokens ? "%.30s tokens by a vocabulary of %.30s" : "%.30s rows by %.30s classes",
+             with_commas(logits->rows).text, with_commas(logits->classes).text);
+    return phrase;
+}

@@ -1,0 +1,18 @@
+/* A model's scores for every token and word, which with their copies can outweigh all its layers. */
+#ifndef VRAMTRACE_DIAGNOSE_LOGITS_H
+#define VRAMTRACE_DIAGNOSE_LOGITS_H
+
+#include "diagnose/rule.h"
+
+struct logits {
+    uint64_t bytes; /* of those that are alive, and of the failed request if it is one; zero if there are none */
+    uint64_t rows, classes;
+    bool has_request, are_of_tokens;
+};
+
+struct logits find_logits(const struct failure *);
+
+/* "49,152 tokens by a vocabulary of 128,256". */
+struct phrase logits_phrase(const struct logits *);
+
+#endif
