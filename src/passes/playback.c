@@ -397,13 +397,21 @@ static bool census_at_incident(const struct process *process) {
     return false;
 }
 
+/* That of a failure which the job got past is out of date, unless the peak was then. */
+static void take_census_snapshots(struct playback *playback) {
+    bool is_of_failure = census_at_incident(playback->process);
+    FOR_EACH_DEVICE (device, playback->process)
+        if (!is_of_failure || (device->peak_position <= playback->reader.position &&
+                               playback->in_use[device->index] == device->peak_in_use))
+            take_snapshot(playback, device, &device->at_census);
+}
+
 void play_back(struct process *process, struct moment moment, bool takes_end) {
     struct playback playback;
     open_playback(&playback, process);
     bool wants_moment = moment.position || moment.time;
     uint64_t next_peak = take_peak_snapshots(&playback);
-    /* One that an attach or a notebook asked for. That of a failure which the job got past is out of date. */
-    bool has_own_census = !wants_moment && process->censuses.latest.count && !census_at_incident(process);
+    bool has_own_census = !wants_moment && process->censuses.latest.count;
     uint64_t last_census = has_own_census ? LAST(process->censuses.latest).position : UINT64_MAX;
 
     struct record record;
@@ -415,8 +423,7 @@ void play_back(struct process *process, struct moment moment, bool takes_end) {
         if (playback.reader.position == next_peak) next_peak = take_peak_snapshots(&playback);
         if (playback.reader.position == moment.position && moment.position && !playback.is_past_moment)
             reach_moment(&playback);
-        if (playback.reader.position == last_census && !playback.reader.is_in_summary)
-            FOR_EACH_DEVICE (device, process) take_snapshot(&playback, device, &device->at_census);
+        if (playback.reader.position == last_census && !playback.reader.is_in_summary) take_census_snapshots(&playback);
     }
     if (wants_moment && !playback.is_past_moment) reach_moment(&playback);
     FOR_EACH_DEVICE (device, process)

@@ -17,7 +17,7 @@ def test_the_runtime_lets_go_of_its_context_after_the_driver_has_gone(tmp_path):
 
 def test_a_call_that_allocates_twice_is_one_step(tmp_path):
     body = (
-        f"fill = c.CDLL({str(build('two_routes', *SHARED, DRIVER))!r}).fill\nwhile not fill(64 * M): pass\nsys.exit(1)"
+        f"fill = c.CDLL({str(build('two_routes', *SHARED, DRIVER))!r}).fill\nwhile True:\n if fill(64 * M): sys.exit(1)"
     )
     verdict = Recording(tmp_path, *python_job(tmp_path, body)).report()["verdict"]
     assert verdict["growth_per_step"] == 64 * MIB and "in step 28," in verdict["headline"]

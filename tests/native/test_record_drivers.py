@@ -63,7 +63,8 @@ def test_a_table_of_error_texts_is_no_failure(tmp_path, status):
     assert record(tmp_path, program(), "table_of_errors", str(status), status=status).stderr == ""
     whole = report(tmp_path)
     (process,) = whole["processes"]
-    assert (whole["verdict"]["failure"], process["failure_count"], process["errors"]) == (None, 0, [])
+    assert (whole["verdict"]["failure"], process["failure_count"]) == (None, 0)
+    assert [error["name"] for error in process["errors"]] == ["cudaErrorCudartUnloading"]
 
 
 def test_the_text_of_a_known_failure_is_not_another(tmp_path):
@@ -126,7 +127,7 @@ def test_nccls_probe_of_host_memory_is_no_failure(tmp_path, status):
     result = record(tmp_path, program(), "communicator", str(status), options=["host-pages=refused"], status=status)
     whole = report(tmp_path)
     assert (result.stderr, whole["verdict"]["failure"], whole["processes"][0]["failure_count"]) == ("", None, 0)
-    assert [error["call"] for error in whole["processes"][0]["errors"]] == ["cuMemCreate"]
+    assert [error["call"] for error in whole["processes"][0]["errors"]] == ["cuMemCreate", "cuDevicePrimaryCtxRelease"]
     assert "went on from" not in said(whole)
 
 

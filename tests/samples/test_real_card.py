@@ -30,13 +30,16 @@ def test_the_runtimes_exit_and_a_librarys_probes_are_no_errors_of_the_jobs(trace
 
 def test_cublas_has_its_own_row(trace):
     path = trace("lstm_language_model")
-    rows = {
-        site["category"]: site["bytes"]
-        for site in report(path)["processes"][0]["devices"][0]["sites"]
-        if site["line"] == 72
-    }
-    assert rows["outside_allocator"] == pytest.approx(128 * MIB, rel=0.01) and rows["activations"] > 5 * GIB
+    sites = report(path)["processes"][0]["devices"][0]["sites"]
+    activations, cublas, *_ = (site for site in sites if site["line"] == 72)
+    assert (cublas["category"], cublas["bytes"]) == ("outside_allocator", pytest.approx(128 * MIB, rel=0.01))
+    assert activations["category"] == "activations" and activations["bytes"] > 5 * GIB
     assert re.search(r"128 MiB .* language.py:72 \(cuBLAS\)", vramtrace("report", path).stdout)
+
+
+def test_a_peak_above_what_is_reserved_is_explained(trace):
+    summary = report(trace("llama_ddp_one_rank"))["verdict"]["summary"]
+    assert "7.44 GiB of 79.2 GiB, 516 MiB of that outside PyTorch" in summary
 
 
 def test_a_kernel_for_another_card_is_blamed_on_its_launch(trace):

@@ -1,6 +1,7 @@
 """Traces of every released format, with the JSON that their release gave and the text that they give now.
 
-Those in h100/ are from a real card, and their JSON is that of the release that took them in. The traces and the JSON are never changed.
+Those in h100/ are from a real card, and their JSON is that of the release that took them in.
+The traces and the JSON are never changed.
 """
 
 import gzip
@@ -106,7 +107,3 @@ def test_an_error_while_cleaning_up_is_not_taken_for_the_failure(tmp_path):
 
 def test_activations_that_are_not_the_largest_kind_fill_only_the_rest(tmp_path):
     assert stored("vllm_asleep", tmp_path)["verdict"]["summary"].count("activations fill the rest of the card") == 1
-
-
-def test_a_peak_above_what_is_reserved_is_explained():
-    assert "1.27 GiB of it outside PyTorch" in (ROOT / "tests/samples/format-1/outside_allocator.txt").read_text()
