@@ -35,7 +35,10 @@ static void put(struct writer *writer, const char *start, const char *end) {
     writer->used = append_within(writer->text, writer->capacity, writer->used, start, (size_t)(end - start));
 }
 
-static void put_mask(struct writer *writer) { put(writer, SECRET_MASK, SECRET_MASK + strlen(SECRET_MASK)); }
+static void put_mask(struct writer *writer) {
+    static const char mask[] = SECRET_MASK;
+    put(writer, mask, mask + strlen(mask));
+}
 
 static bool has_any(const char *start, const char *end, const char *letters) {
     for (; start < end; start++)

@@ -67,6 +67,7 @@ json_t *site_value(const struct process *process, uint32_t stack, uint64_t bytes
     json_t *value =
         location_value((struct location){place->site->path, place->site->at.function, place->site->at.line});
     SET(value, "bytes", number(bytes));
+    SET(value, "library", text_value(place->site->owner));
     SET(value, "caller", place->site->caller.file ? location_value(place->site->caller) : json_null());
     SET(value, "module", text_value(place->module_class));
     SET(value, "module_path", text_value(place->module_path && *place->module_path ? place->module_path : NULL));

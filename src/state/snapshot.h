@@ -57,9 +57,9 @@ struct step_estimate {
 struct snapshot {
     bool is_taken;
     uint64_t position, time;
-    unsigned point;       /* of the timelines */
     uint64_t step;        /* in the loop that was running, from 1; zero outside any */
     uint32_t steps_begun; /* in all loops, as blocks count them */
+    unsigned point;       /* of the timelines */
     const struct places *places;
     bool is_model_step;          /* the loop calls a module or runs backward, or the job marked it */
     uint64_t trained_steps;      /* those with a backward pass, in the whole process */

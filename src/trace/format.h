@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #define TRACE_MAGIC "VRAMTRC\n"
-#define TRACE_VERSION 2
+#define TRACE_VERSION 3
 #define TRACE_SUFFIX ".vramtrace"
 #define TRACE_SLOT_MAGIC 0x544f4c53u /* "SLOT" */
 

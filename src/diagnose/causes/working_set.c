@@ -206,7 +206,8 @@ static char *describe_outsized_batch(struct report *report, const struct failure
                                                                        shape, failure->process->step_starts[0])
                                                : NULL;
     double times = earlier ? count_elements(shape) / MAXIMUM(count_elements(earlier), 1) : 0;
-    if (times < 2 || failure->snapshot->step_estimate.scale < 2 || report->phase != PHASE_TRAINING) return NULL;
+    if (!earlier || times < 2 || failure->snapshot->step_estimate.scale < 2 || report->phase != PHASE_TRAINING)
+        return NULL;
     /* Attention's tensors have the length twice, so it is taken from one dimension. */
     size_t grown = 0;
     while (grown + 1 < shape->rank && shape->sizes[grown] == earlier->sizes[grown]) grown++;
