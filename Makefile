@@ -28,7 +28,7 @@ include src/sim/sim.mk
 
 EDITOR_FILES := $(patsubst src/fix/%,$(BUILD)/lib/vramtrace/%,$(wildcard src/fix/editor/*.py src/fix/editor/*/*.py))
 
-all: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(DEMO) $(EDITOR_FILES)
+all: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(SIM_SMI) $(DEMO) $(EDITOR_FILES)
 
 $(BUILD)/lib/vramtrace/editor/%: src/fix/editor/%
 	@install -D -m 644 $< $@

@@ -22,6 +22,7 @@ install: all $(BUILD)/vramtrace.1 $(BUILD)/vramtrace.pc
 	install -D -t "$$TREE/lib/vramtrace" $(DEMO)
 	install -m 644 -t "$$TREE/lib/vramtrace" examples/demo.c
 	install -D -t "$$TREE/lib/vramtrace/sim" $(filter-out $(SIM_PRELOADS),$(SIM_LIBS))
+	install -D -t "$$TREE/lib/vramtrace/sim/bin" $(SIM_SMI)
 	cp -Pf $(SIM_PRELOADS) "$$TREE/lib/vramtrace/sim"
 	rm -rf "$$TREE/lib/vramtrace/editor"
 	install -D -m 644 -t "$$TREE/lib/vramtrace/editor" src/fix/editor/*.py

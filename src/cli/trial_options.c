@@ -1,5 +1,7 @@
 #include "cli/trial_options.h"
 
+#include "launch/gpu_guard.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -38,6 +40,7 @@ void add_trial_option(struct trial_options *options, int letter, const char *val
 void open_lab(struct trial_options *options) {
     catch_interruptions();
     char *gaps = open_sandbox(options->lab.sandbox);
+    if (could_reach_gpu(&options->lab.sandbox->guard)) fail(1, "%s", GPU_WITHIN_REACH);
     if (gaps && !options->has_consent)
         fail(EXIT_USAGE, "this kernel cannot %s, which are meaningless here. If that can do no harm, add --yes", gaps);
     if (gaps) complain("this kernel cannot %s", gaps);

@@ -5,6 +5,7 @@
 #include "launch/installation.h"
 #include "render/json.h"
 #include "render/json_values.h"
+#include "trial/layer.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -20,12 +21,14 @@ static void run_editor(const struct lab *lab, int input, int output) {
     pid_t child = fork();
     if (!child) {
         signal(SIGINT, SIG_IGN); /* it is brief, and would answer with a traceback */
-        if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 && !enter_guard(&lab->sandbox->guard))
+        if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+            !enter_guard(&lab->sandbox->guard, NULL))
             execl(lab->interpreter, lab->interpreter, "-I", "-S", "-B", "-Wignore", folder, NULL);
         _exit(1);
     }
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
     signal(SIGCHLD, on_child);
+    clear_layer(&lab->sandbox->guard);
     free(folder);
 }
 

@@ -5,10 +5,9 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "frameworks/framework.h"
-#include "launch/background.h"
 #include "launch/installation.h"
-#include "launch/process_tree.h"
 #include "launch/relay.h"
+#include "launch/sim_guard.h"
 #include "sim/common/state.h"
 #include "sim/launch.h"
 
@@ -25,8 +24,9 @@
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 static void start_simulator(const struct job *job, struct sim_run *simulator) {
-    struct sim_config config = {job->card, job->sim_failures.items, job->sim_failures.count, job->sim_options.items,
-                                job->sim_options.count};
+    struct sim_config config = {
+        job->card,     job->sim_failures.items, job->sim_failures.count, job->sim_options.items, job->sim_options.count,
+        job->is_probed};
     char error[512], *folder = installed_path("lib/vramtrace/sim");
     if (!sim_start(&config, folder, simulator, error, sizeof error)) fail(EXIT_USAGE, "%s", error);
     free(folder);
@@ -56,14 +56,15 @@ struct inheritance {
 };
 
 /* Returns the errno of a failed exec, or zero. */
-static int start(struct job *job, const struct inheritance *inherited) {
+static int start(struct job *job, const struct inheritance *inherited, const struct sim_guard *guard) {
     int channel[2], error = 0;
     pid_t parent = getpid();
     if (pipe2(channel, O_CLOEXEC) != 0 || (job->pid = fork()) < 0) return errno;
     if (job->pid == 0) {
-        error = job->before_exec ? job->before_exec(job) : 0;
+        error = guard ? enter_sim_guard(guard) : 0;
         prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0); /* the one signal that cannot be passed on */
         if (getppid() != parent) _exit(1);
+        if (job->confine) error = job->confine(job);
         signal(SIGCHLD, inherited->on_child);
         sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
         if (!error && execvp(job->command[0], job->command) != 0) error = errno;
@@ -75,38 +76,26 @@ static int start(struct job *job, const struct inheritance *inherited) {
     return error;
 }
 
-/* A job that has daemonised still needs its card. */
-static void end_simulator(struct sim_run *simulator) {
-    enum { POLL_MS = 250 };
-    pid_t janitor = count_heirs(SIM_FOLDER_VARIABLE) ? fork() : -1;
-    if (janitor > 0) return;
-    if (!janitor) {
-        setsid();
-        let_go_of_files(KEEPING_NOTHING);
-        while (count_heirs(SIM_FOLDER_VARIABLE)) sleep_ms(POLL_MS);
-    }
-    sim_finish(simulator);
-    if (!janitor) _exit(0);
-}
-
 int try_job(struct job *job) {
     struct sim_run simulator = {0};
     const char *preloaded = getenv("LD_PRELOAD");
     char *recorder =
         job->is_recorded && !(preloaded && strstr(preloaded, "libvramtrace.so")) ? preloadable_library() : NULL;
+    bool is_nested = getenv(SIM_FOLDER_VARIABLE), needs_guard = job->card.capacity && !job->confine;
     if (job->card.capacity) start_simulator(job, &simulator);
     set_preload(recorder, simulator.preload);
-    if (job->is_probed) set_preload(NULL, SIM_PROBE);
     free(recorder);
 
     sigset_t all;
     sigfillset(&all);
     struct inheritance inherited = {.on_child = signal(SIGCHLD, SIG_DFL)};
     sigprocmask(SIG_BLOCK, &all, &inherited.mask);
-    int error = start(job, &inherited);
+    struct sim_guard guard = needs_guard ? raise_sim_guard(&simulator, is_nested) : (struct sim_guard){0};
+    int error = start(job, &inherited, needs_guard ? &guard : NULL);
+    if (needs_guard) close(guard.to_janitor);
     if (job->pid > 0) (job->supervise ? job->supervise : relay_signals)(job);
     if (job->card.capacity) job->simulator_limit = sim_limit_met(&simulator);
-    if (job->card.capacity) end_simulator(&simulator);
+    if (job->card.capacity) (needs_guard ? lower_sim_guard : sim_finish)(&simulator);
     if (job->supervise) {
         while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0) continue; /* these were meant for the job */
         sigprocmask(SIG_SETMASK, &inherited.mask, NULL);
@@ -123,15 +112,20 @@ void run_job(struct job *job) {
     if (error) fail_to_start(job->command[0], error);
 }
 
+void die_by(int number) {
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* the job's core is the one worth keeping */
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+    signal(number, SIG_DFL);
+    sigset_t fatal;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, number);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    _exit(128 + number);
+}
+
 void exit_as_job(const struct job *job) {
     if (!WIFSIGNALED(job->status)) exit(WEXITSTATUS(job->status));
     fflush(NULL);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* the job's core is the one worth keeping */
-    signal(WTERMSIG(job->status), SIG_DFL);
-    sigset_t fatal;
-    sigemptyset(&fatal);
-    sigaddset(&fatal, WTERMSIG(job->status));
-    raise(WTERMSIG(job->status));
-    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
-    exit(128 + WTERMSIG(job->status));
+    die_by(WTERMSIG(job->status));
 }

@@ -16,9 +16,10 @@ struct job {
     ARRAY(const char *) sim_failures, sim_options;
     bool is_probed; /* by the simulator's probe */
 
-    /* Each may be NULL. The first runs in the child, and returns an errno or zero. The second takes the place of
-     * waiting and passing signals on: it takes the signals, which are all blocked, and sets status. */
-    int (*before_exec)(struct job *);
+    /* Each may be NULL. The first runs in the child in place of the simulator's own guard, and returns an errno or
+     * zero. The second takes the place of waiting and passing signals on: it takes the signals, which are all blocked,
+     * and sets status. */
+    int (*confine)(struct job *);
     void (*supervise)(struct job *);
     void *context;
 
@@ -39,5 +40,6 @@ _Noreturn void fail_to_start(const char *program, int error);
 
 /* Exits with the job's status, or dies by its signal. */
 _Noreturn void exit_as_job(const struct job *);
+_Noreturn void die_by(int signal);
 
 #endif

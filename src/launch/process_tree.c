@@ -3,8 +3,11 @@
 #include "base/system.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 struct process_tree list_process_tree(pid_t root) {
@@ -47,31 +50,44 @@ static uint64_t own_start;
 
 __attribute__((constructor)) static void note_own_start(void) { own_start = process_start_ticks(getpid()); }
 
-static bool has_setting(pid_t pid, const char *setting) {
+bool is_heir(pid_t pid, const char *variable) {
+    if (process_start_ticks(pid) < MAXIMUM(own_start, 1)) return false;
     char *path = format_text("/proc/%d/environ", pid), *entry = NULL;
+    char *setting = format_text("%s=%s", variable, getenv(variable));
     FILE *file = fopen(path, "re");
     bool is_found = false;
     for (size_t capacity = 0; file && !is_found && getdelim(&entry, &capacity, '\0', file) > 0;)
         is_found = strcmp(entry, setting) == 0;
     if (file) fclose(file);
     free(entry);
+    free(setting);
     free(path);
     return is_found;
 }
 
 size_t count_heirs(const char *variable) {
-    char *setting = format_text("%s=%s", variable, getenv(variable)), name[PROCESS_NAME_SIZE];
+    char name[PROCESS_NAME_SIZE];
     size_t count = 0;
     DIR *processes = opendir("/proc");
     for (const struct dirent *entry; processes && (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid <= 0 || process_start_ticks(pid) < MAXIMUM(own_start, 1)) continue;
+        if (pid <= 0 || !is_heir(pid, variable)) continue;
         process_name(pid, name);
-        count += strcmp(name, "vramtrace") != 0 && has_setting(pid, setting);
+        count += strcmp(name, "vramtrace") != 0;
     }
     if (processes) closedir(processes);
-    free(setting);
     return count;
+}
+
+int try_in_child(int (*attempt)(const void *), const void *argument) {
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    int status = 0;
+    pid_t child = fork();
+    if (!child) _exit(attempt(argument));
+    int error = child < 0 ? errno : 0;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+    signal(SIGCHLD, on_child);
+    return error ? error : WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
 }
 
 uint64_t tree_ticks(pid_t root) {

@@ -21,5 +21,9 @@ uint64_t tree_ticks(pid_t root);
 
 /* How many processes, other than our own helpers, have inherited this variable from us. */
 size_t count_heirs(const char *variable);
+bool is_heir(pid_t, const char *variable);
+
+/* For an attempt that cannot be undone. Returns the errno that it gave, or zero. */
+int try_in_child(int (*attempt)(const void *), const void *argument);
 
 #endif

@@ -10,14 +10,27 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+#include "base/text.h"
 #include "sim/options.h"
+#include "sim/redirect/redirect.h"
 
-/* PyTorch finds NVIDIA's libraries through RPATH, which only a preloaded library comes before. The runtimes go by
- * second names here, because conda's python has an RPATH of its own, and that applies to LD_PRELOAD too. The driver
- * and NVML are found through LD_LIBRARY_PATH when a job asks for them, like the real ones. */
-#define PRELOAD                                                      \
-    "libcudart-sim.so.13:libcudart-sim.so.12:libcudart-sim.so.11.0:" \
-    "libcudart-sim.so.10.2:libcudart-sim.so.10.0:libcudart-sim.so.9.0:" SIM_LIBRARIES
+/* PyTorch finds NVIDIA's libraries through RPATH, which only a preloaded library comes before. The driver and NVML are
+ * loaded when a job asks for them, like the real ones.
+ *
+ * LD_PRELOAD cannot hold a space, so such a folder is left to LD_LIBRARY_PATH. The runtimes go by second names for
+ * that, because conda's python has an RPATH of its own, which applies to LD_PRELOAD too. */
+static char *list_preloads(const char *folder, bool is_trial) {
+    const char *const *names =
+        TEXTS("libcudart-sim.so.13", "libcudart-sim.so.12", "libcudart-sim.so.11.0", "libcudart-sim.so.10.2",
+              "libcudart-sim.so.10.0", "libcudart-sim.so.9.0", SIM_LIBRARIES, SIM_REDIRECT,
+              is_trial ? "libvramtrace-lazy.so" : NULL, "libvramtrace-probe.so");
+    bool is_bare = strchr(folder, ' ');
+    char *list = NULL;
+    for (; *names; names++)
+        append_text(&list, "%s%s%s%s", list ? ":" : "", is_bare ? "" : folder, is_bare ? "" : "/", *names);
+    return list;
+}
 
 static int create_file(const char *folder, const char *name) {
     char path[PATH_MAX];
@@ -51,17 +64,20 @@ static bool create_state(const char *folder, const struct sim_settings *settings
     return create_empty_file(folder, SIM_PROCESS_LOCKS) && create_empty_file(folder, SIM_EXPORT_LOCKS);
 }
 
-static bool search_first(const char *folder) {
-    const char *old = getenv("LD_LIBRARY_PATH");
-    char *path;
-    if (asprintf(&path, "%s%s%s", folder, old && *old ? ":" : "", old ? old : "") < 0) return false;
-    bool set = setenv("LD_LIBRARY_PATH", path, 1) == 0;
+static bool search_first(const char *variable, const char *folder, const char *suffix, const char *if_unset) {
+    const char *old = getenv(variable) ?: if_unset;
+    char *path = format_text("%s%s%s%s", folder, suffix, *old ? ":" : "", old);
+    bool set = setenv(variable, path, 1) == 0;
     free(path);
     return set;
 }
 
+static bool search_for_libraries_in(const char *folder) { return search_first("LD_LIBRARY_PATH", folder, "", ""); }
+
 /* The loader stops at an empty file, so this hides a real NVML as well as ours. */
-static bool hide_nvml(const char *folder) { return create_empty_file(folder, SIM_NVML) && search_first(folder); }
+static bool hide_nvml(const char *folder) {
+    return create_empty_file(folder, SIM_NVML) && search_for_libraries_in(folder);
+}
 
 bool sim_start(const struct sim_config *config, const char *library_dir, struct sim_run *run, char *error_text,
                size_t error_size) {
@@ -81,9 +97,9 @@ bool sim_start(const struct sim_config *config, const char *library_dir, struct 
     if (!temporary || *temporary != '/') temporary = "/tmp";
     snprintf(path, sizeof path, "%s/vramtrace-sim-XXXXXX", temporary);
     if (mkdtemp(path)) run->folder = strdup(path);
-    run->preload = strdup(PRELOAD);
-    if (run->folder && run->preload && create_state(path, &settings) && setenv(SIM_FOLDER_VARIABLE, path, 1) == 0 &&
-        search_first(libraries) &&
+    run->preload = list_preloads(libraries, config->is_trial);
+    if (run->folder && create_state(path, &settings) && setenv(SIM_FOLDER_VARIABLE, path, 1) == 0 &&
+        search_for_libraries_in(libraries) && search_first("PATH", libraries, "/" SIM_PROGRAMS, "/bin:/usr/bin") &&
         (settings.platform != PLATFORM_WSL || setenv("WSL_DISTRO_NAME", "simulated", 0) == 0) &&
         (settings.nvml != NVML_ABSENT || hide_nvml(path)))
         return true;

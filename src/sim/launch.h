@@ -8,19 +8,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* For LD_PRELOAD: notes in the trace what the job does that the simulated GPU may get wrong. */
-#define SIM_PROBE "libvramtrace-probe.so"
-
 struct sim_config {
     struct card_choice card;
     const char *const *failures; /* CALL=CODE or CALL=CODE@N */
     size_t failure_count;
     const char *const *options; /* KEY=VALUE */
     size_t option_count;
+    bool is_trial; /* the probe then notes in the trace what the job does that the simulated GPU may get wrong */
 };
 
 struct sim_run {
-    char *preload; /* library file names, ':'-separated, to append to LD_PRELOAD */
+    char *preload; /* libraries, ':'-separated, to append to LD_PRELOAD */
     char *folder;  /* holds the state that the run's processes share */
 };
 

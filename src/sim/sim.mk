@@ -1,4 +1,4 @@
-# The simulated GPU. Defines SIM_LIBS, SIM_LAUNCH_SOURCES and SIM_LINK for the Makefile that includes it.
+# The simulated GPU. Defines SIM_LIBS, SIM_SMI, SIM_LAUNCH_SOURCES and SIM_LINK for the Makefile that includes it.
 
 SIM_DIR := $(BUILD)/lib/vramtrace/sim
 SIM_OBJ := $(BUILD)/obj/sim
@@ -7,7 +7,8 @@ SIM_CUDAS := 9.0 10.0 10.2 11.0 12 13
 SIM_RUNTIMES := $(addprefix $(SIM_DIR)/libcudart.so.,$(SIM_CUDAS))
 SIM_PRELOADS := $(addprefix $(SIM_DIR)/libcudart-sim.so.,$(SIM_CUDAS))
 SIM_LIBS := $(SIM_RUNTIMES) $(SIM_PRELOADS) \
-	$(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 libvramtrace-sim.so libvramtrace-probe.so)
+	$(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 $(foreach name,sim probe redirect lazy,libvramtrace-$(name).so))
+SIM_SMI := $(SIM_DIR)/bin/nvidia-smi
 SIM_LAUNCH_SOURCES := src/sim/launch.c src/sim/options.c
 SIM_LINK := -L$(SIM_DIR) -l:libcudart.so.13 -l:libcuda.so.1
 
@@ -57,5 +58,17 @@ $(SIM_DIR)/libvramtrace-sim.so: $(call sim_objects,libraries/* values/* common/c
 $(SIM_DIR)/libvramtrace-probe.so: $(call sim_objects,probe/*)
 	@mkdir -p $(@D)
 	$(SAY)$(SIM_SHARE)
+
+$(SIM_DIR)/libvramtrace-redirect.so: $(call sim_objects,redirect/*)
+	@mkdir -p $(@D)
+	$(SAY)$(SIM_SHARE)
+
+$(SIM_DIR)/libvramtrace-lazy.so: $(call sim_objects,lazy/*)
+	@mkdir -p $(@D)
+	$(SAY)$(SIM_SHARE)
+
+$(SIM_SMI): $(call sim_objects,smi/* nvml/* common/ledger) $(SIM_COMMON)
+	@mkdir -p $(@D)
+	$(SAY)$(CC) $(filter-out -fsanitize%,$(LDFLAGS)) -pthread $^ -ldl -o $@
 
 -include $(wildcard $(SIM_OBJ)/*/*.d)

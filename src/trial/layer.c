@@ -1,12 +1,18 @@
 #include "trial/layer.h"
 
+#include "base/size.h"
+#include "base/system.h"
 #include "base/text.h"
+#include "launch/namespaces.h"
 #include "trace/location.h"
+#include "trial/folders.h"
+#include "trial/foreign.h"
 #include "trial/network.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <mntent.h>
 #include <sched.h>
 #include <stdio.h>
@@ -18,40 +24,24 @@
 struct world {
     char *store, *root;
     unsigned layers;
-    bool is_unprivileged;
+    bool is_unprivileged, skips_syncs;
+    struct foreign foreign;
     ARRAY(char *) seams;      /* mount points, and folders that need a layer of their own. Parents come first */
     ARRAY(char *) automounts; /* what is mounted there later could not be covered */
 };
 
-static bool is_beneath(const char *path, const char *folder) {
-    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-    return strncmp(path, folder, length) == 0 && path[length] == '/' && path[length + 1];
-}
-
 static bool is_kernels(const char *path) {
     for (const char *const *folder = TEXTS("/proc", "/sys", "/dev"); *folder; folder++)
-        if (strcmp(path, *folder) == 0 || is_beneath(path, *folder)) return strcmp(path, "/dev/shm") != 0;
+        if (is_within(path, *folder)) return strcmp(path, "/dev/shm") != 0;
     return false;
 }
 
-static bool write_text(const char *path, char *text) {
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    bool is_written = fd >= 0 && write(fd, text, strlen(text)) >= 0;
-    if (fd >= 0) close(fd);
-    free(text);
-    return is_written;
-}
-
-static bool enter_namespaces(struct world *world, bool keeps_network) {
+static bool enter_namespaces(struct world *world, bool keeps_network, const char *working, char *const *command) {
     int kinds = CLONE_NEWNS | CLONE_NEWIPC | (keeps_network ? 0 : CLONE_NEWNET);
-    unsigned user = geteuid(), group = getegid();
     world->is_unprivileged = unshare(kinds) != 0;
-    if (world->is_unprivileged &&
-        !(unshare(CLONE_NEWUSER | kinds) == 0 && write_text("/proc/self/setgroups", format_text("deny")) &&
-          write_text("/proc/self/uid_map", format_text("%u %u 1", user, user)) &&
-          write_text("/proc/self/gid_map", format_text("%u %u 1", group, group))))
-        return false;
-    return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+    if (world->is_unprivileged && command) world->foreign = find_foreign(working, command);
+    return (!world->is_unprivileged || unshare_as_user(kinds)) &&
+           mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
 }
 
 static int by_name(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
@@ -91,19 +81,52 @@ static bool make_read_only(const char *target) {
     return mount(NULL, target, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, NULL) == 0;
 }
 
-/* The lower folder goes by a descriptor, since its name may hold a comma or a colon. */
+static bool is_behind_a_seam(const struct world *world, const char *path, const char *top) {
+    FOR_EACH (seam, world->seams)
+        if (is_beneath(*seam, top) && is_within(path, *seam)) return true;
+    return false;
+}
+
+/* The lower folder goes by a descriptor, since its name may hold a comma or a colon. The others are relative. */
 static bool overlay(struct world *world, const char *path, const char *target, const struct stat *status) {
-    char *upper = format_text("%s/%u", world->store, ++world->layers), *work = format_text("%s-work", upper);
+    char *upper = format_text("%s/%u", strcmp(path, "/dev/shm") == 0 ? "ram" : ".", ++world->layers);
+    char *work = format_text("%s-work", upper);
     make_mount_point(upper, status);
     int lower = open(path, O_PATH | O_CLOEXEC);
-    char *options = format_text("lowerdir=/proc/self/fd/%d,upperdir=%u,workdir=%u-work%s", lower, world->layers,
-                                world->layers, world->is_unprivileged ? ",userxattr" : ",redirect_dir=on");
-    bool is_mounted = lower >= 0 && mkdir(work, 0700) == 0 && mount("overlay", target, "overlay", 0, options) == 0;
+    FOR_EACH (each, world->foreign.paths)
+        if (is_beneath(*each, path) && !is_within(*each, world->store) && !is_behind_a_seam(world, *each, path))
+            copy_up(*each, path, upper);
+    char *options =
+        format_text("lowerdir=/proc/self/fd/%d,upperdir=%s,workdir=%s%s%s", lower, upper, work,
+                    world->is_unprivileged ? ",userxattr" : ",redirect_dir=on", world->skips_syncs ? ",volatile" : "");
+    bool is_mounted =
+        lower >= 0 && mkdir(work, 0700) == 0 && mount("overlay", target, "overlay", MS_NODEV, options) == 0;
     if (lower >= 0) close(lower);
     free(upper);
     free(work);
     free(options);
     return is_mounted;
+}
+
+/* The store lies within the folders that it covers, which older kernels do not allow. */
+static bool can_hold_layers(struct world *world) {
+    struct stat status;
+    return stat(".", &status) == 0 && overlay(world, world->store, world->root, &status) && umount(world->root) == 0;
+}
+
+/* Shared memory is in RAM, as in a real run. The rest is too only where no disk will do, and is then kept small. */
+static bool open_store(struct world *world) {
+    if (make_folders(world->root) < 0 || chdir(world->store) != 0) return false;
+    world->skips_syncs = true;
+    bool is_usable = !is_in_ram(world->store) && can_hold_layers(world);
+    world->skips_syncs = is_usable;
+    if (is_in_ram(world->store) || !(is_usable || can_hold_layers(world))) {
+        char options[48];
+        snprintf(options, sizeof options, "mode=700,size=%" PRIu64, MINIMUM(MOST_IN_RAM, host_memory_room() / 4 + MIB));
+        if (mount("tmpfs", world->store, "tmpfs", 0, options) != 0 || chdir(world->store) != 0) return false;
+    }
+    rmdir(world->root); /* it is made anew in the likeness of the real one */
+    return mkdir("ram", 0700) == 0 && mount("tmpfs", "ram", "tmpfs", 0, "mode=700") == 0;
 }
 
 static bool mirror(struct world *, const char *path);
@@ -170,6 +193,18 @@ static bool pass_through(const struct world *world, const char *path) {
     return is_done;
 }
 
+/* Root could otherwise change the kernel's settings, or a device's mode, by being its owner. */
+static void make_kernels_read_only(const struct world *world, const char *path) {
+    char *target = format_text("%s%s", world->root, path);
+    if (mount(target, target, NULL, MS_BIND | MS_REC, NULL) == 0) make_read_only(target);
+    free(target);
+    FOR_EACH (seam, world->seams) {
+        target = format_text("%s%s", world->root, *seam);
+        if (is_beneath(*seam, path)) make_read_only(target);
+        free(target);
+    }
+}
+
 /* No GPU and no disk is among them. */
 static bool add_devices(struct world *world) {
     static const char *const links[][2] = {
@@ -182,8 +217,14 @@ static bool add_devices(struct world *world) {
     if (is_done && mkdir("pts", 0755) == 0) mount("devpts", "pts", "devpts", 0, "newinstance,ptmxmode=666");
     for (const char *const *path =
              TEXTS("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/proc", "/sys");
+         is_done && *path; path++) {
+        is_done = pass_through(world, *path);
+        if (strcmp(*path, "/proc") != 0) make_kernels_read_only(world, *path);
+    }
+    for (const char *const *path =
+             TEXTS("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs", "/proc/driver");
          *path; path++)
-        is_done = is_done && pass_through(world, *path);
+        make_kernels_read_only(world, *path);
     free(folder);
     return is_done && chdir(world->store) == 0 && mirror(world, "/dev/shm");
 }
@@ -198,16 +239,23 @@ static void name_own_host(const struct world *world) {
     free(hosts);
 }
 
-int enter_layer(const struct guard *guard) {
+static char *store_of(const struct guard *guard) { return format_text("%s/layer", guard->scratch); }
+
+void clear_layer(const struct guard *guard) {
+    char *store = store_of(guard);
+    remove_folder(store);
+    free(store);
+}
+
+int enter_layer(const struct guard *guard, char *const *command) {
     static struct world world;
-    world.store = format_text("%s/layer", guard->scratch);
+    world.store = store_of(guard);
     world.root = format_text("%s/root", world.store);
     char working[PATH_MAX];
     struct own_addresses addresses = find_own_addresses();
-    bool is_done = getcwd(working, sizeof working) && make_folders(world.store) >= 0 &&
-                   enter_namespaces(&world, guard->allows_network) && find_seams(&world, working) &&
-                   mount("tmpfs", world.store, "tmpfs", 0, "mode=700") == 0 && chdir(world.store) == 0 &&
-                   mirror(&world, "/") && add_devices(&world);
+    bool is_done = getcwd(working, sizeof working) &&
+                   enter_namespaces(&world, guard->allows_network, working, command) && find_seams(&world, working) &&
+                   open_store(&world) && mirror(&world, "/") && add_devices(&world);
     /* Not with its mounts, among which is this world. */
     char *scratch = format_text("%s%s", world.root, guard->scratch);
     is_done = is_done && make_folders(scratch) >= 0 && mount(guard->scratch, scratch, NULL, MS_BIND, NULL) == 0;
@@ -215,7 +263,7 @@ int enter_layer(const struct guard *guard) {
     FOR_EACH (path, guard->writable) is_done = is_done && pass_through(&world, *path);
     if (is_done && !guard->allows_network) {
         name_own_host(&world);
-        is_done = raise_loopback(&addresses);
+        is_done = raise_network(&addresses);
     }
     return is_done && chroot(world.root) == 0 && chdir(working) == 0 ? 0 : errno ? errno : EPERM;
 }

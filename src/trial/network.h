@@ -1,4 +1,4 @@
-/* Lets the processes of a job on trial reach each other, and nothing else. */
+/* The inside of a trial's network namespace. */
 #ifndef VRAMTRACE_TRIAL_NETWORK_H
 #define VRAMTRACE_TRIAL_NETWORK_H
 
@@ -12,11 +12,7 @@ struct own_addresses {
 
 struct own_addresses find_own_addresses(void);
 
-/* In a new network namespace. It answers to those addresses too, since MASTER_ADDR may be one. */
-bool raise_loopback(const struct own_addresses *);
-
-/* Where there can be no namespace: from now on this process judges each connection that its descendants ask for. It
- * can make none itself. Returns an errno or zero. */
-int police_connections(const char *scratch);
+/* A loopback, and an interface that leads nowhere. That answers to those addresses, since MASTER_ADDR may be one. */
+bool raise_network(const struct own_addresses *);
 
 #endif

@@ -11,6 +11,7 @@
 #include "trace/options.h"
 #include "trace/supervisor.h"
 #include "trial/family.h"
+#include "trial/layer.h"
 #include "trial/output.h"
 #include "trial/requests.h"
 
@@ -27,10 +28,9 @@ const char *const trial_ending_keys[] = {"stopped",        "finished",  "failed"
                                          "network_denied", "timed_out", "interrupted", "host_full"};
 
 struct supervisor {
-    const struct guard *guard;
+    const struct sandbox *sandbox;
     const struct trial_plan *plan;
     struct trial *trial;
-    struct family family;
     struct output output;
     pid_t pid;
     uint64_t start, events, last_event, last_line;
@@ -45,7 +45,7 @@ static int confine(struct job *job) {
     if (plan->keeps_stdout_clear && !plan->is_quiet && dup2(STDERR_FILENO, STDOUT_FILENO) < 0) return errno;
     if (dup2(supervisor->output.pipe[1], STDERR_FILENO) < 0) return errno;
     if (plan->folder && chdir(plan->folder) != 0) return errno;
-    return enter_guard(supervisor->guard);
+    return enter_guard(&supervisor->sandbox->guard, plan->command);
 }
 
 static bool redraws_progress(const struct trial_plan *plan) {
@@ -92,13 +92,7 @@ static bool is_done(struct supervisor *supervisor) {
 }
 
 /* A change that moves tensors to the host may take more than this machine has. */
-static bool is_host_nearly_full(void) {
-    enum { LEAST_KIB = 256 << 10 };
-    char text[256];
-    read_small_file("/proc/meminfo", text, sizeof text);
-    const char *row = strstr(text, "MemAvailable:");
-    return row && strtoull(row + strlen("MemAvailable:"), NULL, 10) < LEAST_KIB;
-}
+static bool is_host_nearly_full(void) { return host_memory_room() < 256 * MIB; }
 
 static bool was_interrupted(void) {
     sigset_t all;
@@ -117,6 +111,7 @@ static enum trial_ending follow(struct job *job) {
         if (waitpid(job->pid, &job->status, WNOHANG) != 0) return job->status ? TRIAL_FAILED : TRIAL_FINISHED;
         if (is_enough) return TRIAL_STOPPED;
         if (is_host_nearly_full()) return TRIAL_HOST_FULL;
+        if ((supervisor->trial->denial = why_no_room(supervisor->sandbox))) return TRIAL_WRITE_DENIED;
         uint64_t now = steady_clock_ms();
         if (now >= deadline) return is_done(supervisor) ? TRIAL_STOPPED : TRIAL_TIMED_OUT;
         if (now < next_look) continue;
@@ -163,7 +158,7 @@ static void supervise(struct job *job) {
     /* Once it is killed, a report is about that. */
     bool is_running = trial->ending == TRIAL_STOPPED || trial->ending == TRIAL_TIMED_OUT;
     if (plan->wants_report && is_running) (plan->wants_names ? take_report_with_names : take_report)(trial);
-    end_family(&supervisor->family);
+    end_family(job->pid);
     while (relay_output(&supervisor->output, 0)) continue;
     if (plan->wants_report && !is_running) take_report(trial);
     if (redraws_progress(plan)) fputs("\r\033[K", stderr);
@@ -229,7 +224,7 @@ void run_trial(struct trial *trial, struct sandbox *sandbox, const struct trial_
     *trial = (struct trial){.folder = new_trial_folder(sandbox)};
     trial->traces = format_text("%s/traces", trial->folder);
     trial->options = (struct run_options){.path = trial->traces, .all_launches = true, .extent = EXTENT_EVERYTHING};
-    struct supervisor supervisor = {&sandbox->guard, plan, trial, begin_family(), .output.is_quiet = plan->is_quiet};
+    struct supervisor supervisor = {sandbox, plan, trial, .output.is_quiet = plan->is_quiet};
     if (pipe2(supervisor.output.pipe, O_CLOEXEC) != 0) fail(1, "cannot make a pipe: %s", strerror(errno));
     /* An automounter must do its work before the job gets its own view of the files. */
     for (char **word = plan->command; *word; word++)
@@ -238,7 +233,7 @@ void run_trial(struct trial *trial, struct sandbox *sandbox, const struct trial_
                       .is_recorded = true,
                       .card = plan->card,
                       .is_probed = true,
-                      .before_exec = confine,
+                      .confine = confine,
                       .supervise = supervise,
                       .context = &supervisor};
     char *architecture = format_text("architecture=%u.%u", plan->architecture / 10, plan->architecture % 10);
@@ -247,6 +242,7 @@ void run_trial(struct trial *trial, struct sandbox *sandbox, const struct trial_
     set_environment(sandbox, plan, trial->folder);
     trial->start_error = try_job(&job);
     restore_environment(environment);
+    clear_layer(&sandbox->guard);
     free(architecture);
     free(job.sim_options.items);
     close(supervisor.output.pipe[0]);

@@ -8,24 +8,16 @@ from pathlib import Path
 
 import pytest
 from support.commands import execute
-from support.compiler import build
 from support.paths import JOBS, VRAMTRACE, environment
+from support.sandboxes import launcher, refusing
 
 FIT_JOBS = JOBS / "fit"
-
-
-def refusing(calls):
-    return [build("refusing", folder=FIT_JOBS), calls]
 
 
 class Fit:
     def __init__(self, means, folder):
         self.has_layer, self.folder = means != "denial", folder
-        self.launcher = {
-            "layer": [],
-            "unprivileged layer": ["unshare", "--map-user=1000", "--map-group=1000"],
-            "denial": refusing("unshare"),
-        }[means]
+        self.launcher = launcher(means)
 
     def __call__(self, *command, flags=(), env=None):
         words = [*self.launcher, VRAMTRACE, "fit", "--steps", "3", *flags, "--", *command]

@@ -1,5 +1,5 @@
 /* Runs a command as a kernel or a container would that lacks something.
- * Usage: refusing 'unshare landlock seccomp' COMMAND... */
+ * Usage: refusing 'unshare landlock seccomp listener' COMMAND... */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -22,6 +22,10 @@ int main(int argc, char **argv) {
         REFUSE("unshare", SYS_unshare),
         REFUSE("landlock", LANDLOCK_CREATE_RULESET),
         REFUSE("seccomp", SYS_seccomp),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, strstr(argv[1], "listener") ? SYS_seccomp : -1, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
