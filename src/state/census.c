@@ -22,6 +22,27 @@ static int by_instance(const void *a, const void *b) {
     return COMPARE(((const struct module_path_record *)a)->instance, ((const struct module_path_record *)b)->instance);
 }
 
+static uint32_t same_holder(struct census *census, const struct holder_record *holder) {
+    FOR_EACH (other, census->holders)
+        if (other->name == holder->name && other->how == holder->how) return (uint32_t)(other - census->holders.items);
+    PUSH(census->holders, *holder);
+    return (uint32_t)census->holders.count - 1;
+}
+
+/* A search that was cut short may have seen variables that had gone by the time of the next. */
+static void keep_earlier_names(struct census *later, const struct census *earlier) {
+    ARRAY(struct held) missed = {0};
+    FOR_EACH (held, earlier->held)
+        if (!find_held(later, held->address)) PUSH(missed, *held);
+    FOR_EACH (held, missed) {
+        held->holder = same_holder(later, &earlier->holders.items[held->holder]);
+        PUSH(later->held, *held);
+    }
+    free(missed.items);
+    SORT(later->held, by_address);
+    FOR_EACH (module, earlier->modules) PUSH(later->modules, *module);
+}
+
 static void note_state(struct censuses *censuses, const struct census_record *record, uint64_t position) {
     enum census_state state = record->state < CENSUS_STATES ? (enum census_state)record->state : CENSUS_FAILED;
     if (state == CENSUS_BEGUN || !record->number) {
@@ -33,18 +54,26 @@ static void note_state(struct censuses *censuses, const struct census_record *re
         PUSH(censuses->latest, (struct census){record->number, position, .state = state});
         return;
     }
+    if (state != CENSUS_WHOLE && state != CENSUS_CUT_SHORT) { /* another's findings may be arriving */
+        FOR_EACH (census, censuses->latest)
+            if (census->number == record->number && census->state == CENSUS_BEGUN) census->state = state;
+        return;
+    }
     struct census *found = &censuses->arriving;
     FOR_EACH (census, censuses->latest) {
-        if (census->number != record->number || census->state != CENSUS_BEGUN) continue;
+        if (census->number != record->number) continue;
+        found->state = state;
+        found->is_late = census->state != CENSUS_BEGUN;
         SORT(found->held, by_address);
+        keep_earlier_names(found, census);
         SORT(found->modules, by_instance);
         found->number = census->number;
         found->position = census->position;
-        found->state = state;
         found->may_train = record->may_train;
         found->is_in_train_mode = record->is_in_train_mode;
         found->gradients_to_come = record->gradients_to_come;
         found->state_to_come = record->state_to_come;
+        free_census(census);
         *census = *found;
         *found = (struct census){0};
     }

@@ -14,6 +14,7 @@ struct held {
 struct census {
     uint64_t number, position;
     enum census_state state;
+    bool is_late; /* it was made as the job ended, so what the failure freed has no name */
     bool may_train, is_in_train_mode;
     uint64_t gradients_to_come, state_to_come;
     ARRAY(struct holder_record) holders;

@@ -34,7 +34,9 @@ struct kept_list find_kept(const struct snapshot *snapshot, const bool *is_chose
         PUSH(list.groups, (struct kept){catalog_text(catalog, holder->name), catalog_text(catalog, holder->detail),
                                         (enum hold)holder->how, (unsigned)holder->flags, holder->viewed,
                                         .stored_at = (uint32_t)holder->stored_at});
-    PUSH(list.groups, (struct kept){"no Python object: only C++ holds it", "", .how = HOLD_NATIVE});
+    const char *nothing =
+        census->is_late ? "no variable, by the time the job ended" : "no Python object: only C++ holds it";
+    PUSH(list.groups, (struct kept){nothing, "", .how = HOLD_NATIVE});
     FOR_EACH (block, snapshot->blocks) {
         const struct held *held = held_by_name(snapshot, block);
         if (!block->is_freed && (held || census->state == CENSUS_WHOLE))

@@ -291,13 +291,4 @@ def survivor(witness):
         os._exit(1)
 
 
-def many_failures():
-    for _ in range(20):
-        try:
-            megabytes(4000)
-        except torch.cuda.OutOfMemoryError:
-            continue
-    megabytes(4000)
-
-
 globals()[sys.argv[1]](*sys.argv[2:])

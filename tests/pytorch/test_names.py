@@ -122,9 +122,7 @@ def test_the_job_notices_nothing(fail, tmp_path):
     assert holder(whole, "survivor(): watched")["bytes"] == 200 * MIB
 
 
-def test_searches_are_capped_and_can_be_turned_off(fail):
-    whole = fail("many_failures").report()
-    assert whole["verdict"]["kept_by"] is None and "no_names" in whole["note_kinds"]
+def test_the_search_can_be_turned_off(fail):
     whole = fail("trees", env={"VRAMTRACE_NAMES": "Off"}).report()
     assert (whole["verdict"]["kept_by"], whole["verdict"]["cause"]) == (None, "growth")
 

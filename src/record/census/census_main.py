@@ -1,4 +1,4 @@
-"""Says what keeps each CUDA storage alive. It runs in a copy of the job's process, which is then thrown away."""
+"""Says what keeps each CUDA storage alive. It runs in a copy of the job's process, or in a job that is ending."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from typing import Any
 
 import torch
 from census_names import CYCLE, GRAPH, NATIVE, REFERENCE, VIEW, Name, Names
-from census_roots import Roots
-from census_search import Search
-from census_tensors import Graphs, Storage, attributes, class_name, gradient_of, node_of, still_to_come, storage_of
+from census_roots import Moment, Roots, globals_of, module_spaces
+from census_search import Budget, Search
+from census_spelling import Spelling, is_users
+from census_tensors import Graphs, Storage, attributes, gradient_of, node_of, still_to_come, storage_of
 
 # As in trace/records.h and trace/format.h.
 PYTHON_FRAME, CENSUS, HOLDER, HELD, MODULE_PATH = 2, 55, 56, 57, 58
@@ -22,8 +23,14 @@ IS_FINISHED, IS_CACHE, IS_LIBRARYS = 1, 2, 4
 NO_ROLE, WEIGHT, GRADIENT, OPTIMIZER_STATE, NEEDLESS_GRAPH = range(5)
 ROW = struct.Struct("=II6Q")
 
-SECONDS = 2.8
-SECONDS_FOR_THE_REST = 0.3
+# As in search.h.
+AT_FAILURE, AS_THREAD_ENDS, AS_JOB_ENDS = range(3)
+SPARE_BYTES, IS_JOB_ENDING = range(2)
+
+SECONDS, SECONDS_AT_THE_END, SECONDS_BESIDE_THE_JOB = 2.8, 8, 0.05
+SECONDS_FOR_THE_REST, SECONDS_TO_END_IN = 0.3, 0.4
+BYTES_PER_BLOCK, MOST_BLOCKS, MOST_SPACES = 170, 6_000_000, 16
+OWN_MODULES = {f"census_{name}" for name in ("tensors", "spelling", "roots", "search", "names", "main")}
 MOST_HOLDERS, MOST_STORAGES, MOST_MODULES, MOST_LINES = 200, 50_000, 20_000, 12
 
 
@@ -55,8 +62,32 @@ class Holder:
         return sum(storage.size for storage in self.storages)
 
 
+def subclasses(kind: type) -> list[type]:
+    children: list[type] = type.__subclasses__(kind)
+    return [kind, *(each for child in children for each in subclasses(child))]
+
+
+def can_list_heap(allowance: memoryview) -> bool:
+    """Listing an object writes to its page. If that is too much for a job that goes on, this one may yet end."""
+    blocks, until = sys.getallocatedblocks(), time.monotonic() + SECONDS_TO_END_IN
+    while (
+        blocks * BYTES_PER_BLOCK > allowance[SPARE_BYTES] and not allowance[IS_JOB_ENDING] and time.monotonic() < until
+    ):
+        time.sleep(0.01)
+    if not blocks:  # it is not Python's own allocator that has them
+        return bool(allowance[IS_JOB_ENDING]) and allowance[SPARE_BYTES] > MOST_BLOCKS * BYTES_PER_BLOCK
+    return blocks < MOST_BLOCKS and blocks * BYTES_PER_BLOCK < allowance[SPARE_BYTES]
+
+
+def functions_and_optimizers() -> list[Any]:
+    """The user's own, found by only reading the heap."""
+    spaces = module_spaces()
+    own = [space for space in spaces.values() if is_users(space.get("__file__"))][:MOST_SPACES]
+    return gc.get_referrers(spaces.get("__main__", {}), *own, *subclasses(torch.optim.Optimizer))
+
+
 class Census:
-    def __init__(self, everything: list[Any], thread: int, code: int) -> None:
+    def __init__(self, everything: list[Any], moment: Moment, budget: Budget) -> None:
         kinds = {id(kind): kind for kind in map(type, everything)}.values()
 
         def instances(base: type) -> list[Any]:
@@ -65,11 +96,11 @@ class Census:
 
         functions = [each for each in everything if type(each) is FunctionType]
         self.modules, self.optimizers = instances(torch.nn.Module), instances(torch.optim.Optimizer)
-        self.roots = Roots(thread, code, functions)
-        failure = self.roots.failure
-        unwanted = [sys.modules, *sys.modules.values(), *self.roots.modules.values(), *self.roots.frames, failure]
-        self.search = Search(unwanted, time.process_time() + SECONDS)
-        self.names = Names(self.search, self.roots.users_code, [each.__code__ for each in functions])
+        self.roots = Roots(moment, functions, Spelling())
+        unwanted = [sys.modules, *sys.modules.values(), *self.roots.modules.values(), *moment.frames, *moment.raised]
+        self.search = Search(unwanted, budget)
+        self.names = Names(self.search, self.roots)
+        self.reads_autograd = True  # not while another thread may be changing it
         groups = [group for each in self.optimizers for group in attributes(each).get("param_groups", ())]
         self.graphs = Graphs({id(each) for group in groups if type(group) is dict for each in group["params"]})
         self.holders: dict[tuple[str, int], Holder] = {}
@@ -90,9 +121,9 @@ class Census:
         tensors, self.search.tensors = self.search.tensors, []
         with_graphs = []
         for count, tensor in enumerate(tensors):
-            if count % 1024 == 1023 and self.search.is_out_of_time():
+            if count % 1024 == 1023 and self.search.is_spent():
                 break
-            storage, node = storage_of(tensor), node_of(tensor)
+            storage, node = storage_of(tensor), node_of(tensor) if self.reads_autograd else None
             if node is not None:
                 with_graphs.append((tensor, storage))
             if storage is None:
@@ -103,7 +134,7 @@ class Census:
                 self.views.setdefault(storage.address, []).append((name, flags, storage))
             elif node is None:
                 self.claim(name, REFERENCE, flags, storage)
-            gradient = gradient_of(tensor) if storage.dtype else None
+            gradient = gradient_of(tensor) if storage.dtype and self.reads_autograd else None
             gradients = None if gradient is None else storage_of(gradient)
             if gradients:
                 self.claim(
@@ -120,7 +151,7 @@ class Census:
             if saved.address not in self.claimed and (own is None or saved.address != own.address):
                 how = GRAPH
                 self.claim(name, GRAPH, flags, saved)
-            if count % 256 == 255 and self.search.is_out_of_time():
+            if count % 256 == 255 and self.search.is_spent():
                 break
         if own and own.viewed * 2 >= own.size:
             self.claim(name, how, flags, own)
@@ -141,35 +172,58 @@ class Census:
             if holder.variable() in at_work:
                 holder.flags &= ~IS_FINISHED
 
-    def name_other_keepers(self, everything: list[Any]) -> None:
+    def name_other_keepers(self) -> None:
         plain = (each for each in self.holders.values() if each.flags == IS_FINISHED and each.how == REFERENCE)
         holders = sorted(plain, key=Holder.size, reverse=True)[:MOST_LINES]
         tensors = [self.tensor_at.get(holder.storages[-1].address) for holder in holders]
-        for holder, names in zip(holders, self.search.finished_roots_of(tensors, self.roots.finished, everything)):
-            others = [name for name in names if name != holder.variable() and not name.startswith("_")]
+        for holder, roots in zip(holders, self.search.finished_roots_of(tensors, self.roots.finished)):
+            names = map(self.roots.name_of, roots)
+            others = [name for name in names if name != holder.variable() and name[0] != "_" and name[-1] != "]"]
             holder.name = holder.name._replace(detail=", ".join(others[:4]))
 
-    def run(self, everything: list[Any]) -> None:
+    def search_packages(self) -> None:
+        roots = []
+        for name in self.roots.packages:
+            if self.search.is_spent():
+                return
+            roots += globals_of(name, self.roots.modules[name])
+        self.search.start_from(roots)
+
+    def run(self, everything: list[Any] | None, knows_future: bool) -> None:
         for roots in self.roots.used:
             self.search.start_from(roots)
+        self.search.catch_up()
         self.claim_found(0)
         for roots in self.roots.of_libraries:
             self.search.start_from(roots)
+        self.search.catch_up()
+        # What was not searched may still use a variable. The far corners of packages, which are mostly code, do not.
+        flags = IS_FINISHED if knows_future and not self.search.is_spent() and not self.search.is_cut_short else 0
+        self.search_packages()
+        self.search.catch_up()
         self.claim_found(IS_LIBRARYS)
         self.claim_views()
-        # Whatever was not searched may still use these.
-        flags = 0 if self.search.is_cut_short else IS_FINISHED
-        self.search.deadline = max(self.search.deadline, time.process_time() + SECONDS_FOR_THE_REST)
+        self.search.budget.deadline = max(self.search.budget.deadline, time.thread_time() + SECONDS_FOR_THE_REST)
         in_training = set(self.graphs.leaves)
         self.search.finish_with(self.roots.finished)
         self.claim_found(flags)
         self.claim_views()
         self.keep_in_use(in_training)
-        self.name_other_keepers(everything)
-        if not self.search.is_cut_short:
-            self.names.cycles = self.search.start_from_unreached(everything)
-            self.claim_found(0)
-            self.claim_views()
+        self.name_other_keepers()
+        if everything is None or self.search.is_spent() or self.search.is_cut_short:
+            self.search.is_cut_short = True
+            return
+        self.names.cycles = self.search.start_from_unreached(everything)
+        self.claim_found(0)
+        self.claim_views()
+
+    def glance(self) -> None:
+        """While the job's other threads go on."""
+        self.search.postpones, self.search.is_cut_short = False, True
+        roots = [root for roots in (*self.roots.used, self.roots.finished) for root in roots]
+        self.search.start_from(sorted(roots, key=lambda root: root.module is not None))
+        self.claim_found(0)
+        self.claim_views()
 
     def module_paths(self) -> dict[int, str]:
         def children(module: Any) -> list[tuple[object, Any]]:
@@ -183,11 +237,11 @@ class Census:
                 name = self.names.of(root)
                 text = name.text.rpartition("(): ")[2]
                 is_plain = not name.is_final and " " not in text and text != "self"
-                pending.append((root, text if is_plain else class_name(type(root))))
+                pending.append((root, text if is_plain else self.names.of_class(root)))
         for module, path in pending:
             if id(module) not in paths:
                 paths[id(module)] = path
-                pending += ((child, path + self.names.attribute(key)) for key, child in children(module))
+                pending += ((child, path + self.names.attribute(key, module)) for key, child in children(module))
         return paths
 
     def find_roles(self, paths: dict[int, str]) -> None:
@@ -203,7 +257,7 @@ class Census:
                 if weight is not None:
                     homes[id(weight)] = path
                     note(weight, WEIGHT, path)
-                    note(gradient_of(weight), GRADIENT, path)
+                    note(gradient_of(weight) if self.reads_autograd else None, GRADIENT, path)
         for optimizer in self.optimizers:
             states = attributes(optimizer).get("state")
             for weight, state in dict.items(states) if isinstance(states, dict) else ():
@@ -211,7 +265,11 @@ class Census:
                     note(tensor, OPTIMIZER_STATE, homes.get(id(weight), ""))
 
     def may_train(self) -> bool:
-        return bool(self.optimizers) or any({"backward", "grad"} & set(code.co_names) for code in self.names.users_code)
+        return (
+            bool(self.optimizers)
+            or not self.reads_autograd
+            or any({"backward", "grad"} & set(code.co_names) for code in self.roots.users_code)
+        )
 
     def is_training(self) -> bool:
         """Whether the modules that an optimizer has are all in train mode."""
@@ -222,6 +280,7 @@ class Census:
         return bool(trained) and all(each.get("training") is True for each in trained)
 
     def rows(self) -> list[tuple[Any, ...]]:
+        self.modules = list({id(each): each for each in self.modules + self.search.modules}.values())
         paths = self.module_paths()
         self.find_roles(paths)
         holders = sorted(self.holders.values(), key=Holder.size, reverse=True)
@@ -244,14 +303,33 @@ class Census:
                 rows.append((HELD, storage.address, *self.roles.get(storage.address, (NO_ROLE, "")), storage.dtype))
             self.search.is_cut_short |= len(small) > room
         for module in self.modules[:MOST_MODULES]:
-            rows.append((MODULE_PATH, id(module), class_name(type(module)), paths.get(id(module), "")))
+            rows.append((MODULE_PATH, id(module), self.names.of_class(module), paths.get(id(module), "")))
         state = CUT_SHORT if self.search.is_cut_short else WHOLE
-        return [*rows, (CENSUS, state, self.may_train(), self.is_training(), *still_to_come(self.optimizers))]
+        to_come = still_to_come(self.optimizers) if self.reads_autograd else (0, 0)
+        return [*rows, (CENSUS, state, self.may_train(), self.is_training(), *to_come)]
 
 
-def take_census(thread: int, code: int) -> bytes:
-    everything = gc.get_objects()
+def take_census(
+    occasion: int, thread: int, code: int, has_moved_on: int, shared: memoryview, exception: BaseException | None = None
+) -> bytes:
+    for name in OWN_MODULES:
+        sys.modules.pop(name, None)
+    allowance = shared.cast("q")
+    is_glance = occasion == AS_THREAD_ENDS
+    is_whole = not is_glance and can_list_heap(allowance)
+    everything = gc.get_objects() if is_whole else []  # before we have made many of our own
+    moment = Moment(thread, code, exception, is_late=occasion != AT_FAILURE, is_alone=is_glance)
+    has_failure = occasion == AT_FAILURE or moment.failure is not None
+    if not has_failure and (has_moved_on or is_glance):
+        return b""
+    if not is_whole and not is_glance:
+        everything = functions_and_optimizers()
+    seconds = SECONDS_BESIDE_THE_JOB if is_glance else SECONDS_AT_THE_END if allowance[IS_JOB_ENDING] else SECONDS
     with torch._C.DisableTorchFunction():
-        census = Census(everything, thread, code)
-        census.run(everything)
+        census = Census(everything, moment, Budget(allowance, seconds))
+        census.reads_autograd = occasion == AT_FAILURE or not (is_glance or moment.is_in_backward)
+        if is_glance:
+            census.glance()
+        else:
+            census.run(everything if is_whole else None, knows_future=has_failure)
         return pack(census.rows())

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dis
 import re
-from types import CellType, CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, TracebackType
+from types import CellType, FrameType, FunctionType, MemberDescriptorType, MethodType, TracebackType
 from typing import Any, NamedTuple
 
 import torch
-from census_roots import IN_PROGRESS, nested_code
+from census_roots import A_LOCAL, IN_PROGRESS, Roots
 from census_search import CACHE, Search
-from census_tensors import STORAGE, attributes, class_dict, class_name, inherited, mro
+from census_tensors import STORAGE, attributes, class_dict, inherited, mro
 
 REFERENCE, VIEW, GRAPH, EXCEPTION, CYCLE, NATIVE = range(6)
 LONGEST_NAME = 120
@@ -28,24 +28,23 @@ class Name(NamedTuple):
 
 
 class Names:
-    def __init__(self, search: Search, users_code: list[CodeType], all_code: list[CodeType]) -> None:
-        self.search = search
-        self.users_code = list({id(code): code for each in users_code for code in nested_code(each)}.values())
-        constants = [each for code in self.users_code for each in code.co_consts]
-        constants += [part for each in constants if type(each) is tuple for part in each]  # as a dictionary's keys are
-        self.literals = {each for each in constants if type(each) is str}
-        self.identifiers = self.literals.union(*(code.co_names for code in (*all_code, *self.users_code)))
+    def __init__(self, search: Search, roots: Roots) -> None:
+        self.search, self.roots, self.spelling = search, roots, roots.spelling
         self.cycles: dict[int, list[Any]] = {}
         self.known: dict[int, Name] = {}
-        self.labels: dict[int, dict[int, str]] = {}
+        self.labels: dict[int, dict[int, tuple[object, bool]]] = {}  # each part's key, and whether it is an attribute
 
-    def attribute(self, key: object) -> str:
-        return f".{key}" if type(key) is str and key.isidentifier() and key in self.identifiers else "[*]"
+    def of_class(self, value: Any) -> str:
+        return self.spelling.of_class(type(value))
+
+    def attribute(self, key: object, owner: Any) -> str:
+        kind = owner if issubclass(type(owner), type) else type(owner)
+        return f".{key}" if self.spelling.has_attribute(key, kind) else "[*]"
 
     def entry(self, key: object) -> str:
-        return f"[{key!r}]" if type(key) is str and key.isidentifier() and key in self.literals else "[*]"
+        return f"[{key!r}]" if type(key) is str and key.isidentifier() and key in self.spelling.literals else "[*]"
 
-    def find_labels(self, value: Any, is_attributes: bool) -> dict[int, str]:
+    def find_labels(self, value: Any, is_attributes: bool) -> dict[int, tuple[object, bool]]:
         kind = type(value)
         pairs: list[tuple[object, Any]] = list(attributes(value).items())
         if issubclass(kind, type):
@@ -65,50 +64,55 @@ class Names:
                         pairs.append((name, slot.__get__(value)))
                     except AttributeError:
                         continue
-        labels = {id(part): self.attribute(key) for key, part in pairs}
+        labels = {id(part): (key, True) for key, part in pairs}
         if issubclass(kind, dict) and not is_attributes and dict.__len__(value) <= LARGEST_RECORD:
-            labels.update((id(part), self.entry(key)) for key, part in dict.items(value))
+            labels.update((id(part), (key, False)) for key, part in list(dict.items(value)))
         return labels
 
-    def label(self, parent: Any, part: Any, is_attributes: bool) -> str:
+    def label(self, parent: Any, part: Any, owner: Any = None) -> str:
+        """The owner is the object whose dictionary of attributes the parent is."""
         if type(parent) in (list, tuple):
             return "[*]"
         if type(parent) in (CellType, MethodType):
             return ""
         if id(parent) not in self.labels:
-            self.labels[id(parent)] = self.find_labels(parent, is_attributes)
-        return self.labels[id(parent)].get(id(part), "[*]")
+            self.labels[id(parent)] = self.find_labels(parent, owner is not None)
+        key, is_attribute = self.labels[id(parent)].get(id(part), (None, False))
+        return self.attribute(key, parent if owner is None else owner) if is_attribute else self.entry(key)
 
     def links(self, cycle: list[Any]) -> str:
         objects = [each for each in cycle if not any(each is attributes(other) for other in cycle)]
         words: list[str] = []
         for each, following in zip(objects, objects[1:] + objects[:1]):
-            owner = words.pop() if words and type(each) in (list, tuple, dict, set) else class_name(type(each))
-            words.append(owner + self.label(each, following, False))
-        return " -> ".join([*words[:6], class_name(type(objects[0]))])
+            owner = words.pop() if words and type(each) in (list, tuple, dict, set) else self.of_class(each)
+            words.append(owner + self.label(each, following))
+        return " -> ".join([*words[:6], self.of_class(objects[0])])
 
     def root_name(self, value: Any) -> Name:
         if id(value) in self.cycles:
-            return Name(class_name(type(value)), CYCLE, self.links(self.cycles[id(value)]))
-        if id(value) in self.search.root_names:
-            name = self.search.root_names[id(value)]
+            return Name(self.of_class(value), CYCLE, self.links(self.cycles[id(value)]))
+        if id(value) in self.search.roots:
+            name = self.roots.name_of(self.search.roots[id(value)])
             return Name(name, is_final=name == IN_PROGRESS)
         if issubclass(type(value), (torch.Tensor, STORAGE)):
             return Name("", NATIVE)
-        return Name(f"a temporary {class_name(type(value))}", is_final=True)
+        return Name(f"a temporary {self.of_class(value)}", is_final=True)
 
     def extend(self, name: Name, parent: Any, value: Any) -> Name:
         if name.is_final:
             has_frame = name.how == EXCEPTION and type(value) is FrameType and value.f_code.co_flags & 1
-            return name._replace(detail=f"{value.f_code.co_name}()") if has_frame and not name.detail else name
+            is_named = has_frame and not name.detail and self.spelling.is_written(value.f_code)
+            return name._replace(detail=f"{value.f_code.co_name}()") if is_named else name
         if type(value) is CellType and type(name.owner) is FunctionType:
             cells = [id(cell) for cell in parent]
-            return Name(f"{name.owner.__name__}(): {name.owner.__code__.co_freevars[cells.index(id(value))]}")
+            code = name.owner.__code__
+            variable = self.spelling.of_variable(code, code.co_freevars[cells.index(id(value))])
+            return Name(variable or A_LOCAL)
         if type(parent) is FunctionType and value is parent.__closure__:
             return name._replace(owner=parent)
         if type(value) is dict and (value is attributes(parent) or issubclass(type(parent), type)):
             return name._replace(owner=parent)
-        text = name.text + self.label(parent, value, name.owner is not None and type(parent) is dict)
+        text = name.text + self.label(parent, value, name.owner if type(parent) is dict else None)
         if len(text) > LONGEST_NAME:
             return name._replace(text=name.text + "...", is_final=True)
         return name._replace(text=text, owner=None)
@@ -121,9 +125,11 @@ class Names:
         if issubclass(kind, (BaseException, TracebackType, FrameType)) and name.how != CYCLE:
             return name._replace(how=EXCEPTION, is_final=True)
         if kind is CACHE:
-            function = attributes(value).get("__qualname__", "a function")
+            function, home = attributes(value).get("__qualname__"), attributes(value).get("__module__")
+            words = function.replace(".<locals>", "").split(".") if type(function) is str else [""]
+            function = function if all(self.spelling.has(word, [home]) for word in words) else "a function"
             return Name(f"the cache of {function}", is_final=True, is_cache=True)
-        return Name(class_name(value)) if issubclass(kind, type) else name
+        return Name(self.spelling.of_class(value)) if issubclass(kind, type) else name
 
     def of(self, value: Any) -> Name:
         chain = []
@@ -145,8 +151,13 @@ class Names:
         keys = re.findall(r"^\['(\w+)'\]", match[2])
         additions, assignments = set(), set()
         keyed: set[tuple[str, str, int]] = set()
-        for code in self.users_code:
-            if word not in (*code.co_names, *code.co_varnames, *code.co_freevars, *code.co_cellvars):
+        for code in self.roots.users_code:
+            if not self.spelling.is_written(code) or word not in (
+                *code.co_names,
+                *code.co_varnames,
+                *code.co_freevars,
+                *code.co_cellvars,
+            ):
                 continue
             if "(): " in name and not is_attribute and word in code.co_varnames and f"{code.co_name}(" not in name:
                 continue

@@ -4,35 +4,23 @@ from __future__ import annotations
 
 import dis
 import sys
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any, Iterator, NamedTuple
+
+from census_spelling import Spelling, is_users, namespace, nested_code
+from census_tensors import class_name
 
 ENDS_OF_FLOW = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_ABSOLUTE")
 IN_PROGRESS = "the forward pass in progress"
+A_LOCAL, A_GLOBAL, A_MODULE = "locals()[*]", "globals()[*]", "sys.modules[*]"  # named at run time
+WORDS_OF_FAILURE = "out of memory", "ALLOC_FAILED"
 NAME_ACCESSES = ("_FAST", "_NAME", "_GLOBAL", "_DEREF")
 
 
 class Root(NamedTuple):
     name: str
     value: Any
-
-
-def is_users(file: object) -> bool:
-    return type(file) is str and not any(
-        part in file for part in ("-packages/", "/lib/python3.", "/lib64/python3.", "<frozen ", "<vramtrace>")
-    )
-
-
-def namespace(module: Any) -> dict[str, Any]:
-    """Without the module's own __getattr__, which may import."""
-    return vars(ModuleType)["__dict__"].__get__(module)  # type: ignore[no-any-return]
-
-
-def nested_code(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from nested_code(constant)
+    module: str | None = None  # if it is a global, whose name has yet to be checked
 
 
 def accesses(instruction: dis.Instruction) -> tuple[set[str], set[str]]:
@@ -46,7 +34,7 @@ def accesses(instruction: dis.Instruction) -> tuple[set[str], set[str]]:
     return (set(names), set()) if name.startswith("LOAD") else (set(), set(names))
 
 
-def names_still_read(frame: FrameType) -> set[str]:
+def names_still_read(frame: FrameType, at: int) -> set[str]:
     """By the statement that is running, or on some way on from it before they are assigned again."""
     code = list(dis.get_instructions(frame.f_code))
     index_at = {instruction.offset: index for index, instruction in enumerate(code)}
@@ -67,7 +55,7 @@ def names_still_read(frame: FrameType) -> set[str]:
                 pending += following[index]
         return reached
 
-    here = max((index for offset, index in index_at.items() if offset <= frame.f_lasti), default=0)
+    here = max((index for offset, index in index_at.items() if offset <= at), default=0)
     while here and not (effects[here - 1][1] or code[here - 1].opname == "POP_TOP"):
         here -= 1
     order = sorted(reach(here), reverse=True)
@@ -93,83 +81,149 @@ def outermost_first(frame: FrameType | None) -> list[FrameType]:
     return frames[::-1]
 
 
-def variables(frame: FrameType) -> list[Root]:
-    if not frame.f_code.co_flags & 1:  # a module's or a class's body
-        return []
-    function = frame.f_code.co_name
-    return [Root(f"{function}(): {name}", value) for name, value in frame.f_locals.items() if name.isidentifier()]
+def part_of(error: BaseException, name: str) -> Any:
+    return vars(BaseException)[name].__get__(error)
+
+
+def with_causes(errors: list[Any]) -> list[BaseException]:
+    """The newest first."""
+    found: dict[int, BaseException] = {}
+    for error in errors:
+        if issubclass(type(error), BaseException) and id(error) not in found:
+            found[id(error)] = error
+            errors += part_of(error, "__cause__"), part_of(error, "__context__")
+    return list(found.values())
+
+
+def failure_among(errors: list[BaseException]) -> BaseException | None:
+    """A job may raise its own error with the words of the real one."""
+    named = [error for error in errors if class_name(type(error)) == "OutOfMemoryError"]
+    worded = [
+        error
+        for error in reversed(errors)
+        if any(type(text) is str and words in text for text in part_of(error, "args") for words in WORDS_OF_FAILURE)
+    ]
+    return next(iter(named + worded), None)
+
+
+def entries(entry: TracebackType | None) -> Iterator[TracebackType]:
+    while entry:
+        yield entry
+        entry = entry.tb_next
+
+
+class Moment:
+    """Where each thread stood at the failure. Frames that its exception has left since are known by its traceback."""
+
+    def __init__(self, thread: int, code: int, exception: BaseException | None, is_late: bool, is_alone: bool) -> None:
+        running = sys._current_frames()
+        names = [frame.f_code.co_name for frame in running.values()]
+        self.is_in_backward = "backward" in names or "_engine_run_backward" in names
+        handled: dict[int, Any] = {} if is_alone else getattr(sys, "_current_exceptions", dict)()
+        errors = {each: error[1] if type(error) is tuple else error for each, error in handled.items()}
+        frames = outermost_first(running.pop(thread, None))
+        is_raised = id(frames[-1].f_code) != code if code and frames else bool(code) or not self.is_in_backward
+        last = None if is_alone else vars(sys).get("last_value")
+        self.raised = with_causes([exception, sys.exc_info()[1], last]) if is_late or exception else []
+        candidates = [errors.get(thread), *errors.values(), last] if is_raised or is_late else []
+        self.failure = failure_among(self.raised) or failure_among(with_causes(candidates))
+        self.handled = [error for error in errors.values() if error is not None]
+        if self.failure is not None:
+            earlier = with_causes([part_of(self.failure, "__context__")])
+            self.handled += earlier[:1]
+            self.raised = [error for error in self.raised if not any(error is each for each in earlier)]
+            self.raised.append(self.failure)
+        passed = [entry for error in self.raised for entry in entries(part_of(error, "__traceback__"))]
+        self.places = {id(entry.tb_frame): entry.tb_lasti for entry in passed}
+        if is_alone:  # the variables of a frame that is running could not be read without keeping them alive
+            frames, running = [entry.tb_frame for entry in passed[1:]], {}
+        else:
+            frames += outermost_first(passed[0].tb_frame) if passed else []
+            frames += (entry.tb_frame for entry in passed)
+        frames += (frame for innermost in running.values() for frame in outermost_first(innermost))
+        self.frames = [each for each in {id(each): each for each in frames}.values() if not is_ours(each)]
+
+    def still_read(self, frame: FrameType) -> set[str]:
+        return names_still_read(frame, self.places.get(id(frame), frame.f_lasti))
+
+
+def is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename == "<vramtrace>"
+
+
+def module_spaces() -> dict[str, dict[str, Any]]:
+    return {name: namespace(each) for name, each in list(sys.modules.items()) if type(name) is str}
+
+
+def globals_of(module: str, space: dict[str, Any]) -> list[Root]:
+    pairs = [(key, value) for key, value in list(space.items()) if type(key) is str]
+    return [Root(key, value, module) for key, value in pairs if not (module == "sys" and key.startswith("last_"))]
 
 
 class Roots:
     """In the order in which they may claim a tensor."""
 
-    def __init__(self, thread: int, code: int, functions: list[FunctionType]) -> None:
-        self.modules = {
-            name: namespace(each) for name, each in sys.modules.items() if issubclass(type(each), ModuleType)
-        }
+    def __init__(self, moment: Moment, functions: list[FunctionType], spelling: Spelling) -> None:
+        self.moment, self.spelling, self.modules = moment, spelling, module_spaces()
         self.used: list[list[Root]] = []
         self.of_libraries: list[list[Root]] = []
-        of_packages: list[Root] = []
+        self.packages: list[str] = []
         self.finished: list[Root] = []
-        self.failure: BaseException | None = None
-        self.handled: list[BaseException] = []
-        self.frames = self.find_frames(thread, code)
-        self.users_code = [each.__code__ for each in functions if is_users(each.__code__.co_filename)]
-        self.users_code += (frame.f_code for frame in self.frames if is_users(frame.f_code.co_filename))
+        codes = [each.__code__ for each in functions] + [frame.f_code for frame in moment.frames]
+        self.users_code = list(
+            {id(each): each for code in codes if is_users(code.co_filename) for each in nested_code(code)}.values()
+        )
+        programs = [frame.f_code for frame in moment.frames if frame.f_back is None and not frame.f_code.co_flags & 1]
+        spelling.program.update(id(each) for code in programs for each in nested_code(code))
+        spelling.learn(self.users_code, is_users=True)
+        spelling.learn(codes, is_users=False)
         self.add_main(functions)
-        for frame in self.frames:
+        for frame in moment.frames:
             self.add_frame(frame)
         for name, space in self.modules.items():
-            if not name.startswith(("census_", "IPython", "ipykernel")) and space is not self.modules.get("__main__"):
-                keys = (key for key in space if type(key) is str and not (name == "sys" and key.startswith("last_")))
-                found = [Root(f"{name}.{key}", space[key]) for key in keys]
-                (self.used.append if is_users(space.get("__file__")) else of_packages.extend)(found)
-        self.of_libraries.append(of_packages)
-
-    def find_frames(self, thread: int, code: int) -> list[FrameType]:
-        """The failure's own traceback counts too, if its exception has been raised by now."""
-        running = sys._current_frames()
-        handled: dict[int, Any] = getattr(sys, "_current_exceptions", dict)()
-        errors = {each: error[1] if type(error) is tuple else error for each, error in handled.items()}
-        frames = outermost_first(running.pop(thread, None))
-        waiting = [frame for frame in running.values() if frame.f_code.co_name in ("backward", "_engine_run_backward")]
-        is_raised = id(frames[-1].f_code) != code if code and frames else bool(code) or not waiting
-        for error in (errors.get(thread), *errors.values(), vars(sys).get("last_value")) if is_raised else ():
-            if self.failure is None and type(error).__name__ == "OutOfMemoryError":
-                self.failure = error
-        entry = self.failure.__traceback__ if self.failure else None
-        while entry:
-            frames.append(entry.tb_frame)
-            entry = entry.tb_next
-        frames += (frame for innermost in running.values() for frame in outermost_first(innermost))
-        context = vars(BaseException)["__context__"].__get__(self.failure) if self.failure else None
-        self.handled = [error for error in (*errors.values(), context) if error is not None]
-        return [frame for frame in {id(each): each for each in frames}.values() if frame.f_globals is not globals()]
+            if name.startswith(("IPython", "ipykernel")) or space is self.modules.get("__main__"):
+                continue
+            if is_users(space.get("__file__")):
+                self.used.append(globals_of(name, space))
+            else:
+                self.packages.append(name)
 
     def add_main(self, functions: list[FunctionType]) -> None:
         main = self.modules.get("__main__", {})
         read: set[str] = set()
         bodies = [each.__code__ for each in functions if each.__globals__ is main and each.__name__ != "<module>"]
-        for frame in self.frames:
+        for frame in self.moment.frames:
             if frame.f_globals is main:
                 bodies += (each for each in frame.f_code.co_consts if type(each) is CodeType)
-                read |= names_still_read(frame)
+                read |= self.moment.still_read(frame)
         read.update(name for body in bodies for code in nested_code(body) for name in code.co_names)
         # A notebook has Out, _oh and _ for one thing.
-        names = sorted((name for name in main if type(name) is str), key=lambda name: name.startswith("_"))
-        self.used.append([Root(name, main[name]) for name in names if name in read])
-        self.finished += (Root(name, main[name]) for name in names if name not in read)
+        roots = sorted(globals_of("__main__", main), key=lambda root: root.name.startswith("_"))
+        self.used.append([root for root in roots if root.name in read])
+        self.finished += (root for root in roots if root.name not in read)
         self.finished += (Root("sys.last_value", vars(sys).get(name)) for name in ("last_value", "last_traceback"))
-        self.finished += (Root("the exception being handled", error) for error in self.handled)
+        self.finished += (Root("the exception being handled", error) for error in self.moment.handled)
 
     def add_frame(self, frame: FrameType) -> None:
-        if frame.f_code.co_filename == "<vramtrace>" or frame.f_code.co_name.endswith("_call_impl"):
+        code = frame.f_code
+        if not code.co_flags & 1 or code.co_name.endswith("_call_impl"):  # a module's or a class's body has none
             return
-        found = variables(frame)
-        if not is_users(frame.f_code.co_filename):
-            in_layer = "/torch/nn/" in frame.f_code.co_filename
+        variables = [(name, value) for name, value in list(frame.f_locals.items()) if name != ".0"]
+        found = [Root(self.spelling.of_variable(code, name) or A_LOCAL, value) for name, value in variables]
+        if not is_users(code.co_filename):
+            in_layer = "/torch/nn/" in code.co_filename
             self.of_libraries.append([Root(IN_PROGRESS, root.value) for root in found] if in_layer else found)
             return
-        read = names_still_read(frame)
-        self.used.append([root for root in found if root.name.rpartition(" ")[2] in read])
-        self.finished += (root for root in found if root.name.rpartition(" ")[2] not in read)
+        read = self.moment.still_read(frame)
+        self.used.append([root for root, (name, _) in zip(found, variables) if name in read])
+        self.finished += (root for root, (name, _) in zip(found, variables) if name not in read)
+
+    def name_of(self, root: Root) -> str:
+        if root.module is None:
+            return root.name
+        is_spelt = self.spelling.has(root.name, [root.module])
+        if root.module == "__main__":
+            return root.name if is_spelt else A_GLOBAL
+        if not self.spelling.has_module(root.module):
+            return A_MODULE
+        return f"{root.module}.{root.name}" if is_spelt else f"vars({root.module})[*]"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from types import GetSetDescriptorType
+from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
@@ -40,7 +40,7 @@ def inherited(kind: type, name: str) -> Any:
 
 def attributes(value: Any) -> dict[str, Any]:
     descriptor = inherited(type(value), "__dict__")
-    found = descriptor.__get__(value) if type(descriptor) is GetSetDescriptorType else None
+    found = descriptor.__get__(value) if type(descriptor) in (GetSetDescriptorType, MemberDescriptorType) else None
     return found if type(found) is dict else {}
 
 
@@ -116,13 +116,14 @@ def refuse_call(frame: Any, event: str, _: Any) -> None:
 
 def unpack(node: Any, name: str) -> Any:
     """Before PyTorch showed the packed data, only unpacking did. A hook of the job's is stopped as it is entered."""
+    profiler = sys.getprofile()
     sys.setprofile(refuse_call)
     try:
         return getattr(node, name)
     except RuntimeError:
         return None
     finally:
-        sys.setprofile(None)
+        sys.setprofile(profiler if callable(profiler) else None)
 
 
 @functools.lru_cache(None)

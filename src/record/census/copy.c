@@ -1,11 +1,12 @@
 #include "record/census/copy.h"
 
+#include "base/size.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "record/core/helpers.h"
 #include "record/core/imports.h"
-#include "record/python/script.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -14,34 +15,64 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { TICK_US = 100000, MOST_TICKS = 200, IDLE_TICKS = 5, IDLE_NS = 500000, CLOSE_RANGE = 436 };
+enum { TICK_US = 4000, STUCK_TICKS = 200, TICKS_PER_MEASURE = 64, MOST_CPU_SECONDS = 30, CLOSE_RANGE = 436 };
+enum { SILENT_MS = 10000, ROOM_EVERY_MS = 50 };
 
-#define MODULES(ROW) ROW(census_roots) ROW(census_tensors) ROW(census_search) ROW(census_names) ROW(census_main)
-#define EMBED(name) EMBED_SCRIPT(name, "src/record/census/" #name ".py");
-MODULES(EMBED)
+/* The search is told to finish while it still has the reserve to do that with. */
+enum { MOST_MIB = 224, RESERVE_MIB = 32, LEAST_ROOM_MIB = 128 };
 
-static struct findings *findings_of_copy;
+static struct exchange *exchange_of_copy;
 
 static _Noreturn void leave(enum census_state state) {
-    findings_of_copy->state = state;
+    exchange_of_copy->state = state;
     for (;;) syscall(SYS_exit_group, 0);
 }
 
-/* A lock that another thread held as the copy was made stays held, and the copy then uses no more time. */
+static uint64_t faults_in(const struct rusage *usage) { return (uint64_t)(usage->ru_minflt + usage->ru_majflt); }
+
+/* Whichever of the two writes to a page, the copy is left with one of its own. Counting those takes long, so between
+ * two counts every page fault of either is taken to have made one. */
+static void keep_within_memory(const struct rusage *usage) {
+    static uint64_t counted_bytes, faults_at_count;
+    struct exchange *exchange = exchange_of_copy;
+    uint64_t page = (uint64_t)getpagesize(), faults = faults_in(usage) + exchange->faults_of_job;
+    if (!faults_at_count || exchange->ticks % TICKS_PER_MEASURE == 0 ||
+        counted_bytes + (faults - faults_at_count) * page * 3 > exchange->most_bytes) {
+        char sums[1024];
+        read_process_file(SELF, "smaps_rollup", sums, sizeof sums);
+        counted_bytes = number_after(sums, "Private_Dirty:") << 10;
+        faults_at_count = faults;
+        faults = faults_in(usage) + exchange->faults_of_job;
+    }
+    int64_t left = (int64_t)(exchange->most_bytes - counted_bytes);
+    if (left < (int64_t)((faults - faults_at_count) * page)) leave(CENSUS_NO_ROOM);
+    exchange->allowance.spare_bytes = left - (int64_t)(RESERVE_MIB * MIB);
+}
+
+/* A lock that another thread held as the copy was made stays held, and the copy then sleeps from tick to tick. One that
+ * only gets no turn on a busy machine does not sleep. */
+static bool is_stuck(const struct rusage *usage) {
+    static struct rusage last;
+    static unsigned idle_ticks;
+    idle_ticks = usage->ru_nvcsw > last.ru_nvcsw && faults_in(usage) == faults_in(&last) ? idle_ticks + 1 : 0;
+    last = *usage;
+    return idle_ticks >= STUCK_TICKS;
+}
+
 static void on_signal(int number) {
-    static unsigned ticks, idle_ticks;
-    static int64_t last_ns;
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    int64_t ns = used.tv_sec * INT64_C(1000000000) + used.tv_nsec;
-    idle_ticks = ns - last_ns < IDLE_NS ? idle_ticks + 1 : 0;
-    last_ns = ns;
-    findings_of_copy->is_stuck = idle_ticks == IDLE_TICKS;
-    if (number != SIGALRM || findings_of_copy->is_unwanted || findings_of_copy->is_stuck || ++ticks > MOST_TICKS)
+    int saved_errno = errno;
+    struct exchange *exchange = exchange_of_copy;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    exchange->ticks++;
+    exchange->is_stuck = is_stuck(&usage);
+    if (number != SIGALRM || exchange->is_stuck || pthread_mutex_trylock(&exchange->wanted) != EBUSY ||
+        usage.ru_utime.tv_sec + usage.ru_stime.tv_sec > MOST_CPU_SECONDS)
         leave(CENSUS_FAILED);
+    keep_within_memory(&usage);
+    errno = saved_errno;
 }
 
 static void set_limits(void) {
@@ -64,30 +95,13 @@ static void set_limits(void) {
 }
 
 static _Noreturn void search(const struct copy *copy) {
-    findings_of_copy = copy->findings;
+    exchange_of_copy = copy->exchange;
     set_limits();
     uintptr_t page = (uintptr_t)getpagesize();
     for (size_t i = 0; i < copy->patch_count; i++)
         if (mprotect((void *)((uintptr_t)copy->patches[i].slot / page * page), page, PROT_READ | PROT_WRITE) == 0)
             *copy->patches[i].slot = copy->patches[i].replacement;
-
-    /* A collection would run the job's finalisers. */
-    const struct python_api *python = copy->python;
-    void *module = python->PyImport_ImportModule("gc"), *code;
-    if (!module || !python->PyObject_CallMethod(module, "disable", NULL)) leave(CENSUS_FAILED);
-#define LOAD(name)                                                                                    \
-    if (!(code = python->Py_CompileStringExFlags(name, "<vramtrace>", PYTHON_FILE_INPUT, NULL, 2)) || \
-        !(module = python->PyImport_ExecCodeModule(#name, code)))                                     \
-        leave(CENSUS_FAILED);
-    MODULES(LOAD)
-    void *result = python->PyObject_CallMethod(module, "take_census", "KK", copy->call.thread, copy->call.code);
-    char *bytes;
-    ssize_t size;
-    if (!result || python->PyBytes_AsStringAndSize(result, &bytes, &size) != 0 ||
-        (size_t)size >= sizeof copy->findings->bytes)
-        leave(CENSUS_FAILED);
-    memcpy(copy->findings->bytes, bytes, copy->findings->length = (size_t)size);
-    leave(CENSUS_WHOLE);
+    leave(run_search(&copy->search, &copy->exchange->findings) ? CENSUS_WHOLE : CENSUS_FAILED);
 }
 
 static int succeed(void) { return 0; }
@@ -105,8 +119,29 @@ static void note_patch(void *data, const struct loaded *library, const struct im
     }
 }
 
-void prepare_copy(struct copy *copy) {
-    visit_imports_around((uintptr_t)copy->python->PyEval_SaveThread, note_patch, copy);
+static void count_faults(struct exchange *exchange) {
+    struct rusage usage;
+    if (getrusage(RUSAGE_SELF, &usage) == 0) exchange->faults_of_job = faults_in(&usage);
+}
+
+bool prepare_copy(struct copy *copy) {
+    struct exchange *exchange = mmap(NULL, sizeof *exchange, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (exchange == MAP_FAILED) return false;
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    if (pthread_mutex_init(&exchange->wanted, &kind) != 0 || pthread_mutex_lock(&exchange->wanted) != 0) {
+        munmap(exchange, sizeof *exchange);
+        return false;
+    }
+    exchange->most_bytes = MOST_MIB * MIB;
+    exchange->allowance.spare_bytes = (MOST_MIB - RESERVE_MIB) * MIB;
+    count_faults(exchange);
+    copy->exchange = exchange;
+    copy->search.allowance = &exchange->allowance;
+    visit_imports_around((uintptr_t)copy->search.python->PyEval_SaveThread, note_patch, copy);
+    return true;
 }
 
 /* Not fork, which runs the job's handlers and ends in a SIGCHLD. */
@@ -133,7 +168,30 @@ bool start_copy(struct copy *copy) {
     return has_started;
 }
 
+enum census_state tend_copy(struct copy *copy, bool is_job_ending) {
+    struct exchange *exchange = copy->exchange;
+    count_faults(exchange);
+    uint64_t now = steady_clock_ms();
+    if (is_job_ending && !exchange->allowance.is_job_ending) {
+        uint64_t more = host_memory_room() / 2;
+        exchange->most_bytes += more;
+        exchange->allowance.spare_bytes += (int64_t)more;
+        exchange->allowance.is_job_ending = true;
+    }
+    if (exchange->state != CENSUS_BEGUN) return exchange->state;
+    if (now - copy->room_seen_at > ROOM_EVERY_MS) { /* other ranks have copies too */
+        copy->room_seen_at = now;
+        if (host_memory_room() < LEAST_ROOM_MIB * MIB) return CENSUS_NO_ROOM;
+    }
+    if (!copy->ticks_seen_at || exchange->ticks != copy->ticks_seen) {
+        copy->ticks_seen = exchange->ticks;
+        copy->ticks_seen_at = now;
+    }
+    return now - copy->ticks_seen_at > SILENT_MS ? CENSUS_FAILED : CENSUS_BEGUN; /* it has been killed */
+}
+
 void end_copy(struct copy *copy) {
-    copy->findings->is_unwanted = true;
+    pthread_mutex_unlock(&copy->exchange->wanted);
     if (copy->child > 0) syscall(SYS_wait4, copy->child, NULL, __WCLONE, NULL);
+    munmap(copy->exchange, sizeof *copy->exchange);
 }

@@ -43,9 +43,12 @@ int device_at(CUmemLocation location) {
     return location.type == PART_OF_DEVICE ? location.id & 0xff : current_device();
 }
 
+static bool is_outermost(const struct call *call) {
+    return !call->outer || call->outer->hook->handler != call->hook->handler;
+}
+
 void forward_removal(struct call *call, enum record_type type, uint64_t first_field, uint64_t second_field) {
-    bool is_outermost = !call->outer || call->outer->hook->handler != call->hook->handler;
-    bool written = is_outermost && call->word[0] && trace_lock();
+    bool written = is_outermost(call) && call->word[0] && trace_lock();
     if (written) {
         const uint64_t fields[] = {first_field, second_field};
         trace_append(type, fields, sizeof fields);
@@ -96,8 +99,15 @@ void on_borrow(struct call *call) {
 
 void on_free(struct call *call) { forward_removal(call, RECORD_FREE, KEY_ADDRESS, call->word[0]); }
 
+static _Atomic uint64_t registered_bytes, registrations;
+
+uint64_t most_registered_bytes(void) { return registered_bytes; }
+
 void on_register(struct call *call) {
-    forward(call);
+    if (forward(call) && is_outermost(call)) {
+        registrations++;
+        registered_bytes += ARGUMENT(size_t, 1);
+    }
     record_alloc(call, current_device(),
                  (struct alloc_record){.space = KEY_REGISTERED,
                                        .key = call->word[0],
@@ -106,4 +116,9 @@ void on_register(struct call *call) {
                                        .flags = MEMORY_ON_HOST});
 }
 
-void on_unregister(struct call *call) { forward_removal(call, RECORD_FREE, KEY_REGISTERED, call->word[0]); }
+void on_unregister(struct call *call) {
+    uint64_t bytes = registered_bytes;
+    forward_removal(call, RECORD_FREE, KEY_REGISTERED, call->word[0]);
+    if (call->status == CUDA_SUCCESS && is_outermost(call) && registrations && !--registrations)
+        atomic_compare_exchange_strong(&registered_bytes, &bytes, 0);
+}

@@ -11,6 +11,9 @@ void record_alloc(struct call *, int device, struct alloc_record alloc);
 /* Makes the real call with the record written first, and retracts the record if the call fails. */
 void forward_removal(struct call *, enum record_type, uint64_t first_field, uint64_t second_field);
 
+/* The host memory that has been registered since the last time that none was. */
+uint64_t most_registered_bytes(void);
+
 /* NO_DEVICE for the host's memory. */
 int device_at(CUmemLocation);
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-enum { PYTHON_FILE_INPUT = 257 };
+enum { PYTHON_FILE_INPUT = 257, PYTHON_READ_ONLY = 0x100 };
 
 #define PYTHON_CALLS(CALL)                                                              \
     CALL(int, Py_IsInitialized, void)                                                   \
@@ -25,6 +25,13 @@ enum { PYTHON_FILE_INPUT = 257 };
     CALL(int, Py_AddPendingCall, int (*)(void *), void *)                               \
     CALL(void *, PyEval_SaveThread, void)                                               \
     CALL(void, PyEval_RestoreThread, void *)                                            \
+    CALL(void *, PyImport_GetModuleDict, void)                                          \
+    CALL(void *, PyMemoryView_FromMemory, void *, ssize_t, int)                         \
+    CALL(void *, PyCFunction_NewEx, const void *, void *, void *)                       \
+    CALL(void *, Py_BuildValue, const char *, ...)                                      \
+    CALL(int, PyObject_IsTrue, void *)                                                  \
+    CALL(void, PyErr_Fetch, void **, void **, void **)                                  \
+    CALL(void, PyErr_Restore, void *, void *, void *)                                   \
     CALL(void, PyErr_Clear, void)                                                       \
     CALL(void, Py_DecRef, void *)
 

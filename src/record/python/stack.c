@@ -1,6 +1,7 @@
 #include "record/python/stack.h"
 
 #include "base/hash.h"
+#include "base/secrets.h"
 #include "base/system.h"
 #include "record/core/lazy.h"
 #include "record/core/loader.h"
@@ -279,6 +280,11 @@ static int read_frames(struct frame frames[TRACE_MAX_DEPTH], bool *truncated) {
     return depth;
 }
 
+/* A function or a class can be made at run time, and named after anything. */
+static uint32_t trace_name(const char *name) {
+    return trace_string(name && looks_random(name, name + strlen(name)) ? SECRET_MASK : name);
+}
+
 uint32_t python_stack_define(void) {
     struct frame frames[TRACE_MAX_DEPTH];
     bool truncated;
@@ -297,11 +303,11 @@ uint32_t python_stack_define(void) {
                                              .line = line < 0 ? 0 : line,
                                              .flags = frame->is_entry ? FRAME_ENTRY : 0,
                                              .instruction = frame->offset < 0 ? 0 : frame->offset};
-        record.function = trace_string(read_text(POINTER(frame->code, code_name), buffer));
+        record.function = trace_name(read_text(POINTER(frame->code, code_name), buffer));
         const char *file = read_text(POINTER(frame->code, code_file), buffer);
         record.file = trace_string(file);
         const char *type = frame->module ? POINTER(frame->module, object_type) : NULL;
-        if (type && type != python.cell_type) record.module_class = trace_string(POINTER(type, type_name));
+        if (type && type != python.cell_type) record.module_class = trace_name(POINTER(type, type_name));
         id = define_python_frame(&record, file);
     }
     trace_unlock();
@@ -330,5 +336,7 @@ void visit_python_stack(bool (*visit)(void *context, const char *file, const cha
 }
 
 uintptr_t python_address(void) { return python_minor_version() ? (uintptr_t)python.line_of : 0; }
+
+destructor **destructor_of(void *type) { return &FIELD(destructor *, (char *)type, type_dealloc); }
 
 bool is_python_free_threaded(void) { return python_minor_version() && python.at.is_free_threaded; }

@@ -30,6 +30,11 @@ void visit_python_stack(bool (*visit)(void *context, const char *file, const cha
 /* An address inside the interpreter; zero without a Python that we know. */
 uintptr_t python_address(void);
 
+typedef void destructor(void *object);
+
+/* Where a type keeps its tp_dealloc. Only for a Python that we know. */
+destructor **destructor_of(void *type);
+
 bool is_python_free_threaded(void);
 
 /* Zero without a Python that we know. */

@@ -13,7 +13,7 @@ enum cache_use { FOR_PYTHON = 1, FOR_NATIVE, FOR_STACK, FOR_BLOCK, FOR_GLANCE, F
 
 _Static_assert(TRACE_MAX_DEFINITIONS <= 1 << ID_BITS, "three ids fit an entry");
 
-HOT_DATA atomic_bool job_has_moved_on;
+HOT_DATA atomic_bool job_has_moved_on, job_has_outlived_failure;
 
 /* From a hash to ids, with no lock. An entry that two threads tore fails the check. */
 struct entry {
@@ -64,7 +64,8 @@ static inline uint64_t find_in_front(uint64_t key) {
 
 static inline struct python_position glance(void) {
     struct python_position position = glance_at_python();
-    if (position.hash && !LOAD(job_has_moved_on)) job_has_moved_on = true;
+    if (position.hash && !(LOAD(job_has_moved_on) & LOAD(job_has_outlived_failure)))
+        job_has_moved_on = job_has_outlived_failure = true;
     return position;
 }
 

@@ -30,6 +30,9 @@ struct block_origin capture_block_origin(uint64_t size);
 /* Set by every capture that meets a Python frame, and by a marked step. A backward pass clears it. */
 extern atomic_bool job_has_moved_on;
 
+/* Set by the same captures, and cleared by a failure. */
+extern atomic_bool job_has_outlived_failure;
+
 /* Whether the operation that allocates here has made an autograd node, which it does before its results. */
 static inline bool is_in_graph(struct python_place place) {
     if (place.frame && place.frame == this_thread.node_python) return true;
