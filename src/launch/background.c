@@ -67,8 +67,8 @@ pid_t fork_janitor(int kept_file) {
 }
 
 /* Had somebody else killed it, its pid might be another's by now. */
-void dismiss_janitor(void) {
-    if (janitor > 0 && janitor_start && process_start_ticks(janitor) == janitor_start) kill(janitor, SIGKILL);
+void signal_janitor(int number) {
+    if (janitor > 0 && janitor_start && process_start_ticks(janitor) == janitor_start) kill(janitor, number);
 }
 
 void await_compactor(const char *trace) {

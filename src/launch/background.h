@@ -15,7 +15,7 @@ void let_go_of_files_but(const int *kept);
 /* As fork, for a process that tidies up after this one, even after SIGKILL to its group. It is no child of ours, has
  * only that file open, and takes no signal that can be blocked. */
 pid_t fork_janitor(int kept_file);
-void dismiss_janitor(void);
+void signal_janitor(int number);
 
 /* Gives the compactor of a trace that has ended some seconds to leave it at its final size. */
 void await_compactor(const char *trace);

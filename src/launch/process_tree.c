@@ -65,7 +65,7 @@ bool is_heir(pid_t pid, const char *variable) {
     return is_found;
 }
 
-size_t count_heirs(const char *variable) {
+size_t signal_heirs(const char *variable, int signal) {
     char name[PROCESS_NAME_SIZE];
     size_t count = 0;
     DIR *processes = opendir("/proc");
@@ -73,11 +73,15 @@ size_t count_heirs(const char *variable) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid <= 0 || !is_heir(pid, variable)) continue;
         process_name(pid, name);
-        count += strcmp(name, "vramtrace") != 0;
+        if (strcmp(name, "vramtrace") == 0) continue;
+        if (signal) kill(pid, signal);
+        count++;
     }
     if (processes) closedir(processes);
     return count;
 }
+
+size_t count_heirs(const char *variable) { return signal_heirs(variable, 0); }
 
 int try_in_child(int (*attempt)(const void *), const void *argument) {
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);

@@ -21,6 +21,7 @@ uint64_t tree_ticks(pid_t root);
 
 /* How many processes, other than our own helpers, have inherited this variable from us. */
 size_t count_heirs(const char *variable);
+size_t signal_heirs(const char *variable, int signal);
 bool is_heir(pid_t, const char *variable);
 
 /* For an attempt that cannot be undone. Returns the errno that it gave, or zero. */

@@ -16,7 +16,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { POLL_MS = 250 };
+enum { POLL_MS = 250, LET_THEM_LIVE = SIGUSR1 };
 
 static pid_t launcher;
 static uint64_t launcher_start;
@@ -32,10 +32,17 @@ static bool is_in_run(pid_t pid) {
 
 static int judge(const struct question *question) { return judge_signal(question, is_in_run); }
 
+/* A launcher that was killed takes the job's children with it. */
+static bool has_run_ended(void) {
+    sigset_t pending;
+    if (is_launcher_alive() || sigpending(&pending) != 0) return false;
+    return !signal_heirs(SIM_FOLDER_VARIABLE, sigismember(&pending, LET_THEM_LIVE) ? 0 : SIGKILL);
+}
+
 static _Noreturn void be_janitor(struct sim_run *simulator, int from_job) {
     struct pollfd listener = {receive_listener(from_job), POLLIN, 0};
     for (;;) {
-        if (poll(&listener, 1, POLL_MS) == 0 && !is_launcher_alive() && !count_heirs(SIM_FOLDER_VARIABLE)) break;
+        if (poll(&listener, 1, POLL_MS) == 0 && has_run_ended()) break;
         if (listener.revents & POLLIN)
             answer_question(listener.fd, judge);
         else if (listener.revents)
@@ -84,7 +91,7 @@ int enter_sim_guard(const struct sim_guard *guard) {
 }
 
 void lower_sim_guard(struct sim_run *simulator) {
-    if (count_heirs(SIM_FOLDER_VARIABLE)) return;
-    sim_finish(simulator);
-    dismiss_janitor();
+    bool has_heirs = count_heirs(SIM_FOLDER_VARIABLE);
+    if (!has_heirs) sim_finish(simulator);
+    signal_janitor(has_heirs ? LET_THEM_LIVE : SIGKILL);
 }

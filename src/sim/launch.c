@@ -1,6 +1,5 @@
 #include "sim/launch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -10,13 +9,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "sim/options.h"
 #include "sim/redirect/redirect.h"
 
 /* PyTorch finds NVIDIA's libraries through RPATH, which only a preloaded library comes before. The driver and NVML are
- * loaded when a job asks for them, like the real ones.
+ * loaded when a job asks for them, like the real ones. A trial has them from the start, so that no run path comes
+ * first.
  *
  * LD_PRELOAD cannot hold a space, so such a folder is left to LD_LIBRARY_PATH. The runtimes go by second names for
  * that, because conda's python has an RPATH of its own, which applies to LD_PRELOAD too. */
@@ -24,7 +25,7 @@ static char *list_preloads(const char *folder, bool is_trial) {
     const char *const *names =
         TEXTS("libcudart-sim.so.13", "libcudart-sim.so.12", "libcudart-sim.so.11.0", "libcudart-sim.so.10.2",
               "libcudart-sim.so.10.0", "libcudart-sim.so.9.0", SIM_LIBRARIES, SIM_REDIRECT,
-              is_trial ? "libvramtrace-lazy.so" : NULL, "libvramtrace-probe.so");
+              is_trial ? "libvramtrace-lazy.so" : NULL, "libvramtrace-probe.so", SIM_DRIVER, SIM_NVML);
     bool is_bare = strchr(folder, ' ');
     char *list = NULL;
     for (; *names; names++)
@@ -79,6 +80,14 @@ static bool hide_nvml(const char *folder) {
     return create_empty_file(folder, SIM_NVML) && search_for_libraries_in(folder);
 }
 
+/* Autotuners see made-up timings, which real runs must not inherit. */
+static bool keep_cache_in(const char *folder, const char *variable, const char *name) {
+    char *path = format_text("%s/%s", folder, name);
+    bool set = setenv(variable, path, 0) == 0;
+    free(path);
+    return set;
+}
+
 bool sim_start(const struct sim_config *config, const char *library_dir, struct sim_run *run, char *error_text,
                size_t error_size) {
     struct sim_error error = {error_text, error_size};
@@ -100,6 +109,8 @@ bool sim_start(const struct sim_config *config, const char *library_dir, struct 
     run->preload = list_preloads(libraries, config->is_trial);
     if (run->folder && create_state(path, &settings) && setenv(SIM_FOLDER_VARIABLE, path, 1) == 0 &&
         search_for_libraries_in(libraries) && search_first("PATH", libraries, "/" SIM_PROGRAMS, "/bin:/usr/bin") &&
+        keep_cache_in(path, "TRITON_CACHE_DIR", "triton") &&
+        keep_cache_in(path, "TORCHINDUCTOR_CACHE_DIR", "torchinductor_sim") &&
         (settings.platform != PLATFORM_WSL || setenv("WSL_DISTRO_NAME", "simulated", 0) == 0) &&
         (settings.nvml != NVML_ABSENT || hide_nvml(path)))
         return true;
@@ -124,12 +135,7 @@ const char *sim_limit_met(const struct sim_run *run) {
 }
 
 void sim_finish(struct sim_run *run) {
-    DIR *folder = run->folder ? opendir(run->folder) : NULL;
-    if (folder) {
-        for (struct dirent *entry; (entry = readdir(folder));) unlinkat(dirfd(folder), entry->d_name, 0);
-        closedir(folder);
-        rmdir(run->folder);
-    }
+    if (run->folder) remove_folder(run->folder);
     free(run->folder);
     free(run->preload);
     *run = (struct sim_run){0};

@@ -3,10 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -16,20 +13,6 @@ bool is_beneath(const char *path, const char *folder) {
 }
 
 bool is_within(const char *path, const char *folder) { return strcmp(path, folder) == 0 || is_beneath(path, folder); }
-
-static void remove_at(int parent, const char *name, dev_t device) { // NOLINT(misc-no-recursion)
-    struct stat status;
-    if (unlinkat(parent, name, 0) == 0 || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return;
-    if (!S_ISDIR(status.st_mode) || (device && status.st_dev != device)) return;
-    fchmodat(parent, name, S_IRWXU, 0);
-    DIR *folder = fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (!equals_any(entry->d_name, TEXTS(".", ".."))) remove_at(dirfd(folder), entry->d_name, status.st_dev);
-    if (folder) closedir(folder);
-    unlinkat(parent, name, AT_REMOVEDIR);
-}
-
-void remove_folder(const char *path) { remove_at(AT_FDCWD, path, 0); }
 
 enum medium { UNUSABLE, RAM, ANY_DISK, LOCAL_DISK };
 

@@ -7,9 +7,6 @@
 bool is_beneath(const char *path, const char *folder);
 bool is_within(const char *path, const char *folder);
 
-/* Or a file. It follows no link, enters no other file system, and is not stopped by modes. */
-void remove_folder(const char *path);
-
 bool is_in_ram(const char *path);
 
 /* The best place for what trials write: a disk that can hold a layer, or else any disk. TMPDIR comes first. */

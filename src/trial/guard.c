@@ -9,6 +9,7 @@
 #include "trial/connections.h"
 #include "trial/family.h"
 #include "trial/layer.h"
+#include "trial/shared_memory.h"
 #include "trial/writes.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 #include "trial/layer.h"
 
+#include "base/files.h"
 #include "base/size.h"
 #include "base/system.h"
 #include "base/text.h"

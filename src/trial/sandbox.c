@@ -1,10 +1,12 @@
 #include "trial/sandbox.h"
 
 #include "base/complain.h"
+#include "base/files.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "launch/background.h"
 #include "sim/lazy/lazy.h"
+#include "trial/folders.h"
 #include "trial/layer.h"
 
 #include <errno.h>
@@ -22,7 +24,7 @@ static pid_t owner;
 static void remove_scratch(void) {
     if (getpid() != owner) return;
     remove_folder(scratch);
-    dismiss_janitor();
+    signal_janitor(SIGKILL);
 }
 
 /* It comes from one of our own writes, so nothing is interrupted halfway. */
@@ -119,7 +121,7 @@ void point_environment_at(const struct sandbox *sandbox, const char *trial_folde
     tell_own_files_apart(&sandbox->guard);
     setenv("TMPDIR", trial_folder, 1);
     set_path("VRAMTRACE_DIR", trial_folder, "traces");
-    /* Autotuners see made-up timings, which real runs must not inherit. Later trials may. */
+    /* In place of the user's, and for later trials to share. */
     set_path("TRITON_CACHE_DIR", scratch, "triton");
     set_path("TORCHINDUCTOR_CACHE_DIR", scratch, "torchinductor_fit");
     setenv("WANDB_MODE", "disabled", 1);

@@ -2,7 +2,6 @@
 #ifndef VRAMTRACE_TRIAL_SANDBOX_H
 #define VRAMTRACE_TRIAL_SANDBOX_H
 
-#include "trial/folders.h"
 #include "trial/guard.h"
 
 struct sandbox {

@@ -1,6 +1,7 @@
 #include "trial/trial.h"
 
 #include "base/complain.h"
+#include "base/files.h"
 #include "base/size.h"
 #include "base/system.h"
 #include "base/text.h"

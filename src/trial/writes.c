@@ -4,12 +4,12 @@
 #include "base/text.h"
 #include "trial/family.h"
 #include "trial/folders.h"
+#include "trial/shared_memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/fs.h>
-#include <search.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -22,7 +22,8 @@ enum { NONE = -1 };
 
 enum change {
     OPENS,
-    NAMES, /* makes or removes an entry */
+    MAKES,
+    REMOVES,
     ALTERS,
     ALTERS_LINK, /* without following it */
 };
@@ -34,17 +35,17 @@ static const struct call {
     int folder, path, flags;
 } calls[] = {
     {SYS_openat, OPENS, 0, 1, 2},
-    {SYS_mkdirat, NAMES, 0, 1, NONE},
-    {SYS_mknodat, NAMES, 0, 1, NONE},
-    {SYS_unlinkat, NAMES, 0, 1, NONE},
-    {SYS_symlinkat, NAMES, 1, 2, NONE},
-    {SYS_linkat, NAMES, 0, 1, NONE},
-    {SYS_linkat, NAMES, 2, 3, NONE},
-    {SYS_renameat, NAMES, 0, 1, NONE},
-    {SYS_renameat, NAMES, 2, 3, NONE},
-    {SYS_renameat2, NAMES, 0, 1, NONE},
-    {SYS_renameat2, NAMES, 2, 3, NONE},
-    {SYS_bind, NAMES, NONE, 1, NONE},
+    {SYS_mkdirat, MAKES, 0, 1, NONE},
+    {SYS_mknodat, MAKES, 0, 1, NONE},
+    {SYS_unlinkat, REMOVES, 0, 1, NONE},
+    {SYS_symlinkat, MAKES, 1, 2, NONE},
+    {SYS_linkat, ALTERS_LINK, 0, 1, NONE},
+    {SYS_linkat, MAKES, 2, 3, NONE},
+    {SYS_renameat, REMOVES, 0, 1, NONE},
+    {SYS_renameat, MAKES, 2, 3, NONE},
+    {SYS_renameat2, REMOVES, 0, 1, NONE},
+    {SYS_renameat2, MAKES, 2, 3, NONE},
+    {SYS_bind, MAKES, NONE, 1, NONE},
     {SYS_truncate, ALTERS, NONE, 0, NONE},
     {SYS_fchmod, ALTERS, 0, NONE, NONE},
     {SYS_fchmodat, ALTERS, 0, 1, NONE},
@@ -64,15 +65,15 @@ static const struct call {
 #ifdef SYS_open
     {SYS_open, OPENS, NONE, 0, 1},
     {SYS_creat, OPENS, NONE, 0, NONE},
-    {SYS_mkdir, NAMES, NONE, 0, NONE},
-    {SYS_mknod, NAMES, NONE, 0, NONE},
-    {SYS_rmdir, NAMES, NONE, 0, NONE},
-    {SYS_unlink, NAMES, NONE, 0, NONE},
-    {SYS_symlink, NAMES, NONE, 1, NONE},
-    {SYS_link, NAMES, NONE, 0, NONE},
-    {SYS_link, NAMES, NONE, 1, NONE},
-    {SYS_rename, NAMES, NONE, 0, NONE},
-    {SYS_rename, NAMES, NONE, 1, NONE},
+    {SYS_mkdir, MAKES, NONE, 0, NONE},
+    {SYS_mknod, MAKES, NONE, 0, NONE},
+    {SYS_rmdir, REMOVES, NONE, 0, NONE},
+    {SYS_unlink, REMOVES, NONE, 0, NONE},
+    {SYS_symlink, MAKES, NONE, 1, NONE},
+    {SYS_link, ALTERS_LINK, NONE, 0, NONE},
+    {SYS_link, MAKES, NONE, 1, NONE},
+    {SYS_rename, REMOVES, NONE, 0, NONE},
+    {SYS_rename, MAKES, NONE, 1, NONE},
     {SYS_chmod, ALTERS, NONE, 0, NONE},
     {SYS_chown, ALTERS, NONE, 0, NONE},
     {SYS_lchown, ALTERS_LINK, NONE, 0, NONE},
@@ -133,49 +134,14 @@ static char *resolve(char *path, bool follows) {
     return real;
 }
 
-static char *shared_memory;
-static void *jobs_entries; /* a tree of its paths directly in there */
-
-static int by_text(const void *a, const void *b) { return strcmp(a, b); }
-
-/* An entry is the job's if it did not exist when the job last named it. */
-static bool claim_entry(const char *real, bool removes) {
-    size_t length = strlen(shared_memory) + 1;
-    char *entry = format_text("%.*s", (int)(length + strcspn(real + length, "/")), real);
-    char **node = tfind(entry, &jobs_entries, by_text), *known = node ? *node : NULL;
-    struct stat status;
-    bool is_new = !known && lstat(entry, &status) != 0;
-    if (known && removes && strcmp(entry, real) == 0) {
-        tdelete(entry, &jobs_entries, by_text);
-        free(known);
-    }
-    if (is_new && !removes) return tsearch(entry, &jobs_entries, by_text);
-    free(entry);
-    return node || is_new;
-}
-
-static void remove_entry(void *path) { remove_folder(path); }
-
-void remove_jobs_shared_memory(void) { tdestroy(jobs_entries, remove_entry); }
-
-/* Such a name is free again, perhaps for a real run to take. */
-static bool is_sure_to_remove(const struct question *question, const char *real) {
-    struct stat status;
-    bool unlinks = question->call.nr == SYS_unlinkat && !question->call.args[2];
-#ifdef SYS_unlink
-    unlinks |= question->call.nr == SYS_unlink;
-#endif
-    return unlinks && (lstat(real, &status) != 0 || !S_ISDIR(status.st_mode));
-}
-
 static bool may_change(const struct question *question, const struct call *call, const char *real,
                        const struct guard *guard) {
     bool is_allowed = is_within(real, guard->scratch), alters = call->change >= ALTERS;
     FOR_EACH (path, guard->writable) is_allowed |= is_within(real, *path);
     if (is_allowed) return true;
-    if (shared_memory && is_beneath(real, shared_memory)) {
-        bool makes = call->change != OPENS || call->flags == NONE || question->call.args[call->flags] & O_CREAT;
-        return (!makes && access(real, F_OK) != 0) || claim_entry(real, is_sure_to_remove(question, real));
+    if (is_in_shared_memory(real)) {
+        bool creates = call->change == OPENS && (call->flags == NONE || question->call.args[call->flags] & O_CREAT);
+        return claim_shared_memory(real, creates || call->change == MAKES, call->change == REMOVES);
     }
     if (is_beneath(real, "/proc")) return is_in_family((pid_t)strtol(real + strlen("/proc/"), NULL, 10));
     struct stat status;
@@ -188,12 +154,11 @@ static bool follows_link(const struct question *question, const struct call *cal
 }
 
 int judge_write(const struct question *question, const struct guard *guard) {
-    if (!shared_memory) shared_memory = realpath("/dev/shm", NULL);
     FOR_EACH_CALL(call) {
         if (call->number != question->call.nr) continue;
         char path[PATH_MAX] = "";
         if (!read_path(question, call, path)) return EACCES;
-        if (!*path && call->change == NAMES) continue;
+        if (!*path && call->change < ALTERS) continue;
         char *named = as_asker_sees(question, call, path),
              *real = resolve(named, !*path || follows_link(question, call));
         bool is_allowed = !real || may_change(question, call, real, guard);

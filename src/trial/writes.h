@@ -11,7 +11,4 @@ void add_write_rules(struct filter *);
 /* An errno, or zero to allow it, as for a question that is about something else. */
 int judge_write(const struct question *, const struct guard *);
 
-/* For the judge, once the job is gone. */
-void remove_jobs_shared_memory(void);
-
 #endif

@@ -80,6 +80,11 @@ def test_every_way_to_the_driver_leads_to_the_simulated_one(tmp_path, real, how)
     assert "cannot be preloaded" not in done.stderr
 
 
+def test_a_run_path_does_not_come_first_in_a_trial(tmp_path, real):
+    program = build("mock_driver", "-DUSER", DRIVER, f"-Wl,--disable-new-dtags,-rpath,{real}")
+    assert [execute(*first, program, cwd=tmp_path).stdout for first in ([], confined("fit"))] == ["4242\n", "0\n"]
+
+
 def test_a_job_that_clears_its_environment_is_still_measured(tmp_path):
     done = execute(*confined("fit"), "env", "-i", *python_job(tmp_path, "take(100 * M)"), cwd=tmp_path)
     assert "100 MiB allocated" in done.stdout, done.stderr
@@ -172,9 +177,20 @@ def test_fit_leaves_nothing_when_its_reader_goes(tmp_path):
     assert fit.returncode == -signal.SIGPIPE and not folder.parent.exists()
 
 
-def test_a_killed_sim_leaves_no_folder(tmp_path):
-    with start(*confined("sim"), "sh", "-c", "echo; exec sleep 100", env={"TMPDIR": tmp_path}) as sim:
-        sim.stdout.readline()
-        assert list(tmp_path.iterdir())
+def test_a_killed_sim_leaves_no_child_and_no_tuned_kernel(tmp_path):
+    script = "mkdir $TRITON_CACHE_DIR $TORCHINDUCTOR_CACHE_DIR; setsid sleep 100 & echo $!; wait"
+    with start(*confined("sim"), "sh", "-c", script, env={"TMPDIR": tmp_path}) as sim:
+        child = sim.stdout.readline().strip()
+        assert len(list(tmp_path.glob("*/t*"))) == 2
         sim.kill()
     wait_until(lambda: not list(tmp_path.iterdir()))
+    assert state_of(child) == "Z"
+
+
+def test_a_trial_heeds_its_cgroup(tmp_path):
+    script = """mount -t tmpfs none /sys/fs/cgroup; mkdir /sys/fs/cgroup/memory
+        for file in memory.max memory/memory.limit_in_bytes; do echo 100000000 >/sys/fs/cgroup/$file; done
+        exec "$@" """
+    container = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "-"]
+    done = execute(*container, *confined("fit"), "sleep", "100", cwd=tmp_path)
+    assert "running out of RAM" in done.stderr

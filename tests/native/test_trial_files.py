@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.commands import execute
+from support.commands import execute, start
 from support.paths import BUILD, MIB
 from support.sandboxes import confined
 
@@ -83,6 +83,28 @@ os.system("stat -f -c %T $TMPDIR; stat -f -c %b . $TMPDIR")
     assert (held, sizes[0]) == ("8", sizes[1]) and kind != "tmpfs"
 
 
+def test_a_trial_stops_before_it_fills_the_only_place_there_is(tmp_path):
+    (tmp_path / "small").mkdir()
+    script = """mount -t tmpfs -o size=32M none small
+        for disk in /tmp /var/tmp; do mount --rbind -o ro $disk $disk; done
+        TMPDIR=$PWD/small XDG_CACHE_HOME=/tmp exec "$@" """
+    machine = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "-"]
+    done = execute(*machine, *confined("fit"), "sh", "-c", "head -c 20M /dev/zero >$TMPDIR/a; sleep 100", cwd=tmp_path)
+    assert "which is in RAM; set TMPDIR" in " ".join(done.stderr.split())
+
+
+def test_a_name_that_the_trial_gave_up_may_go_to_a_real_run(tmp_path):
+    name = Path(f"/dev/shm/{tmp_path.name}-{os.getpid()}")
+    script = "touch $0; mv $0 $0.done; echo; read _; echo 0 >$0"
+    with start(*confined("fit, denial"), "sh", "-c", script, name, cwd=tmp_path) as fit:
+        fit.stdout.readline()
+        name.write_text("real")
+        fit.communicate("\n")
+    left = {path.name: path.read_text() for path in name.parent.glob(f"{name.name}*")}
+    name.unlink()
+    assert left == {name.name: "real"}
+
+
 @pytest.mark.parametrize("how", EVERY)
 def test_shared_memory_is_as_it_was(tmp_path, how):
     with tempfile.NamedTemporaryFile(dir="/dev/shm") as real:
@@ -153,7 +175,7 @@ print([int(status["CapPrm"], 16) >> bit & 1 for bit in (12, 16, 19, 21, 27)])  #
 
 
 def test_a_groups_folder_takes_the_trials_writes():
-    """Root becomes a user with a second group. Anyone else uses a second group of their own, or else /tmp's."""
+    """Root becomes a user with a second group. Anyone else uses a second group of their own, if they have one."""
     with tempfile.TemporaryDirectory() as name:
         top, as_user = Path(name), []
         group = next((each for each in os.getgroups() if each != os.getegid()), os.getegid())
@@ -164,14 +186,19 @@ def test_a_groups_folder_takes_the_trials_writes():
         for folder in "work/logs/old", "results":
             (top / folder).mkdir(parents=True)
         (top / "work/logs/old/log").write_text("real\n")
+        for large in "opened", "streamed":
+            (top / "work/logs" / large).touch()
+            os.truncate(top / "work/logs" / large, 100 * MIB)
         for path in top, *top.rglob("*"):
             os.chown(path, -1, group)
             path.chmod(0o2775 if path.is_dir() else 0o775)
-        script = "echo a >logs/a && echo b >>logs/old/log && mkdir $0 && cat logs/a logs/old/log"
+        script = "echo a >logs/a && echo b >>logs/old/log && mkdir $0 && echo c >logs/opened && "
+        script += "echo d | tee logs/streamed >/dev/null && cat logs/a logs/old/log logs/opened logs/streamed"
         words = [*as_user, top / "bin/vramtrace", "fit", "sh", "-c", script, "../results/new"]
         done = execute(*words, cwd=top / "work", env={"HOME": top, "TMPDIR": "/tmp"})
-        assert done.stdout.split() == ["a", "real", "b"], done.stderr
-        assert [path.name for path in top.glob("[rw]*/**/*")] == ["logs", "old", "log"]
+        assert done.stdout.split() == ["a", "real", "b", "c", "d"], done.stderr
+        assert {path.name for path in top.glob("[rw]*/**/*")} == {"logs", "old", "log", "opened", "streamed"}
+        assert (top / "work/logs/opened").stat().st_size == 100 * MIB
         assert (top / "work/logs/old/log").read_text() == "real\n"
 
 

@@ -157,7 +157,13 @@ def test_the_job_sees_none_of_the_carried_libraries(newest, native, tmp_path):
     ]
     assert not re.search(rf"{re.escape(str(private))}/[^/]*$", recorded["child"], re.MULTILINE)
     changed = {name for name, _ in recorded["environment"].items() ^ plain["environment"].items()}
-    assert {name for name in changed if not name.startswith("VRAMTRACE_")} == {"LD_PRELOAD", "LD_LIBRARY_PATH"}
+    assert {name for name in changed if not name.startswith("VRAMTRACE_")} == {
+        "LD_PRELOAD",
+        "LD_LIBRARY_PATH",
+        "PATH",
+        "TRITON_CACHE_DIR",
+        "TORCHINDUCTOR_CACHE_DIR",
+    }
     assert recorded["environment"]["LD_LIBRARY_PATH"].split(":")[0] == str(private / "sim")
 
 

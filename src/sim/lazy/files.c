@@ -62,13 +62,27 @@ static int open_lazily(int folder, const char *path, int flags, off_t least_size
     return fd;
 }
 
-static int open_somehow(int folder, const char *path, int flags, va_list rest) {
+/* Without privilege a layer cannot copy a file of another group, but it can put a new one in its place. */
+static bool makes_way(int folder, const char *path) {
+    if (errno != EOVERFLOW) return false;
+    bool is_gone = syscall(SYS_unlinkat, folder, path, 0) == 0;
+    errno = EOVERFLOW;
+    return is_gone;
+}
+
+static int open_as_asked(int folder, const char *path, int flags, unsigned mode) {
     static void *_Atomic cache;
+    int (*next)(const char *, int, ...) = find_original(&cache, "open64", NULL);
+    return folder == AT_FDCWD ? next(path, flags, mode) : (int)syscall(SYS_openat, folder, path, flags, mode);
+}
+
+static int open_somehow(int folder, const char *path, int flags, va_list rest) {
     unsigned mode = flags & (O_CREAT | __O_TMPFILE) ? va_arg(rest, unsigned) : 0;
     int fd = open_lazily(folder, path, flags, MEBIBYTE);
     if (fd >= 0) return fd;
-    int (*next)(const char *, int, ...) = find_original(&cache, "open64", NULL);
-    fd = folder == AT_FDCWD ? next(path, flags, mode) : (int)syscall(SYS_openat, folder, path, flags, mode);
+    fd = open_as_asked(folder, path, flags, mode);
+    if (fd < 0 && flags & O_TRUNC && flags & O_CREAT && makes_way(folder, path))
+        return open_as_asked(folder, path, flags, mode);
     bool is_denied = fd < 0 && (errno == EACCES || errno == EROFS || errno == EOVERFLOW);
     return is_denied ? open_lazily(folder, path, flags, 1) : fd;
 }
@@ -96,6 +110,14 @@ HOOK(int, openat, int folder, const char *path, int flags, ...) {
     return fd;
 }
 TWIN(openat);
+
+HOOK(FILE *, fopen, const char *path, const char *mode) {
+    static void *_Atomic cache;
+    __typeof__(fopen) *next = find_original(&cache, "fopen64", NULL);
+    FILE *file = next(path, mode);
+    return !file && *mode == 'w' && makes_way(AT_FDCWD, path) ? next(path, mode) : file;
+}
+TWIN(fopen);
 
 /* Opens it as the job asked. On failure errno says why. */
 static bool make_writable(int fd) {
