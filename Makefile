@@ -64,7 +64,7 @@ $(BUILD)/obj/program/%.o: %
 
 $(foreach kind,program unit,$(call objects,$(kind),src/render/html_files.S)): $(wildcard src/render/page/*)
 
-$(call objects,record,src/record/torch/baseline.c src/record/census/copy.c): $(wildcard src/record/*/*.py)
+$(call objects,record,src/record/torch/baseline.c $(wildcard src/record/census/*.c)): $(wildcard src/record/*/*.py)
 
 # nodelete: the job keeps pointers to our functions. The run paths let a bundle carry its own libraries.
 $(RECORDER): $(call objects,record,$(RECORDER_SOURCES)) src/record/exports.map
