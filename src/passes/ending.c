@@ -11,6 +11,8 @@ enum {
     /* A job that ends this long after an error that it could have handled did not end on it. */
     ERROR_MEMORY_MS = 60000,
     CLEAN_UP_MS = 4000,
+    /* Clean-up on a full card soon fails too. A failure after more allocations than this is a new one. */
+    MOST_BEFORE_ANOTHER = 4,
 };
 
 static bool only_asks_for_a_gpu(const struct process *process, const struct incident *error) {
@@ -78,8 +80,9 @@ struct ending_incidents find_ending_incidents(const struct process *process) {
         if (!incident->is_error) {
             if (is_unconfirmed(incident) && (failure || !is_recent(process, incident))) continue;
             /* The latest, as a search for a batch size ends on its smallest; but not one made while cleaning up. */
-            if (!sticky && (!failure || !failure->later_allocations || incident->size >= failure->size ||
-                            is_same_place(&process->catalog, failure->stack, incident->stack)))
+            if (!sticky &&
+                (!failure || !failure->later_allocations || failure->later_allocations > MOST_BEFORE_ANOTHER ||
+                 incident->size >= failure->size || is_same_place(&process->catalog, failure->stack, incident->stack)))
                 failure = incident;
             continue;
         }

@@ -76,8 +76,9 @@ def test_a_failure_just_before_is_mentioned(tmp_path):
     assert "Before that a request for 1.00 TiB" in said(ending(tmp_path, SOMETHING_ELSE["a slip"][0]))
 
 
-def test_a_fallback_that_fails_is_the_ending(tmp_path):
-    body = CAUGHT + "\n while not take(256 * M): pass\n raise MemoryError('CUDA out of memory')"
+@pytest.mark.parametrize("end", ["raise MemoryError('CUDA out of memory')", "sys.exit(1)"])
+def test_a_fallback_that_fails_is_the_ending(tmp_path, end):
+    body = CAUGHT + f"\n while not take(256 * M): pass\n {end}"
     verdict = ending(tmp_path, body)["verdict"]
     assert verdict["requested"] == 256 << 20 and "while not take" in source_line(verdict["failure"]["site"])
 
