@@ -19,9 +19,18 @@
 enum { POLL_MS = 250, LET_THEM_LIVE = SIGUSR1 };
 
 static pid_t launcher;
-static uint64_t launcher_start;
+static uint64_t launcher_start; /* zero if /proc is another namespace's */
 
-static bool is_launcher_alive(void) { return process_start_ticks(launcher) == launcher_start; }
+/* In the janitor, since an emulator makes up what a process reads of itself. */
+static void note_launcher_start(void) {
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        launcher_start = process_start_ticks(launcher);
+}
+
+static bool is_launcher_alive(void) {
+    return launcher_start ? process_start_ticks(launcher) == launcher_start : kill(launcher, 0) == 0;
+}
 
 /* An orphan is known by its environment. */
 static bool is_in_run(pid_t pid) {
@@ -36,10 +45,11 @@ static int judge(const struct question *question) { return judge_signal(question
 static bool has_run_ended(void) {
     sigset_t pending;
     if (is_launcher_alive() || sigpending(&pending) != 0) return false;
-    return !signal_heirs(SIM_FOLDER_VARIABLE, sigismember(&pending, LET_THEM_LIVE) ? 0 : SIGKILL);
+    return !signal_heirs(SIM_FOLDER_VARIABLE, !launcher_start || sigismember(&pending, LET_THEM_LIVE) ? 0 : SIGKILL);
 }
 
 static _Noreturn void be_janitor(struct sim_run *simulator, int from_job) {
+    note_launcher_start();
     struct pollfd listener = {receive_listener(from_job), POLLIN, 0};
     for (;;) {
         if (poll(&listener, 1, POLL_MS) == 0 && has_run_ended()) break;
@@ -66,7 +76,6 @@ struct sim_guard raise_sim_guard(struct sim_run *simulator, bool is_nested) {
         guard.guards_signals = guard.asks || !is_nested; /* a process can have one judge only */
     }
     launcher = getpid();
-    launcher_start = process_start_ticks(launcher);
     int ends[2];
     pid_t janitor = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork_janitor(ends[0]) : -1;
     if (janitor < 0) {

@@ -7,6 +7,7 @@
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -56,6 +57,7 @@ static const char *add_interface(int control) {
         set_up(control, "veth0"); /* the other end, without which it has no carrier */
         return INTERFACE;
     }
+    setenv("OMPI_MCA_oob_tcp_if_include", "lo", 1);
     return "lo";
 }
 

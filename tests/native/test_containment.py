@@ -187,6 +187,11 @@ def test_a_killed_sim_leaves_no_child_and_no_tuned_kernel(tmp_path):
     assert state_of(child) == "Z"
 
 
+def test_a_job_is_not_taken_for_an_orphan_under_another_namespaces_proc():
+    without_own_proc = ["unshare", "--map-root-user", "--pid", "--fork", "sh", "-c", '"$@"; echo $?', "-"]
+    assert execute(*without_own_proc, *confined("sim"), "sleep", "0.6").stdout == "0\n"
+
+
 def test_a_trial_heeds_its_cgroup(tmp_path):
     script = """mount -t tmpfs none /sys/fs/cgroup; mkdir /sys/fs/cgroup/memory
         for file in memory.max memory/memory.limit_in_bytes; do echo 100000000 >/sys/fs/cgroup/$file; done
