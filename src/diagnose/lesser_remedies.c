@@ -42,11 +42,10 @@ static void weigh_the_hint(struct report *report, const struct failure *failure)
     if (variant->fits && !variant->is_growing && failure->replays.reach == REACH_STEP)
         add_evidence(report, "%s with %s, %s, but that leaves the cause in place.", how, variant->settings, outcome);
     else if (variant->fits && !variant->is_growing)
-        PUSH(report->non_fixes,
-             format_text("%s, which PyTorch's message suggests. %s, it gets past this one request, with "
-                         "only %s to spare.",
-                         variant->settings, how, SIZE(excess(failure->device->total, variant->peak_on_card))));
-    else
+        add_evidence(report,
+                     "%s with %s, it gets past the failed request. The trace cannot show whether the rest would fit.",
+                     how, variant->settings);
+    else if (!has_unreplayed_cache(&report->run) && (variant->is_growing || !variant->depends_on_order))
         PUSH(report->non_fixes,
              format_text("%s, which PyTorch's message suggests. %s, %s.", variant->settings, how, outcome));
     free(outcome);

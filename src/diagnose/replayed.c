@@ -51,6 +51,15 @@ const struct variant *best_variant(const struct whatif *whatif) {
     return best;
 }
 
+bool shares_card_with_itself(const struct run *run) { return run->cards.count && run->cards.items[0].users.count > 1; }
+
+bool has_unreplayed_cache(const struct run *run) {
+    if (!shares_card_with_itself(run)) return false;
+    FOR_EACH (user, run->cards.items[0].users)
+        if (user->process != run->subject && user->device->peak_reserved) return true;
+    return false;
+}
+
 char *find_answer(struct answer *answer, const struct run_options *options, const char *settings,
                   struct card_choice card) {
     *answer = (struct answer){0};
@@ -65,6 +74,7 @@ char *find_answer(struct answer *answer, const struct run_options *options, cons
     if (config.is_async) return format_text("backend:cudaMallocAsync cannot be replayed: its policy is the driver's");
 
     whatif_init(&answer->whatif, process, device);
+    if (shares_card_with_itself(&answer->run)) answer->whatif.others = held_by_others(&answer->whatif);
     PUSH(answer->whatif.variants, (struct variant){.settings = settings, .card = card.capacity, .model = card.model});
     bool explores = !settings && !card.capacity;
     if (explores) add_sensible_variants(&answer->whatif);

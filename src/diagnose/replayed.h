@@ -11,6 +11,12 @@ char *describe_variant(const struct whatif *, const struct variant *);
 /* Of those with settings of their own that fit: the likeliest, unless another needs clearly less. May be NULL. */
 const struct variant *best_variant(const struct whatif *);
 
+/* Other processes of the same job use the card, and would come along to another. */
+bool shares_card_with_itself(const struct run *);
+
+/* One of them has PyTorch's allocator too, which a setting would change and a replay does not. */
+bool has_unreplayed_cache(const struct run *);
+
 /* The answer to `vramtrace whatif`. */
 struct answer {
     struct run run;

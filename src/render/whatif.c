@@ -49,7 +49,10 @@ static void put_smallest_card(struct terminal *terminal, const struct answer *an
     if (answer->best && answer->smallest_card_at_best < answer->smallest_card / 100 * 99)
         append_text(&text, ", or %s with %s", SIZE(answer->smallest_card_at_best),
                     *answer->best->settings ? answer->best->settings : "default settings");
-    append_text(&text, ", context included. That holds %s.", scopes[answer->whatif.reach]);
+    append_text(&text, ", context included.");
+    if (held_by_others(&answer->whatif))
+        append_text(&text, " So is the %s that other processes held.", SIZE(held_by_others(&answer->whatif)));
+    append_text(&text, " That holds %s.", scopes[answer->whatif.reach]);
     end_line(terminal);
     put_line(terminal, PLAIN, 0, text);
 }
@@ -64,6 +67,9 @@ void render_answer_text(struct terminal *terminal, const struct answer *answer) 
     FOR_EACH (variant, whatif->variants) put_variant(terminal, whatif, variant);
     if (answer->smallest_card) put_smallest_card(terminal, answer);
     end_line(terminal);
+    if (has_unreplayed_cache(&answer->run))
+        put_line(terminal, PLAIN, 0,
+                 format_text("Only this process was replayed. A setting may also change what the job's others hold."));
     if (whatif->is_growing)
         put_line(
             terminal, PLAIN, 0,

@@ -74,9 +74,9 @@ static struct replay_card other_card(const struct whatif *whatif, const struct v
     const struct snapshot *shown = shown_snapshot(whatif->device);
     uint64_t own = shown->ledger[ROW_CONTEXT] + excess(shown->ledger[ROW_UNATTRIBUTED], shown->card.unlisted);
     if (!variant->model && knows_card(whatif->device))
-        return (struct replay_card){.total = variant->card, .most_overhead = own};
+        return (struct replay_card){.total = variant->card, .most_overhead = own + whatif->others};
     const struct card_model *recorded = find_card_model(whatif->device->name);
-    uint64_t overhead = (variant->model ? variant->model->context : PLAIN_CONTEXT) +
+    uint64_t overhead = whatif->others + (variant->model ? variant->model->context : PLAIN_CONTEXT) +
                         excess(own, recorded ? recorded->context : PLAIN_CONTEXT);
     return (struct replay_card){.total = variant->card, .least_overhead = overhead, .most_overhead = overhead};
 }
@@ -258,6 +258,12 @@ char *describe_doubts(const struct whatif *whatif, const struct variant *variant
     return text;
 }
 
+uint64_t held_by_others(const struct whatif *whatif) {
+    const struct snapshot *shown = shown_snapshot(whatif->device);
+    if (!whatif->fatal || !knows_card(whatif->device)) return 0;
+    return shown->ledger[ROW_OTHER_PROCESSES] + MINIMUM(shown->ledger[ROW_UNATTRIBUTED], shown->card.unlisted);
+}
+
 /* Tries several sizes in each reading. A larger card almost never fails where a smaller one fits. */
 uint64_t find_smallest_card_with(const struct process *process, const struct device *device, const char *settings) {
     enum { SIZES_AT_ONCE = 7 };
@@ -265,9 +271,12 @@ uint64_t find_smallest_card_with(const struct process *process, const struct dev
     struct whatif whatif;
     whatif_init(&whatif, process, device);
     whatif.skips_more_steps = true;
+    whatif.others = held_by_others(&whatif);
     PUSH(whatif.variants, (struct variant){.settings = settings, .card = LIMITLESS});
     run_variants(&whatif);
     uint64_t fails = excess(device->peak_in_use, 1) / unit, fits = whatif.variants.items[0].fits ? LIMITLESS / unit : 0;
+    /* A smaller card may happen to suit a replay, but that is no answer for a job that has failed on this one. */
+    if (whatif.fatal && !settings && knows_card(device)) RAISE(fails, device->total / unit);
     uint64_t likely = (whatif.variants.items[0].peak_on_card + unit - 1) / unit;
     while (fits > fails + 1) {
         uint64_t top = MINIMUM(MAXIMUM(likely, fails + 1), fits - 1);
@@ -291,4 +300,16 @@ uint64_t find_smallest_card_with(const struct process *process, const struct dev
 uint64_t find_smallest_card(const struct process *process, const struct device *device) {
     if (!why_not_replayable(process, device)) return find_smallest_card_with(process, device, NULL);
     return device ? own_bytes(device->peak.ledger) : 0;
+}
+
+uint64_t find_unhindered_peak(const struct process *process, const struct device *device) {
+    if (why_not_replayable(process, device)) return own_bytes(device->peak.ledger);
+    struct whatif whatif;
+    whatif_init(&whatif, process, device);
+    whatif.skips_more_steps = true;
+    PUSH(whatif.variants, (struct variant){.card = LIMITLESS});
+    run_variants(&whatif);
+    uint64_t peak = whatif.variants.items[0].peak_on_card;
+    free(whatif.variants.items);
+    return peak;
 }

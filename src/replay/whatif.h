@@ -15,7 +15,7 @@ enum reach {
 
 struct variant {
     const char *settings; /* in place of the environment's; NULL for those */
-    uint64_t card;        /* with no other process on it; zero for the recorded one as it was */
+    uint64_t card;        /* with nothing of other processes but `others`; zero for the recorded one as it was */
 
     const struct card_model *model; /* of that card, if it has a name */
     bool fits;
@@ -35,6 +35,7 @@ struct whatif {
     const struct device *device;
     const struct incident *fatal; /* on that device; may be NULL */
     ARRAY(struct variant) variants;
+    uint64_t others;       /* what other processes hold of another card */
     bool skips_more_steps; /* counting them takes long on a large card */
 
     enum reach reach;
@@ -61,8 +62,15 @@ void add_sensible_variants(struct whatif *);
 /* A new string: why the answers are approximate, or NULL if they are not. */
 char *describe_doubts(const struct whatif *, const struct variant *);
 
-/* The smallest card on which the replay fits, to 2 MiB, context included; zero if none does. */
+/* What other processes held of the card when the job failed on it. */
+uint64_t held_by_others(const struct whatif *);
+
+/* The smallest card on which the replay fits, to 2 MiB; zero if none does. It includes the context, and for a job that
+ * failed, what others held. */
 uint64_t find_smallest_card_with(const struct process *, const struct device *, const char *settings);
 uint64_t find_smallest_card(const struct process *, const struct device *);
+
+/* The most that it takes of a card with room to spare, where PyTorch has no reason to empty its cache. */
+uint64_t find_unhindered_peak(const struct process *, const struct device *);
 
 #endif
