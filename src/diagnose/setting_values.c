@@ -87,10 +87,21 @@ static struct model_sizes model_of(const struct process *process, const struct f
 struct choice {
     char *value;
     uint64_t percent, saving;
+    uint64_t slots; /* that the value is divided among */
 };
 
 static struct choice whole(uint64_t number, uint64_t saving) {
     return (struct choice){number ? format_text("%" PRIu64, number) : NULL, .saving = saving};
+}
+
+static uint64_t count_slots(const struct process *process, const struct setting *setting) {
+    struct invocation invocation = read_invocation(&process->catalog, PROPERTY_INVOCATION);
+    struct flag flag = find_flag(invocation.words.items, invocation.words.count, setting->slots_flags);
+    long slots = flag.at ? strtol(flag.value, NULL, 10) : 1;
+    FOR_EACH (word, invocation.words)
+        if (setting->pooling_flags && equals_any(*word, setting->pooling_flags)) slots = 1;
+    free_invocation(&invocation);
+    return (uint64_t)MINIMUM(MAXIMUM(slots, 1), INT16_MAX);
 }
 
 static struct choice choose_context(const struct budget *budget, const struct process *process,
@@ -101,8 +112,11 @@ static struct choice choose_context(const struct budget *budget, const struct pr
     if (!tokens)
         return (struct choice){.percent = (uint64_t)(100.0 * (double)allowed / (double)wanted),
                                .saving = wanted - allowed};
-    return whole((uint64_t)((double)tokens * (double)allowed / (double)wanted) / CONTEXT_STEP * CONTEXT_STEP,
-                 wanted - allowed);
+    uint64_t slots = count_slots(process, setting), step = slots * CONTEXT_STEP; /* each slot's share is rounded up */
+    struct choice choice =
+        whole((uint64_t)((double)tokens * (double)allowed / (double)wanted) / step * step, wanted - allowed);
+    choice.slots = slots;
+    return choice;
 }
 
 /* A layer takes its part of the cache with it. The output counts as one more. */
@@ -207,8 +221,17 @@ bool propose_settings(struct report *report, const struct budget *budget, enum c
         if (setting->governs != category || (setting->part && (!part || strcmp(setting->part, part) != 0))) continue;
         struct choice choice = choose(report, budget, setting);
         if (choice.value || choice.percent)
-            PROPOSE(report, framework_setting, .change = setting, .value = choice.value, .figure = choice.percent,
-                    .saving = choice.saving, .detail = budget->framework);
+            PROPOSE(report, framework_setting, .change = setting, .value = choice.value,
+                    .figure = choice.value ? choice.slots : choice.percent, .saving = choice.saving,
+                    .detail = budget->framework);
     }
     return report->remedies.count > count;
+}
+
+char *describe_effect(const struct remedy *remedy) {
+    uint64_t slots = remedy->value ? remedy->figure : 0;
+    if (slots < 2) return format_text("%s", remedy->change->effect);
+    return format_text("That is divided among %" PRIu64 " slots, so a prompt and its answer then get at most %" PRIu64
+                       " tokens.",
+                       slots, (uint64_t)strtoull(remedy->value, NULL, 10) / slots);
 }

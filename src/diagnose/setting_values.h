@@ -22,4 +22,7 @@ static inline uint64_t overdraft(const struct budget *budget) {
 /* Those that govern the kind and the part, which may be NULL. Returns whether there was one. */
 bool propose_settings(struct report *, const struct budget *, enum category, const char *part);
 
+/* New sentences on the price of a remedy that changes a setting. */
+char *describe_effect(const struct remedy *);
+
 #endif

@@ -1,5 +1,6 @@
 #include "fix/settings.h"
 
+#include "diagnose/setting_values.h"
 #include "fix/editor.h"
 #include "frameworks/flags.h"
 #include "render/json_values.h"
@@ -42,10 +43,14 @@ static json_t *describe(const struct remedy *remedy, size_t rank) {
     const struct setting *setting = remedy->change;
     json_t *flags = json_array();
     for (const char *const *flag = setting->flags; flag && *flag; flag++) ADD(flags, json_string(*flag));
-    return json_pack("{ss ss so so so so ss sb si}", "name", setting->name, "value", remedy->value, "flags", flags,
-                     "calls", text_value(setting->calls), "owner", text_value(setting->owner), "text",
-                     json_sprintf("Set %s%s%s.", setting->name, *setting->name == '-' ? " " : "=", remedy->value),
-                     "price", setting->effect, "is_lossy", setting->price == PRICE_RESULTS, "rank", (int)rank);
+    char *effect = describe_effect(remedy);
+    json_t *change =
+        json_pack("{ss ss so so so so ss sb si}", "name", setting->name, "value", remedy->value, "flags", flags,
+                  "calls", text_value(setting->calls), "owner", text_value(setting->owner), "text",
+                  json_sprintf("Set %s%s%s.", setting->name, *setting->name == '-' ? " " : "=", remedy->value), "price",
+                  effect, "is_lossy", setting->price == PRICE_RESULTS, "rank", (int)rank);
+    free(effect);
+    return change;
 }
 
 static json_t *change_flag(const json_t *job, const struct remedy *remedy, const json_t *change) {
@@ -54,9 +59,9 @@ static json_t *change_flag(const json_t *job, const struct remedy *remedy, const
     static const char *const lists[] = {"kinds", "prices"};
     for (size_t i = 0; i < 2; i++) {
         if (!json_object_get(changed, lists[i])) SET(changed, lists[i], json_array());
-        ADD(json_object_get(changed, lists[i]), json_string(i ? remedy->change->effect : name));
+        ADD(json_object_get(changed, lists[i]), json_string(i ? text_of(change, "price") : name));
     }
-    add_sentences(changed, "price", remedy->change->effect);
+    add_sentences(changed, "price", text_of(change, "price"));
     SET(changed, "kind", json_string(name));
     SET(changed, "rank", number(number_of(job, "rank") + number_of(change, "rank") + (text_of(job, "text") != NULL)));
     SET(changed, "is_lossy",

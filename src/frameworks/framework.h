@@ -34,21 +34,24 @@ struct setting {
     const char *part;
     enum lever lever;
     enum price price;
-    const char *effect;       /* sentences on its price */
-    const char *value;        /* of a switch, as Python or the command spells it */
-    const char *const *flags; /* its spellings in a command */
-    const char *calls;        /* a pattern for the Python calls that take it as a keyword */
-    const char *owner;        /* instead, it is a method of this attribute of a pipeline */
-    const char *quoted_after; /* the exception's words before the value */
-    bool needs_batch;         /* it does nothing for a batch of one */
-    bool frees_for_others;    /* it only helps what else is on the card */
+    const char *effect;               /* sentences on its price */
+    const char *value;                /* of a switch, as Python or the command spells it */
+    const char *const *flags;         /* its spellings in a command */
+    const char *const *slots_flags;   /* those of the number of slots that it is divided among */
+    const char *const *pooling_flags; /* with which any slot may use it all */
+    const char *calls;                /* a pattern for the Python calls that take it as a keyword */
+    const char *owner;                /* instead, it is a method of this attribute of a pipeline */
+    const char *quoted_after;         /* the exception's words before the value */
+    bool needs_batch;                 /* it does nothing for a batch of one */
+    bool frees_for_others;            /* it only helps what else is on the card */
 };
 
 /* The settings of a framework that owns the training loop. */
 struct training {
     const char *settings; /* what takes them */
-    const char *batch, *evaluation_batch, *accumulation, *checkpointing, *precision, *lighter_optimizer;
-    unsigned depth; /* how many others it is built on */
+    const char *batch, *evaluation_batch, *accumulation, *checkpointing, *lighter_optimizer;
+    const char *bfloat16, *float16; /* which turn mixed precision on */
+    unsigned depth;                 /* how many others it is built on */
 };
 
 /* It takes large pieces from CUDA, and carves them up where we cannot see. */

@@ -89,3 +89,14 @@ def test_a_vae_that_fails_is_named(tmp_path, torch_python):
     assert "VAE's decoder" in report["verdict"]["summary"]
     assert [each["change"]["name"] for each in report["advice"]] == ["enable_slicing", "enable_tiling"]
     assert kinds(report)["weights"] == pytest.approx(int(recording.job.stdout.split()[1]), rel=0.01)
+
+
+def test_llama_cpps_context_is_divided_among_its_slots(tmp_path, llama):
+    job = [*llama, "-ngl", "99", "-np", "3", "-c", "120000"]
+    report = Recording(tmp_path, *job, card="8G").report()
+    value = changes(report)["-c"]
+    result = simulate(*job, "-c", value, "--no-warmup", card="8G")
+    share = re.search(r"n_ctx_(?:per_)?seq += (\d+)", result.stderr)[1]
+    assert result.returncode == 0 and f"3 slots, so a prompt and its answer then get at most {share} " in str(
+        report["advice"]
+    )

@@ -9,12 +9,13 @@ REMEDY(checkpointing, .price = PRICE_TIME) {
         return format_text("Recompute instead of saving: set %s in %s. Up to %s is being saved for backward.",
                            framework->checkpointing, framework->settings, SIZE(remedy->saving));
     if (has_switch)
-        return format_text("Recompute instead of saving: call the model's gradient_checkpointing_enable(). Up to %s is "
+        return format_text("Recompute instead of saving: call the model's "
+                           "gradient_checkpointing_enable({\"use_reentrant\": False}). Up to %s is "
                            "being saved for backward.",
                            SIZE(remedy->saving));
     return format_text(
-        "Recompute instead of saving: wrap the repeated blocks around %s in torch.utils.checkpoint. Up to %s "
-        "is being saved for backward.",
+        "Recompute instead of saving: wrap the repeated blocks around %s in torch.utils.checkpoint, with "
+        "use_reentrant=False. Up to %s is being saved for backward.",
         TARGET(remedy), SIZE(remedy->saving));
 }
 

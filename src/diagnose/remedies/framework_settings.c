@@ -1,5 +1,7 @@
-/* A setting from a framework's table. The figure, where it has no value, is the percentage to lower it to. */
+/* A setting from a framework's table. The figure is how many slots share its value, or else the
+ * percentage to lower it to. */
 #include "diagnose/rule.h"
+#include "diagnose/setting_values.h"
 
 REMEDY(framework_setting, .price = PRICE_TIME) {
     const struct setting *setting = remedy->change;
@@ -12,7 +14,9 @@ REMEDY(framework_setting, .price = PRICE_TIME) {
     if (!is_flag && setting->flags && remedy->detail && is_engine(remedy->detail))
         append_text(&text, " (%s in a command)", *setting->flags);
     if (remedy->saving && setting->lever != LEVER_SWITCH) append_text(&text, ", which frees %s", SIZE(remedy->saving));
-    append_text(&text, ". %s", setting->effect);
+    char *effect = describe_effect(remedy);
+    append_text(&text, ". %s", effect);
+    free(effect);
     return text;
 }
 

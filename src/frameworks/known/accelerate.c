@@ -8,5 +8,6 @@ FRAMEWORK(
     .training = &(const struct training){
         .settings = "Accelerator",
         .accumulation = "gradient_accumulation_steps",
-        .precision = "mixed_precision=\"bf16\""});
+        .bfloat16 = "mixed_precision=\"bf16\"",
+        .float16 = "mixed_precision=\"fp16\""});
 /* clang-format on */

@@ -7,6 +7,7 @@ FRAMEWORK(
     .training = &(const struct training){
         .settings = "Trainer",
         .accumulation = "accumulate_grad_batches",
-        .precision = "precision=\"bf16-mixed\"",
+        .bfloat16 = "precision=\"bf16-mixed\"",
+        .float16 = "precision=\"16-mixed\"",
         .depth = 1});
 /* clang-format on */

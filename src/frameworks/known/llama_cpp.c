@@ -18,7 +18,8 @@ FRAMEWORK(
         {NULL, "llama_encode", CATEGORY_COMPUTE, .phase = PHASE_GENERATION}),
     .settings = SETTINGS(
         {"-c", CATEGORY_KV_CACHE, .lever = LEVER_CONTEXT, .flags = TEXTS("-c", "--ctx-size"),
-         .price = PRICE_RESOURCES, .effect = "A prompt and its answer must then fit in that many tokens."},
+         .slots_flags = TEXTS("-np", "--parallel"), .pooling_flags = TEXTS("-kvu", "--kv-unified"),
+         .price = PRICE_RESOURCES, .effect = "A prompt and its answer then get at most that many tokens."},
         {"-ngl", CATEGORY_WEIGHTS, .lever = LEVER_LAYERS, .flags = TEXTS("-ngl", "--gpu-layers", "--n-gpu-layers"),
          .price = PRICE_TIME, .effect = "The other layers run on the CPU, which is much slower."},
         {"-ub", CATEGORY_COMPUTE, .value = "128", .flags = TEXTS("-ub", "--ubatch-size"),
