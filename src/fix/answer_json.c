@@ -4,7 +4,7 @@
 
 static json_t *change_value(const json_t *job) {
     json_t *value = json_object();
-    static const char *const keys[] = {"text", "kind", "kinds", "command", "edit", "edit_folder"};
+    static const char *const keys[] = {"text", "kind", "kinds", "command", "edit", "edit_folder", "edit_encoding"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         json_object_set(value, keys[i], json_object_get(job, keys[i]));
     char *price = describe_price(job);
@@ -32,6 +32,7 @@ json_t *search_value(const struct lab *lab, const struct search *search) {
                              "by_rate", search->is_by_rate, "interrupted", is_interrupted(), "fixes", fixes);
     SET(root, "cause",
         text_value(!search->is_reproduced ? NULL : cause_key(search->is_by_rate ? CAUSE_GROWTH : report->cause)));
+    SET(root, "caught", json_boolean(search->is_caught));
     SET(root, "ending", json_string(trial_ending_keys[search->unchanged->ending]));
     SET(root, "need", search->need.cards.count ? fit_value(&search->need) : json_null());
     unsigned sharded = cards_for_sharding(&search->need);

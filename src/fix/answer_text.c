@@ -1,8 +1,12 @@
 #include "base/duration.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "fix/answer.h"
+#include "render/fit.h"
+#include "render/json_values.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 __attribute__((format(printf, 4, 5))) static void say(struct terminal *terminal, enum style style, int indent,
                                                       const char *format, ...) {
@@ -32,34 +36,60 @@ char *describe_price(const json_t *job) {
     return format_text("Results were not compared.%s%s", price && *price ? " " : "", price ? price : "");
 }
 
-/* Tabs and line ends stay as they are, so that it can be pasted into patch. */
-static void put_diff(struct terminal *terminal, const char *diff, int indent) {
-    for (const char *line = diff, *end; *line; line = end + 1) {
-        end = strchr(line, '\n');
-        enum style style = *line == '+' ? CODE : *line == '-' ? ALARM : DIM;
+/* Bytes that patch needs as they are. A file or a pipe gets any that may be part of a character, whatever the locale.
+ */
+static bool is_kept(const char *at, bool is_terminal) {
+    return *at == '\t' || (*at == '\r' && at[1] == '\n') || (!is_terminal && (*at == '\f' || *at & 0x80));
+}
+
+static void put_diff(struct terminal *terminal, const json_t *job, int indent) {
+    const char *edit = text_of(job, "edit");
+    char *diff = strcmp(text_of(job, "edit_encoding"), "utf-8") == 0 ? format_text("%s", edit) : as_latin1(edit);
+    bool is_terminal = isatty(fileno(terminal->file));
+    for (const char *at = diff; *at; at++) {
+        enum style style = *at == '+' ? CODE : *at == '-' ? ALARM : DIM;
         put(terminal, PLAIN, "%*s", indent, "");
-        for (const char *at = line; at < end; at++) {
-            size_t length = strcspn(at, "\t\r\n");
-            put(terminal, style, "%.*s", (int)length, at);
-            at += length;
-            if (*at == '\t' || (*at == '\r' && at + 1 == end)) fputc(*at, terminal->file);
+        while (*at != '\n') {
+            const char *start = at;
+            while (*at != '\n' && !is_kept(at, is_terminal)) at++;
+            put(terminal, style, "%.*s", (int)(at - start), start);
+            if (*at != '\n') fputc(*at++, terminal->file);
         }
         end_line(terminal);
     }
+    free(diff);
+}
+
+/* A trace's command is rerun whole, secrets and all. */
+static char *masked_command_line(const json_t *job) {
+    json_t *masked = json_pack("{s[]}", "command"), *word;
+    const char *previous = "";
+    size_t at;
+    json_array_foreach (json_object_get(job, "command"), at, word) {
+        size_t capacity = 4 * json_string_length(word) + sizeof SECRET_MASK;
+        char *text = allocate(capacity, 1);
+        mask_argument(text, capacity, json_string_value(word), previous);
+        ADD(json_object_get(masked, "command"), text_value(text));
+        previous = json_string_value(word);
+        free(text);
+    }
+    char *line = command_line(masked);
+    json_decref(masked);
+    return line;
 }
 
 static void put_change(struct terminal *terminal, const json_t *unchanged, const json_t *job, const char *job_folder,
                        int indent) {
     if (text_of(job, "edit")) {
         end_line(terminal);
-        put_diff(terminal, text_of(job, "edit"), indent + 2);
+        put_diff(terminal, job, indent + 2);
         char *folder = realpath(job_folder ? job_folder : ".", NULL);
         if (!folder || strcmp(folder, text_of(job, "edit_folder")) != 0)
             say(terminal, DIM, indent, "Those paths start at %s.", text_of(job, "edit_folder"));
         free(folder);
     }
     if (json_equal(json_object_get(job, "command"), json_object_get(unchanged, "command"))) return;
-    char *line = command_line(job);
+    char *line = masked_command_line(job);
     end_line(terminal);
     put(terminal, CODE, "%*s%s", indent + 2, "", line);
     end_line(terminal);
@@ -89,6 +119,9 @@ static void render_absence(struct terminal *terminal, const struct search *searc
             run->subject->steps == 1 ? "" : "es", SIZE(run->device->peak_in_use),
             SIZE(run->device->peak.ledger[ROW_FREE] + run->device->peak.ledger[ROW_CACHED]));
     }
+    char *doubt = describe_made_up_shape(run);
+    if (doubt) say(terminal, PLAIN, 2, "%s", doubt);
+    free(doubt);
     if (has_run && run->device)
         say(terminal, PLAIN, 2,
             "A real run can need more: its shapes may depend on floats, which read as zero here, and libraries' "
@@ -100,7 +133,7 @@ static void render_absence(struct terminal *terminal, const struct search *searc
 }
 
 unsigned cards_for_sharding(const struct fit *fit) {
-    if (!fit->cards.count) return 0;
+    if (!fit->cards.count || fit->cards.items[0].users > 1) return 0;
     const struct card_need *need = &fit->cards.items[0];
     uint64_t model = model_state(&need->device->peak) + need->device->peak.by_category[CATEGORY_OPTIMIZER_TEMPORARIES];
     uint64_t room = excess(fit->asked.capacity / 10 * 9, excess(need->smallest_card, model));
@@ -109,12 +142,13 @@ unsigned cards_for_sharding(const struct fit *fit) {
 }
 
 static void render_need(struct terminal *terminal, const struct fit *fit) {
-    enum { SHOWN_CARDS = 3 };
-    char *cards = NULL;
-    for (size_t i = 0; i < MINIMUM(fit->holding_cards.count, SHOWN_CARDS); i++)
-        append_text(&cards, "%s%s", i ? ", " : "", fit->holding_cards.items[i].model->name);
-    say(terminal, PLAIN, 2, "As it is, the job needs a card of %s. %s%s.", SIZE(fit->cards.items[0].smallest_card),
-        cards ? "These hold it: " : "No card that vramtrace knows is that large", cards ? cards : "");
+    char *cards = describe_cards(fit);
+    say(terminal, PLAIN, 2, "As it is, the job needs a card of %s%s. %s",
+        fit->is_lower_bound ? "at least "
+        : fit->doubts.count ? "about "
+                            : "",
+        SIZE(fit->cards.items[0].smallest_card), cards);
+    FOR_EACH (doubt, fit->doubts) say(terminal, PLAIN, 2, "%s", doubt->text);
     if (cards_for_sharding(fit))
         say(terminal, PLAIN, 2,
             "With the model sharded, as by FSDP, about %u cards like yours would. That is worked out, not tested.",
@@ -167,6 +201,9 @@ void render_search_text(struct terminal *terminal, const struct lab *lab, const 
         end_line(terminal);
         say(terminal, PLAIN, 2, "%s", report->summary);
         if (report->refuser) say(terminal, PLAIN, 2, "%s", report->exception.quote);
+        if (search->is_caught)
+            say(terminal, PLAIN, 2, "The job catches it and goes on%s. A change counts only if it no longer has to.",
+                has_backed_off(&report->run) ? " with a smaller batch" : "");
         if (search->is_by_rate)
             say(terminal, PLAIN, 2, "It would take long to fill the card, so it is judged by its rate.");
         if (withheld >= lab->plan.card.capacity / 50)

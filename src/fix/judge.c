@@ -12,7 +12,6 @@ enum {
     TIME_FOR_A_RATE_MS = 15000,
     TIME_FOR_A_FAILURE_MS = 45000,
     SMALLEST_LEAK = 16384,
-    STEPS_BEYOND = 8,
     STEPS_TO_LAST = 1000,
 };
 
@@ -51,6 +50,54 @@ static uint64_t steps_in(const struct run *run) {
     return most;
 }
 
+uint64_t optimizer_steps_in(const struct run *run) {
+    uint64_t most = 0;
+    FOR_EACH (process, run->processes) {
+        uint64_t steps = read_progress(*process).optimizer_steps;
+        RAISE(most, steps);
+    }
+    return most;
+}
+
+/* The first, or NULL. Where lines cannot be watched, only a job that ran to its end passes. */
+static const char *missed_line(const struct run *run, const json_t *watched, bool has_finished) {
+    if (!json_array_size(watched)) return NULL;
+    uint64_t reached = 0;
+    bool is_probed = false;
+    FOR_EACH (process, run->processes) {
+        struct progress progress = read_progress(*process);
+        reached |= progress.reached_lines;
+        is_probed |= progress.is_probed;
+    }
+    for (size_t at = 0; at < json_array_size(watched) && (is_probed || !has_finished); at++, reached >>= 1)
+        if (!(reached & 1)) return text_of(json_array_get(watched, at), "where");
+    return NULL;
+}
+
+static bool has_caught(const struct run *run) {
+    FOR_EACH (process, run->processes)
+        if (find_caught_failure(*process)) return true;
+    return false;
+}
+
+static bool catches_too_much(const struct run *run, const struct mark *mark) {
+    return mark->catching == MAY_NOT_CATCH ? has_caught(run) : mark->catching == MAY_CATCH && has_backed_off(run);
+}
+
+bool turn_to_caught(struct trial *trial) {
+    if (has_run_out(&trial->report) || !has_caught(&trial->run)) return false;
+    trial->options.shows_caught = true;
+    struct report report;
+    char *problem = make_report(&report, &trial->options);
+    bool is_shown = !problem && has_run_out(&report);
+    free_report(&report);
+    free(problem);
+    if (!is_shown) return false;
+    free_report(&trial->report);
+    free(make_report(&trial->report, &trial->options));
+    return true;
+}
+
 static uint64_t room_in(const struct run *run) { return run->device ? run->device->peak.ledger[ROW_FREE] : 0; }
 
 static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void *context) {
@@ -60,6 +107,7 @@ static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void
     if (milliseconds < (recorded->growth_per_step ? TIME_FOR_A_RATE_MS : TIME_FOR_A_FAILURE_MS) ||
         run->outcome == OUTCOME_FAILURE)
         return false;
+    if (!recorded->growth_per_step && has_backed_off(run) && steps > recorded->steps) return true;
     if (recorded->steps && steps > 2 * recorded->steps + STEPS_BEYOND) return true;
     uint64_t rate =
         steps < STEPS_FOR_A_RATE || (recorded->steps && !recorded->growth_per_step) ? 0 : growth_in(run, recorded);
@@ -78,6 +126,7 @@ struct trial *reproduce(struct lab *lab, const json_t *job, const struct mark *r
 static struct mark stretched(const struct mark *mark, const json_t *job) {
     struct mark longer = *mark;
     uint64_t stretch = MAXIMUM(number_of(job, "stretch"), 1);
+    longer.watched = json_object_get(job, "watched");
     longer.steps *= stretch;
     longer.growth_per_step /= stretch;
     return longer;
@@ -98,15 +147,19 @@ static bool is_past(const struct run *run, const struct mark *mark) {
     return !mark->is_in_evaluation || !has_trained || has_evaluated;
 }
 
-static bool is_just_past(const struct run *run, uint64_t milliseconds, void *mark) {
-    (void)milliseconds;
-    return is_past(run, mark);
+/* A short job runs to its end, which shows how much it trains. */
+static bool is_just_past(const struct run *run, uint64_t milliseconds, void *context) {
+    const struct mark *mark = context;
+    return milliseconds >= MINIMUM(4 * mark->milliseconds, mark->milliseconds + TIME_FOR_A_FAILURE_MS) &&
+           is_past(run, mark);
 }
 
 static bool is_well_past(const struct run *run, uint64_t milliseconds, void *context) {
     const struct mark *mark = context;
+    if (run->outcome != OUTCOME_FAILURE && milliseconds > mark->milliseconds && catches_too_much(run, mark))
+        return true;
     return !mark->ends_within_ms && milliseconds >= MAXIMUM(SHORTEST_RUN_MS, 2 * mark->milliseconds) &&
-           run->outcome != OUTCOME_FAILURE && is_past(run, mark);
+           run->outcome != OUTCOME_FAILURE && is_past(run, mark) && !missed_line(run, mark->watched, false);
 }
 
 struct trial *try_past(struct lab *lab, const json_t *job, const struct mark *mark) {
@@ -115,7 +168,9 @@ struct trial *try_past(struct lab *lab, const json_t *job, const struct mark *ma
     if (mark->ends_within_ms) plan.seconds = (unsigned)MINIMUM(plan.seconds, mark->ends_within_ms / 1000);
     plan.has_shown_enough = is_well_past;
     plan.context = &goal;
-    return try_changed_job(lab, plan, job);
+    struct trial *trial = try_changed_job(lab, plan, job);
+    if (catches_too_much(&trial->run, mark)) turn_to_caught(trial);
+    return trial;
 }
 
 struct trial *measure_need(struct lab *lab, const json_t *job, const struct mark *mark) {
@@ -164,6 +219,12 @@ static char *describe_success(const struct attempt *attempt, const struct trial 
     else
         append_text(&text, ". It was stopped after %" PRIu64 " passes, so what comes later is untested.",
                     steps_in(run));
+    if (attempt->trains_otherwise)
+        append_text(&text, " It takes %" PRIu64 " optimizer steps in place of %s%" PRIu64 ", so expect other results.",
+                    optimizer_steps_in(run), goal->has_more_steps ? "at least " : "", goal->optimizer_steps);
+    char *doubt = describe_made_up_shape(run);
+    if (doubt) append_text(&text, " %s", doubt);
+    free(doubt);
     return text;
 }
 
@@ -178,11 +239,13 @@ struct attempt judge(const struct lab *lab, json_t *job, const struct trial *tri
     bool is_running = trial->ending == TRIAL_STOPPED || trial->ending == TRIAL_TIMED_OUT;
     bool still_grows = (goal.growth_per_step && rate > goal.growth_per_step / 10) ||
                        (is_running && rate * STEPS_TO_LAST > room_in(run));
+    const char *missed = missed_line(run, goal.watched, attempt.has_finished);
     if (has_run_out(&trial->report)) {
         attempt.result = RESULT_OUT_OF_MEMORY;
         attempt.outcome =
-            run->engine ? format_text("It still runs out of memory.")
-                        : format_text("It still runs out of memory, in pass %" PRIu64 ".", MAXIMUM(steps_in(run), 1));
+            run->is_survived ? format_text("It still runs out of memory, and goes on only because it catches that.")
+            : run->engine    ? format_text("It still runs out of memory.")
+                          : format_text("It still runs out of memory, in pass %" PRIu64 ".", MAXIMUM(steps_in(run), 1));
     } else if (!attempt.has_finished && !trial->is_waiting &&
                (mark->ends_within_ms || !is_running || !is_past(run, &goal))) {
         attempt.result = trial->ending == TRIAL_FAILED ? RESULT_BROKE : RESULT_UNPROVEN;
@@ -195,7 +258,16 @@ struct attempt judge(const struct lab *lab, json_t *job, const struct trial *tri
     } else if (still_grows) {
         attempt.result = RESULT_GROWS;
         attempt.outcome = format_text("Memory still grows, by %s a step.", SIZE(rate));
+    } else if (missed) {
+        attempt.result = RESULT_UNPROVEN;
+        attempt.has_missed_line = true;
+        attempt.outcome = format_text("It fits, but could break %s, which the trial never reached.%s", missed,
+                                      attempt.has_finished ? "" : " Raise --timeout.");
     } else {
+        uint64_t steps =
+            attempt.has_finished && mark->optimizer_steps ? optimizer_steps_in(run) : mark->optimizer_steps;
+        attempt.trains_otherwise =
+            steps < mark->optimizer_steps || (steps > mark->optimizer_steps && !mark->has_more_steps);
         attempt.outcome = describe_success(&attempt, trial, &goal, rate);
     }
     return attempt;

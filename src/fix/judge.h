@@ -4,7 +4,10 @@
 
 #include "fix/lab.h"
 
-enum { STEPS_FOR_A_RATE = 32 };
+enum { STEPS_FOR_A_RATE = 32, STEPS_BEYOND = 8 };
+
+/* Which failures a changed job may catch and still count as fitting. */
+enum catching { MAY_BACK_OFF, MAY_CATCH, MAY_NOT_CATCH };
 
 /* What the unchanged job did, which a changed one must get past. */
 struct mark {
@@ -12,6 +15,10 @@ struct mark {
     uint64_t growth_per_step; /* if a leak is the fault */
     bool is_in_evaluation;
     uint64_t allocations;
+    uint64_t optimizer_steps; /* where there is room; zero if unknown */
+    bool has_more_steps;      /* that trial was stopped */
+    const json_t *watched;    /* the lines that the changed job must reach */
+    enum catching catching;
     uint64_t ends_within_ms; /* once it is known to end; else zero */
 };
 
@@ -25,6 +32,8 @@ struct attempt {
     char *outcome; /* a sentence */
     uint64_t peak_allocated;
     bool has_finished;
+    bool has_missed_line;  /* that the edit could break */
+    bool trains_otherwise; /* it takes more optimizer steps than the job as it is, or fewer */
     unsigned trial_number;
 };
 
@@ -37,6 +46,11 @@ struct trial *try_past(struct lab *, const json_t *job, const struct mark *);
 struct trial *measure_need(struct lab *, const json_t *job, const struct mark *);
 
 struct attempt judge(const struct lab *, json_t *job, const struct trial *, const struct mark *);
+
+/* Makes the trial's report about the failure that the job caught, if it had no worse one. Says whether it did. */
+bool turn_to_caught(struct trial *);
+
+uint64_t optimizer_steps_in(const struct run *);
 
 /* A new sentence, for a trial that neither ran out of memory nor ended well. */
 char *describe_mishap(const struct trial *);

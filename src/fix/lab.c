@@ -3,6 +3,7 @@
 #include "base/complain.h"
 #include "base/text.h"
 #include "launch/job.h"
+#include "sim/probe/probe.h"
 #include "sites/invocation.h"
 
 #include <inttypes.h>
@@ -16,6 +17,8 @@ void catch_interruptions(void) {
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         if (signal(numbers[i], on_interruption) == SIG_IGN) signal(numbers[i], SIG_IGN);
 }
+
+void interrupt(void) { was_interrupted = SIGINT; }
 
 bool is_interrupted(void) { return was_interrupted; }
 
@@ -34,6 +37,15 @@ static void learn_interpreter(struct lab *lab, const struct process *process) {
     free_invocation(&invocation);
 }
 
+char *as_latin1(const char *utf8) {
+    char *bytes = allocate(strlen(utf8) + 1, 1), *at = bytes;
+    for (const unsigned char *next = (const unsigned char *)utf8; *next; next++) {
+        if (*next < 0x80) *at++ = (char)*next;
+        if ((*next & 0xc0) == 0x80) *at++ = (char)(next[-1] << 6 | (*next & 0x3f));
+    }
+    return bytes;
+}
+
 struct trial *try_changed_job(struct lab *lab, struct trial_plan plan, const json_t *job) {
     ARRAY(char *) words = {0};
     ARRAY(struct replacement) replacements = {0};
@@ -42,9 +54,16 @@ struct trial *try_changed_job(struct lab *lab, struct trial_plan plan, const jso
     json_t *value;
     json_array_foreach (json_object_get(job, "command"), at, value) PUSH(words, (char *)json_string_value(value));
     json_object_foreach (json_object_get(job, "files"), path, value)
-        PUSH(replacements, (struct replacement){path, json_string_value(value)});
+        PUSH(replacements, (struct replacement){path, as_latin1(json_string_value(value))});
     PUSH(words, NULL);
     PUSH(replacements, (struct replacement){0});
+    ARRAY(const char *) environment = {0};
+    for (const char *const *change = plan.environment; change && *change; change++) PUSH(environment, *change);
+    char *lines = json_dumps(json_object_get(job, "watched"), JSON_ENSURE_ASCII);
+    char *watched = format_text(WATCHED_VARIABLE "=%s", lines ? lines : "[]");
+    PUSH(environment, watched);
+    PUSH(environment, NULL);
+    plan.environment = environment.items;
     char *label = format_text("trial %u", ++lab->trials);
     plan.command = words.items;
     plan.replacements = replacements.items;
@@ -54,11 +73,15 @@ struct trial *try_changed_job(struct lab *lab, struct trial_plan plan, const jso
     struct trial *trial = NEW(struct trial);
     run_trial(trial, lab->sandbox, &plan);
     if (trial->start_error) fail_to_start(words.items[0], trial->start_error);
-    if (trial->ending == TRIAL_INTERRUPTED) was_interrupted = SIGINT;
+    if (trial->ending == TRIAL_INTERRUPTED) interrupt();
     RAISE(lab->longest_trial_ms, trial->milliseconds);
     learn_interpreter(lab, trial->run.subject);
     free(label);
+    free(lines);
+    free(watched);
+    free(environment.items);
     free(words.items);
+    FOR_EACH (each, replacements) free((char *)each->text);
     free(replacements.items);
     return trial;
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "fix/editor.h"
 #include "fix/settings.h"
+#include "fix/sizing.h"
 #include "render/json.h"
 #include "render/json_values.h"
 
@@ -57,7 +58,7 @@ static void enqueue_changes(json_t *queue, const struct lab *lab, const json_t *
 
 /* A change that got further is worth building on. Another way to write the same change would get no further. */
 static void follow_up(json_t *queue, const struct lab *lab, const struct attempt *attempt, const struct trial *trial) {
-    json_t *next = json_object_get(attempt->job, "next");
+    json_t *next = attempt->has_missed_line ? NULL : json_object_get(attempt->job, "next");
     bool has_helped =
         (attempt->result == RESULT_OUT_OF_MEMORY || attempt->result == RESULT_GROWS) &&
         (events_in(trial) > number_of(attempt->job, "to_beat") || json_object_get(attempt->job, "before"));
@@ -99,6 +100,7 @@ static void try_changes(struct search *search, struct lab *lab, json_t *queue, s
             complain("trial %u: %s", lab->trials + 1, text_of(job, "text"));
             struct trial *trial = try_past(lab, job, mark);
             PUSH(search->attempts, judge(lab, job, trial, mark));
+            if (LAST(search->attempts).trains_otherwise) SET(job, "is_lossy", json_true());
             if (LAST(search->attempts).result != RESULT_FITS)
                 follow_up(queue, lab, &LAST(search->attempts), trial);
             else if (!search->fixes++)
@@ -124,16 +126,39 @@ static bool is_measured(const struct search *search) {
     return trial && trial->report.run.device && (trial->ending == TRIAL_FINISHED || trial->ending == TRIAL_STOPPED);
 }
 
-static void mend(struct search *search, struct lab *lab, const json_t *job) {
+static void find_need(struct search *search, struct lab *lab, json_t *job, const struct mark *mark) {
+    struct card_choice card = lab->plan.card;
+    struct fit_question question = {2, card, lab->plan.seconds, .least_passes = mark->steps + STEPS_BEYOND};
+    struct fit *need = &search->need;
+    *need = size_job(search->roomy, &question);
+    if (!need->cards.count) return;
+    /* A twin lacks what others held of the real card. */
+    need->list.too_small = MAXIMUM(card.capacity, card.model ? card.model->capacity : 0);
+    if (need->fits) { /* yet it has failed there, so only a trial on a card itself can tell */
+        need->fits = need->cards.items[0].fits = false;
+        need->cards.items[0].smallest_card = card.capacity + 2 * MIB;
+        need->is_lower_bound = true;
+        FOR_EACH (each, need->list.all) each->is_tried = false;
+        question.on_card = card.capacity;
+    }
+    try_other_cards(lab, &question, job, need);
+}
+
+static void mend(struct search *search, struct lab *lab, json_t *job) {
     const struct report *report = &search->unchanged->report;
     struct mark mark = {report->run.subject->steps, search->unchanged->milliseconds,
                         is_leak(report) ? report->growth_per_step : 0, report->phase == PHASE_EVALUATION,
                         .allocations = report->run.subject->allocations};
     if (search->is_by_rate) /* there is no failure to get past, only a rate to see */
         mark = (struct mark){MINIMUM(mark.steps, STEPS_FOR_A_RATE), 0, mark.growth_per_step, .allocations = 0};
+    mark.catching = search->is_caught ? MAY_NOT_CATCH : has_backed_off(&report->run) ? MAY_BACK_OFF : MAY_CATCH;
     json_t *queue = json_array(), *question = json_pack("{so}", "capacity", number(lab->plan.card.capacity));
     if (report->cause == CAUSE_WORKING_SET || report->cause == CAUSE_LARGE_REQUEST) measure(search, lab, job, &mark);
-    if (is_measured(search)) SET(question, "need", report_value(&search->roomy->report, false));
+    if (is_measured(search)) {
+        SET(question, "need", report_value(&search->roomy->report, false));
+        mark.optimizer_steps = optimizer_steps_in(&search->roomy->report.run);
+        mark.has_more_steps = search->roomy->ending != TRIAL_FINISHED;
+    }
     enqueue_changes(queue, lab, job, search->unchanged, question);
     try_changes(search, lab, queue, &mark);
     json_decref(queue);
@@ -141,8 +166,7 @@ static void mend(struct search *search, struct lab *lab, const json_t *job) {
 
     if (search->fixes || mark.growth_per_step) return; /* no card holds a leak */
     measure(search, lab, job, &mark);
-    if (is_measured(search))
-        search->need = size_job(search->roomy, &(struct fit_question){.steps = 1, .card = lab->plan.card});
+    if (is_measured(search)) find_need(search, lab, job, &mark);
 }
 
 /* On a busy machine the job may end before the search for names does, and most remedies need them. */
@@ -167,7 +191,8 @@ struct search search_for_fixes(struct lab *lab, json_t *job, const struct mark *
     bool has_failed = has_run_out(report);
     search.is_by_rate = is_running && !has_failed && (recorded->growth_per_step || !recorded->steps) &&
                         report->growth_per_step > recorded->growth_per_step / 2;
-    search.is_reproduced = has_failed || search.is_by_rate;
+    search.is_caught = !search.is_by_rate && turn_to_caught(search.unchanged);
+    search.is_reproduced = has_failed || search.is_by_rate || search.is_caught;
     if (search.is_reproduced && !is_interrupted()) mend(&search, lab, job);
     search.milliseconds = steady_clock_ms() - start;
     return search;

@@ -8,6 +8,7 @@
 struct search {
     struct trial *unchanged;
     bool is_reproduced, is_by_rate;
+    bool is_caught;                 /* the job survives its failure */
     ARRAY(struct attempt) attempts; /* those that fit come first, best first */
     size_t fixes;
     struct trial *roomy; /* on a card with room for everything; NULL if there was no need */

@@ -6,7 +6,6 @@
 #include "fix/editor.h"
 #include "fix/judge.h"
 #include "fix/settings.h"
-#include "launch/job.h"
 #include "render/json_values.h"
 
 #include <inttypes.h>
@@ -26,46 +25,17 @@ const char *remedy_file(const char *name) {
     return NULL;
 }
 
-static struct sizing size_by(struct lab *lab, const struct fit_question *question, const struct trial_plan *plan,
-                             json_t *job) {
-    struct sizing sizing = {json_incref(job), .trial = job ? try_changed_job(lab, *plan, job) : NEW(struct trial)};
-    if (!job) run_trial(sizing.trial, lab->sandbox, plan);
-    if (sizing.trial->start_error) fail_to_start(plan->command[0], sizing.trial->start_error);
-    sizing.fit = size_job(sizing.trial, question);
+/* Whoever names a card has asked about that one. An engine starts slowly, and fills whatever it gets. */
+static struct sizing with_other_cards(struct lab *lab, const struct fit_question *question, struct sizing sizing) {
+    if (!question->card.capacity && has_run(&sizing) && !sizing.trial->run.engine)
+        try_other_cards(lab, question, sizing.job, &sizing.fit);
     return sizing;
-}
-
-/* With no job, the plan's own command. */
-static struct sizing size_once(struct lab *lab, struct fit_question *question, json_t *job) {
-    struct trial_plan plan = lab->plan;
-    plan_sizing(&plan, question);
-    plan.is_quiet = lab->trials > 0;
-    if (text_of(job, "text")) complain("trial %u: %s", lab->trials + 1, text_of(job, "text"));
-    struct sizing roomy = size_by(lab, question, &plan, job);
-    if (!plan_on_card(&plan, question, roomy.trial, &roomy.fit)) return roomy;
-    bool was_measured = roomy.trial->run.engine->sizing == SHRINKS_TO_FIT;
-    plan.is_quiet |= was_measured;
-    struct sizing on_card = size_by(lab, question, &plan, job);
-    question->is_on_card = !was_measured;
-    /* One that could not shrink has shown its whole need where there was room. */
-    bool keeps_first = was_measured && on_card.fit.has_run_out;
-    free_sizing(keeps_first ? &on_card : &roomy);
-    return keeps_first ? roomy : on_card;
 }
 
 struct sizing size_command(struct lab *lab, struct fit_question *question, char **command) {
     lab->plan.command = command;
     lab->plan.label = "sizing the job";
-    return size_once(lab, question, NULL);
-}
-
-static bool has_run(const struct sizing *sizing) {
-    /* An engine has taken all its memory by the time that it reads a prompt. */
-    bool has_started = sizing->fit.cards.count && sizing->trial->run.engine &&
-                       sizing->fit.cards.items[0].device->peak.by_category[CATEGORY_COMPUTE];
-    return sizing->fit.cards.count &&
-           (has_started || sizing->fit.has_run_out || sizing->trial->ending == TRIAL_STOPPED ||
-            sizing->trial->ending == TRIAL_FINISHED);
+    return with_other_cards(lab, question, size_once(lab, question, NULL));
 }
 
 /* Each is worked out from a trial of the job so far, since an edit moves the lines that a report names. */
@@ -117,7 +87,7 @@ static void vary(struct sizing *best, struct lab *lab, struct fit_question *ques
         }
         *(fits ? &low : &high) = value;
         before = last;
-        last = (struct point){(double)value, has_run(&tried) && !question->is_on_card
+        last = (struct point){(double)value, has_run(&tried) && !question->on_card
                                                  ? (double)tried.fit.cards.items[0].smallest_card
                                                  : last.need};
         flat_leaps += !high && last.need <= before.need;
@@ -155,12 +125,5 @@ struct sizing size_variation(struct lab *lab, struct fit_question *question, cha
     }
     lab->plan.wants_report = false;
     if (lab->vary && has_run(&sizing) && !is_interrupted()) vary(&sizing, lab, question);
-    return sizing;
-}
-
-void free_sizing(struct sizing *sizing) {
-    json_decref(sizing->job);
-    free_fit(&sizing->fit);
-    drop_trial(sizing->trial);
-    free(sizing->varied);
+    return with_other_cards(lab, question, sizing);
 }

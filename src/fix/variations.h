@@ -2,17 +2,7 @@
 #ifndef VRAMTRACE_FIX_VARIATIONS_H
 #define VRAMTRACE_FIX_VARIATIONS_H
 
-#include "fix/lab.h"
-#include "trial/fit.h"
-
-struct sizing {
-    json_t *job;
-    struct trial *trial;
-    struct fit fit;
-    char *varied;                /* the setting, as the job spells it; NULL without one */
-    uint64_t largest;            /* zero if no value fits */
-    uint64_t smallest_too_large; /* zero if none was */
-};
+#include "fix/sizing.h"
 
 /* The editor's file for a name that --with takes, or NULL. */
 const char *remedy_file(const char *name);
@@ -22,7 +12,5 @@ extern const char remedy_names[];
 struct sizing size_variation(struct lab *, struct fit_question *, char *const *command, const char *const *remedies);
 /* The command as it is. */
 struct sizing size_command(struct lab *, struct fit_question *, char **command);
-
-void free_sizing(struct sizing *);
 
 #endif

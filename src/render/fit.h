@@ -10,4 +10,7 @@
 void render_fit_text(struct terminal *, const struct fit *);
 json_t *fit_value(const struct fit *);
 
+/* New sentences on the known cards that hold the job, that turned out not to, and that were not tried. */
+char *describe_cards(const struct fit *);
+
 #endif

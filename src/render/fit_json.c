@@ -32,16 +32,19 @@ json_t *fit_value(const struct fit *fit) {
     FOR_EACH (doubt, fit->doubts)
         ADD(reasons, json_pack("{ss so}", "kind", doubt->kind, "text", text_value(doubt->text)));
     FOR_EACH (note, fit->notes) ADD(notes, text_value(*note));
-    json_t *root =
-        json_pack("{si sb sb so so ss so so so}", "schema", 1, "simulated", true, "lower_bound", fit->is_lower_bound,
-                  "reasons", reasons, "usual_card", number_or_null(fit->usual_card, fit->usual_card), "ending",
-                  trial_ending_keys[fit->ending], "passes", number(fit->passes), "optimizer_steps",
-                  number(fit->optimizer_steps), "notes", notes);
+    uint64_t usual = usual_card_for(&fit->list, fit->cards.items[0].smallest_card);
+    json_t *root = json_pack("{si sb sb so so ss so so so}", "schema", 1, "simulated", true, "lower_bound",
+                             fit->is_lower_bound, "reasons", reasons, "usual_card", number_or_null(usual, usual),
+                             "ending", trial_ending_keys[fit->ending], "passes", number(fit->passes), "optimizer_steps",
+                             number(fit->optimizer_steps), "notes", notes);
     json_object_update(root, json_array_get(cards, 0));
     SET(root, "cards", cards);
-    json_t *holding = json_array();
-    FOR_EACH (card, fit->holding_cards)
-        ADD(holding, json_pack("{ss so}", "name", card->model->name, "capacity", number(card->model->capacity)));
+    json_t *holding = json_array(), *untried = json_array();
+    FOR_EACH (card, fit->list.all)
+        if (is_large_enough(&fit->list, card))
+            ADD(card->is_tried ? holding : untried,
+                json_pack("{ss so}", "name", card->model->name, "capacity", number(card->model->capacity)));
     SET(root, "holding_cards", holding);
+    SET(root, "untried_cards", untried);
     return root;
 }

@@ -27,11 +27,37 @@ static void render_range(struct terminal *terminal, const struct card_need *need
     free(text);
 }
 
+char *describe_cards(const struct fit *fit) {
+    char *holding = NULL, *greedier = NULL, *text = NULL;
+    size_t count = 0, untried = 0;
+    FOR_EACH (card, fit->list.all) {
+        const struct card_model *model = card->model;
+        if (holds_job(&fit->list, card) && count++ < SHOWN_CARDS)
+            append_text(&holding, "%s%s (%s%s)", holding ? ", " : "", model->name, SIZE(model->capacity),
+                        card->need + card->workspace_margin <= model->capacity ? "" : ", with leaner plans");
+        untried += !card->is_tried && is_large_enough(&fit->list, card);
+        if (card->was_attempted && card->is_tried && card->need > model->capacity)
+            append_text(&greedier, " On compute capability %u.%u it needs %s%s.", model->architecture / 10,
+                        model->architecture % 10, has_doubt(fit, "sizes_itself") ? "at least " : "", SIZE(card->need));
+    }
+    if (count > SHOWN_CARDS) append_text(&holding, ", and %zu larger", count - SHOWN_CARDS);
+    if (holding) append_text(&text, "Cards that hold %s: %s.", fit->doubts.count ? "that much" : "it", holding);
+    if (!holding && !untried) append_text(&text, "No card that vramtrace knows is that large.");
+    if (greedier) append_text(&text, "%s", greedier + !text);
+    if (untried)
+        append_text(
+            &text,
+            "%sWhat it takes may depend on the card, so %zu card%s left out untried. Ask fit about one with --card.",
+            text ? " " : "", untried, untried == 1 ? " is" : "s are");
+    free(holding);
+    free(greedier);
+    return text;
+}
+
 static void render_choices(struct terminal *terminal, const struct fit *fit) {
     char *text = NULL;
     const struct card_choice *asked = &fit->asked;
-    bool is_sure =
-        !fit->doubts.count || (fit->doubts.count == 1 && strcmp(fit->doubts.items->kind, "sizes_itself") == 0);
+    bool is_sure = fit->doubts.count == has_doubt(fit, "sizes_itself");
     if (asked->capacity) {
         append_text(&text, !fit->fits ? (fit->doubts.count && !fit->is_lower_bound ? "That much does not fit "
                                                                                    : "It does not fit ")
@@ -42,19 +68,12 @@ static void render_choices(struct terminal *terminal, const struct fit *fit) {
         else
             append_text(&text, "a card of %s. ", SIZE(asked->capacity));
     }
-    size_t count = fit->holding_cards.count, shown = MINIMUM(count, SHOWN_CARDS);
-    append_text(&text, !count              ? "No card that vramtrace knows is that large"
-                       : fit->doubts.count ? "Cards that hold that much: "
-                                           : "Cards that hold it: ");
-    for (size_t i = 0; i < shown; i++) {
-        const struct holding_card *card = &fit->holding_cards.items[i];
-        append_text(&text, "%s%s (%s%s)", i ? ", " : "", card->model->name, SIZE(card->model->capacity),
-                    card->has_margin ? "" : ", with leaner plans");
-    }
-    if (count > shown) append_text(&text, ", and %zu larger", count - shown);
-    append_text(&text, ".");
-    if (fit->usual_card && (!count || fit->usual_card < card_models[0].gigabytes * GIB))
-        append_text(&text, " The nearest usual size is %" PRIu64 " GB%s.", fit->usual_card / GIB,
+    char *cards = describe_cards(fit);
+    append_text(&text, "%s", cards);
+    free(cards);
+    uint64_t usual = usual_card_for(&fit->list, fit->cards.items[0].smallest_card);
+    if (usual && (usual < card_models[0].gigabytes * GIB || usual > LAST(fit->list.all).model->gigabytes * GIB))
+        append_text(&text, " The nearest usual size is %" PRIu64 " GB%s.", usual / GIB,
                     fit->doubts.count ? ", which may be too small" : "");
     put_paragraph(terminal, text);
     free(text);

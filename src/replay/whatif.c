@@ -303,7 +303,7 @@ uint64_t find_smallest_card(const struct process *process, const struct device *
 }
 
 uint64_t find_unhindered_peak(const struct process *process, const struct device *device) {
-    if (why_not_replayable(process, device)) return own_bytes(device->peak.ledger);
+    if (why_not_replayable(process, device)) return find_smallest_card(process, device);
     struct whatif whatif;
     whatif_init(&whatif, process, device);
     whatif.skips_more_steps = true;

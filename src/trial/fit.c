@@ -1,6 +1,5 @@
 #include "trial/fit.h"
 
-#include "base/complain.h"
 #include "base/size.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -17,10 +16,6 @@ enum {
     PASSES_PER_STEP = 64,  /* to wait for a first optimizer step, since gradients may be accumulating */
     NOTABLE_GROWTH = 16384 /* bytes a pass; a kept scalar is 512 */
 };
-
-#define CARD_FOR_AN_ENGINE (80 * GIB)
-
-static const unsigned usual_gibibytes[] = {4, 6, 8, 12, 16, 24, 32, 40, 48, 80, 96, 141, 192, 288};
 
 /* Whether the last third of the passes after a position set a record by more than 1%. Those of loading are left out. */
 static bool is_peak_rising(const struct device *device, uint64_t position) {
@@ -67,7 +62,7 @@ static bool has_evaluated_enough(const struct process *process, const struct pro
 static bool has_run_enough(const struct run *run, uint64_t milliseconds, void *fit_question) {
     struct fit_question *question = fit_question;
     const struct framework *engine = run->engine;
-    if (engine && engine->sizing == FILLS_CARD && !question->is_on_card) return true;
+    if (engine && engine->sizing == FILLS_CARD && !question->on_card) return true;
     if (engine && !has_kv_cache(run)) return false;
     bool is_enough = false, awaits_evaluation = false, has_evaluated = false;
     FOR_EACH (process, run->processes) {
@@ -82,7 +77,7 @@ static bool has_run_enough(const struct run *run, uint64_t milliseconds, void *f
             progress.evaluation_passes || (progress.optimizer_steps && seems_to_have_evaluation(*process));
         has_evaluated |= has_evaluated_enough(*process, &progress, question->steps); /* perhaps on one rank alone */
     }
-    if (!is_enough) return false;
+    if (!is_enough || run->subject->steps < question->least_passes) return false;
     if (!question->trained_enough_at) question->trained_enough_at = milliseconds;
     uint64_t longest_wait = MAXIMUM(question->seconds * UINT64_C(100), 8 * question->trained_enough_at);
     return !awaits_evaluation || has_evaluated ||
@@ -92,40 +87,26 @@ static bool has_run_enough(const struct run *run, uint64_t milliseconds, void *f
 void plan_sizing(struct trial_plan *plan, struct fit_question *question) {
     question->trained_enough_at = 0;
     plan->card = question->card;
-    if (!question->is_on_card) plan->card.capacity = LARGEST_SIMULATED_CARD;
-    if (!plan->card.capacity) plan->card.capacity = CARD_FOR_AN_ENGINE;
-    plan->wants_report |= question->is_on_card;
+    plan->card.capacity = question->on_card ? question->on_card : LARGEST_SIMULATED_CARD;
+    plan->wants_report |= question->on_card > 0;
     plan->seconds = question->seconds;
     plan->epoch_steps = PATIENCE * question->steps + 2;
     plan->has_shown_enough = has_run_enough;
     plan->context = question;
 }
 
-bool plan_on_card(struct trial_plan *plan, struct fit_question *question, const struct trial *trial,
-                  const struct fit *fit) {
-    const struct framework *engine = trial->run.engine;
-    if (!engine || question->is_on_card || trial->ending == TRIAL_INTERRUPTED ||
-        (engine->sizing == SHRINKS_TO_FIT && (fit->fits || !question->card.capacity)))
-        return false;
-    complain("%s sizes itself by its card, so it runs again on one of %s", engine->name,
-             SIZE(question->card.capacity ? question->card.capacity : CARD_FOR_AN_ENGINE));
-    question->is_on_card = true;
-    plan_sizing(plan, question);
-    return true;
-}
-
 static bool was_running(const struct process *process, uint64_t time) {
     return process->header.start_time <= time && (!process->header.end.time || process->header.end.time >= time);
 }
 
-/* Processes that share a card at one time need the sum of their own. */
+/* Processes that share a card at one time need the sum of their own. None empties its cache for another's sake. */
 static struct card_need measure_card(const struct card *card) {
     struct card_need need = {.users = card->users.count};
     uint64_t *own = allocate(card->users.count, sizeof *own), largest = 0;
     for (size_t i = 0; i < card->users.count; i++) {
         const struct card_user *user = &card->users.items[i];
         if (user->process->rank >= 0) PUSH(need.ranks, user->process->rank);
-        own[i] = find_smallest_card(user->process, user->device);
+        own[i] = (need.users > 1 ? find_unhindered_peak : find_smallest_card)(user->process, user->device);
         if (!own[i]) own[i] = own_bytes(user->device->peak.ledger); /* the replay fits on no card */
         if (user->device->peak_in_use <= largest) continue;
         largest = user->device->peak_in_use;
@@ -150,38 +131,23 @@ static int neediest_first(const void *a, const void *b) {
     return COMPARE(((const struct card_need *)b)->smallest_card, ((const struct card_need *)a)->smallest_card);
 }
 
-/* Each process on the card has a context, and that of another card costs more or less than the simulated one's. */
-static uint64_t need_on(const struct card_need *need, uint64_t simulated_context, const struct card_model *model) {
-    return excess(need->smallest_card + need->users * model->context, need->users * simulated_context);
-}
-
-/* CUDA offers a job a few percent less than the size on the box, and every known card of that size must do. */
-static uint64_t usual_card_for(const struct card_need *need, uint64_t context) {
-    for (size_t i = 0; i < COUNT_OF(usual_gibibytes); i++) {
-        bool holds = need->smallest_card <= usual_gibibytes[i] * GIB / 100 * 92;
-        FOR_EACH_MODEL (model)
-            holds &= model->gigabytes != usual_gibibytes[i] || need_on(need, context, model) <= model->capacity;
-        if (holds) return usual_gibibytes[i] * GIB;
-    }
-    return 0;
-}
-
-static void choose_cards(struct fit *fit) {
+static void choose_cards(struct fit *fit, enum likeness likeness) {
     const struct card_need *need = &fit->cards.items[0];
     FOR_EACH (each, fit->cards) each->fits = each->smallest_card <= fit->asked.capacity;
     fit->fits = need->fits;
-    fit->usual_card = usual_card_for(need, fit->asked.context);
-    FOR_EACH_MODEL (model) {
-        uint64_t bytes = need_on(need, fit->asked.context, model);
-        if (bytes <= model->capacity)
-            PUSH(fit->holding_cards, (struct holding_card){model, bytes + need->workspace_margin <= model->capacity});
-    }
+    fit->list = list_cards(&(struct card_finding){fit->asked, need->device->architecture, likeness, need->smallest_card,
+                                                  need->workspace_margin, need->users});
+}
+
+bool has_doubt(const struct fit *fit, const char *kind) {
+    FOR_EACH (known, fit->doubts)
+        if (strcmp(known->kind, kind) == 0) return true;
+    return false;
 }
 
 /* Ranks repeat each other, so only the first of a kind is kept. */
 __attribute__((format(printf, 3, 4))) static void doubt(struct fit *fit, const char *kind, const char *format, ...) {
-    FOR_EACH (known, fit->doubts)
-        if (strcmp(known->kind, kind) == 0) return;
+    if (has_doubt(fit, kind)) return;
     va_list arguments;
     va_start(arguments, format);
     PUSH(fit->doubts, (struct doubt){kind, format_text_list(format, arguments),
@@ -241,6 +207,9 @@ static void doubt_shapes(struct fit *fit, const struct process *process, const s
         doubt(fit, kind,
               "A shape depends on data: %s at %s gives an empty result here, and a larger one on real values.",
               shaping->operation, shaping->site->name);
+    if (progress->losing_stack)
+        doubt(fit, kind, "An index at %s is too large for the simulator, and reads as zero. Shapes may depend on it.",
+              place_of(process, progress->losing_stack)->site->name);
     if (progress->emptied_stack)
         doubt(fit, kind,
               "A shape seems to depend on data: %s made an empty tensor after a computed value read as zero.",
@@ -321,22 +290,43 @@ static void weigh_on_card(struct fit *fit, const struct trial *trial, const stru
     const struct report *report = &trial->report;
     struct card_need *need = &fit->cards.items[0];
     uint64_t cache = need->device->peak.by_category[CATEGORY_KV_CACHE];
-    fit->has_run_out = has_run_out(report);
+    fit->has_run_out = has_run_out(report) || has_backed_off(&trial->run);
     if (fit->has_run_out) {
-        RAISE(need->smallest_card, report->run.device->total + MAXIMUM(report->short_by, 1));
+        RAISE(need->smallest_card, need->device->total + MAXIMUM(report->short_by, 1));
         doubt(fit, "out_of_memory", "It ran out of memory on that card. %s",
-              report->refuser ? report->exception.quote : report->summary);
+              !has_run_out(report) ? "It caught that, and went on with a smaller batch."
+              : report->refuser    ? report->exception.quote
+                                   : report->summary);
     } else {
         FOR_EACH (each, fit->cards) each->smallest_card = MINIMUM(each->smallest_card, each->device->total);
-        doubt(fit, "sizes_itself",
-              "%s sizes itself by its card. Its KV cache took %s of this one, and all the rest %s.", engine->name,
-              SIZE(cache), SIZE(excess(need->smallest_card, cache)));
+        if (engine)
+            doubt(fit, "sizes_itself",
+                  "%s sizes itself by its card. Its KV cache took %s of this one, and all the rest %s.", engine->name,
+                  SIZE(cache), SIZE(excess(need->smallest_card, cache)));
     }
+}
+
+static void doubt_size(struct fit *fit, const struct run *run, const struct fit_question *question) {
+    const char *site = NULL;
+    FOR_EACH (process, run->processes) {
+        uint32_t stack = read_progress(*process).sizing_stack;
+        if (stack && !site) site = place_of(*process, stack)->site->name;
+    }
+    char *asking = site ? format_text("The job asks at %s how much memory its card has", site)
+                        : format_text("The job may ask how much memory its card has");
+    if (question->on_card)
+        doubt(fit, "sizes_itself", "%s, and takes more or less by the card. These figures are for one of %s.", asking,
+              SIZE(question->on_card));
+    else
+        doubt(fit, "sizes_itself", "%s, and this one had %s. If it sizes itself by that, the figure is meaningless.",
+              asking, SIZE(LARGEST_SIMULATED_CARD));
+    free(asking);
 }
 
 struct fit size_job(const struct trial *trial, const struct fit_question *question) {
     const struct run *run = &trial->run;
-    struct fit fit = {.ending = trial->ending, .asked = question->card};
+    struct card_interest interest = read_card_interest(run);
+    struct fit fit = {.ending = trial->ending, .asked = question->card, .may_size_itself = interest.may_size_itself};
     FOR_EACH (card, run->cards) {
         struct card_need need = measure_card(card);
         if (need.device)
@@ -355,8 +345,14 @@ struct fit size_job(const struct trial *trial, const struct fit_question *questi
     fit.optimizer_steps = progress.optimizer_steps;
 
     const struct framework *engine = run->engine;
-    if (question->is_on_card && engine) weigh_on_card(&fit, trial, engine);
-    choose_cards(&fit);
+    if (question->on_card) weigh_on_card(&fit, trial, engine);
+    if (!engine && fit.may_size_itself && !question->ignores_size) doubt_size(&fit, run, question);
+    bool is_for_one_card = question->on_card || has_doubt(&fit, "sizes_itself");
+    choose_cards(&fit, is_for_one_card ? SAME_CARD : interest.likeness);
+    unsigned architecture = fit.cards.items[0].device->architecture;
+    if (!question->card.model && interest.likeness != ANY_CARD)
+        PUSH(fit.notes, format_text("The figures are for compute capability %u.%u. Another kind of card may need more.",
+                                    architecture / 10, architecture % 10));
     if (!fit.has_run_out)
         doubt_ending(&fit, trial, question->steps, whole_steps(neediest, &progress) >= question->steps);
     if ((fit.passes < 2 && !engine) || fit.optimizer_steps == 1)
@@ -380,5 +376,5 @@ void free_fit(struct fit *fit) {
     free(fit->notes.items);
     FOR_EACH (need, fit->cards) free(need->ranks.items);
     free(fit->cards.items);
-    free(fit->holding_cards.items);
+    free(fit->list.all.items);
 }

@@ -2,14 +2,18 @@
 #ifndef VRAMTRACE_TRIAL_FIT_H
 #define VRAMTRACE_TRIAL_FIT_H
 
-#include "trial/trial.h"
+#include "trial/card_list.h"
+
+#define CARD_FOR_SELF_SIZING (80 * GIB) /* when none is asked about */
 
 struct fit_question {
     unsigned steps;
     struct card_choice card; /* of no capacity if none was asked about */
     unsigned seconds;
     uint64_t trained_enough_at; /* in milliseconds of the trial; zero until then */
-    bool is_on_card;            /* the job sizes itself, so it runs on the card that is asked about */
+    uint64_t on_card;      /* the job sizes itself, so it runs on a card of this size; zero for one with room for all */
+    uint64_t least_passes; /* where it is known to fail after that many */
+    bool ignores_size;     /* trials have shown that it does not */
 };
 
 /* A reason why the real job may need more, or less. */
@@ -32,12 +36,8 @@ struct card_need {
 struct fit {
     enum trial_ending ending;
     ARRAY(struct card_need) cards; /* neediest first */
-    uint64_t usual_card;           /* zero if none is large enough */
-    ARRAY(struct holding_card {
-        const struct card_model *model;
-        bool has_margin;
-    })
-    holding_cards; /* smallest first */
+    struct card_list list;
+    bool may_size_itself;
     struct card_choice asked;
     bool fits;        /* that card */
     bool has_run_out; /* on it */
@@ -50,12 +50,9 @@ struct fit {
 /* Sets a trial up to answer the question, on a card with room for all that the job would take. */
 void plan_sizing(struct trial_plan *, struct fit_question *);
 
-/* For a job that turns out to size itself: sets the plan up for a trial on the card itself, and says whether to run it.
- */
-bool plan_on_card(struct trial_plan *, struct fit_question *, const struct trial *, const struct fit *);
-
 /* It has no cards if the job allocated nothing. The trial must outlive it. */
 struct fit size_job(const struct trial *, const struct fit_question *);
+bool has_doubt(const struct fit *, const char *kind);
 void free_fit(struct fit *);
 
 #endif

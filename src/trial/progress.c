@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "sites/code_kinds.h"
+#include "sites/shapes.h"
 
 #include <inttypes.h>
 
@@ -100,16 +101,12 @@ static void on_block(struct progress *progress, struct evaluation_finder *finder
     progress->evaluation_passes += stack == finder->first_stack;
 }
 
-static bool speaks_of_evaluation(const char *text) {
-    return contains_any(text,
-                        TEXTS(".eval()", "validation_step", ".evaluate(", "eval_dataset", "do_eval", "eval_strategy"));
-}
-
-bool seems_to_have_evaluation(const struct process *process) {
+/* In its own files, or its command. */
+static bool speaks_of(const struct process *process, const char *const *words) {
     enum { LONGEST_FILE = 1 << 20 };
     const struct catalog *catalog = &process->catalog;
     const char *command = first_property(catalog, PROPERTY_COMMAND);
-    bool is_found = command && speaks_of_evaluation(command),
+    bool is_found = command && contains_any(command, words),
          *is_read = allocate(catalog->strings.count, sizeof *is_read);
     char *text = allocate(LONGEST_FILE, 1);
     FOR_EACH (frame, catalog->python) {
@@ -118,7 +115,7 @@ bool seems_to_have_evaluation(const struct process *process) {
         is_read[frame->file] = true;
         if (python_code_kind(file, process->places.boundary) != CODE_USER) continue;
         char *path = path_from_here(catalog, file);
-        is_found = read_small_file(path, text, LONGEST_FILE) && speaks_of_evaluation(text);
+        is_found = read_small_file(path, text, LONGEST_FILE) && contains_any(text, words);
         free(path);
     }
     free(text);
@@ -126,8 +123,21 @@ bool seems_to_have_evaluation(const struct process *process) {
     return is_found;
 }
 
+bool seems_to_have_evaluation(const struct process *process) {
+    return speaks_of(process,
+                     TEXTS(".eval()", "validation_step", ".evaluate(", "eval_dataset", "do_eval", "eval_strategy"));
+}
+
+static void on_question(struct progress *progress, const char *topic, uint32_t stack) {
+    if (strcmp(topic, "size") == 0) keep_first(&progress->sizing_stack, stack);
+    if (strcmp(topic, "bfloat16") == 0) RAISE(progress->likeness, SAME_FAMILY);
+    if (strcmp(topic, "kind") == 0) RAISE(progress->likeness, SAME_ARCHITECTURE);
+    if (strcmp(topic, "name") == 0) RAISE(progress->likeness, SAME_CARD);
+}
+
 struct progress read_progress(const struct process *process) {
-    struct progress progress = {0};
+    enum { FIRST_PROBED_TORCH = 205 };
+    struct progress progress = {.is_probed = torch_version(&process->catalog) >= FIRST_PROBED_TORCH};
     struct trace_reader reader;
     reopen_trace(&reader, process);
     bool has_gradients = false;
@@ -152,6 +162,9 @@ struct progress read_progress(const struct process *process) {
         if (strcmp(text, "made-up shape") == 0) keep_first(&progress.guessing_stack, stack);
         if (strcmp(text, "made-up test") == 0 && (place->root_call || place->phase == PHASE_GENERATION))
             keep_first(&progress.testing_stack, stack);
+        if (strcmp(text, "lost index") == 0) keep_first(&progress.losing_stack, stack);
+        if (starts_with(text, "asked ")) on_question(&progress, text + strlen("asked "), stack);
+        if (strcmp(text, "line reached") == 0) progress.reached_lines |= UINT64_C(1) << record.note.value % 64;
         progress.has_short_epochs |= strcmp(text, "short epoch") == 0;
         if (strcmp(text, "optimizer step") == 0) {
             progress.has_resumed_training = progress.evaluation_passes;
@@ -163,6 +176,64 @@ struct progress read_progress(const struct process *process) {
     free(finder.is_training_call);
     progress.has_optimized = progress.optimizer_steps || has_allocated_in_step(process);
     return progress;
+}
+
+/* What PyTorch chooses in C++, where no question is seen. */
+static enum likeness likeness_of_operators(const struct process *process) {
+    enum likeness likeness = ANY_CARD;
+    FOR_EACH (shape, process->catalog.shapes) {
+        const char *dtype = dtype_name(shape->dtype);
+        if (!dtype || starts_with_any(dtype, TEXTS("float8", "float4"))) return SAME_ARCHITECTURE;
+        if (strcmp(dtype, "bfloat16") == 0) likeness = SAME_FAMILY;
+    }
+    for (uint32_t stack = 0; stack < process->stack_uses.count; stack++) {
+        const struct place *place = place_of(process, stack);
+        const char *operation = place->operation ? place->operation : "";
+        if (place->is_compiled ||
+            contains_any(operation, TEXTS("grouped_mm", "scaled_mm", "int_mm", "pack_mm", "cslt", "semi_structured")))
+            return SAME_ARCHITECTURE;
+        if (contains_any(operation, TEXTS("attention", "transformer"))) likeness = SAME_FAMILY;
+    }
+    return likeness;
+}
+
+struct card_interest read_card_interest(const struct run *run) {
+    struct card_interest interest = {run->engine ? SAME_ARCHITECTURE : ANY_CARD, false};
+    FOR_EACH (process, run->processes) {
+        struct progress progress = read_progress(*process);
+        bool asks_nvml = speaks_of(*process, TEXTS("nvidia-smi", "nvidia_smi", "nvml", "GPUtil", "gpustat", "nvitop"));
+        bool is_unseen = false;
+        FOR_EACH_DEVICE (device, *process) is_unseen |= device->peak_in_use && !progress.is_probed;
+        enum likeness likeness = asks_nvml   ? SAME_CARD
+                                 : is_unseen ? SAME_ARCHITECTURE
+                                             : likeness_of_operators(*process);
+        RAISE(interest.likeness, likeness);
+        RAISE(interest.likeness, progress.likeness);
+        interest.may_size_itself |= progress.sizing_stack || is_unseen || asks_nvml;
+    }
+    return interest;
+}
+
+bool has_backed_off(const struct run *run) {
+    FOR_EACH (process, run->processes) {
+        const struct incident *caught = find_caught_failure(*process);
+        if (caught && has_shrunk(*process, caught)) return true;
+    }
+    return false;
+}
+
+char *describe_made_up_shape(const struct run *run) {
+    FOR_EACH (process, run->processes) {
+        struct progress progress = read_progress(*process);
+        const uint32_t stacks[] = {progress.losing_stack, progress.guessing_stack, progress.shaping_stack,
+                                   progress.emptied_stack, progress.steering_stack};
+        for (size_t i = 0; i < COUNT_OF(stacks); i++)
+            if (stacks[i])
+                return format_text("Shapes may depend on values at %s that read as zero here, so a real run may need "
+                                   "more.",
+                                   place_of(*process, stacks[i])->site->name);
+    }
+    return NULL;
 }
 
 char *why_stuck(const struct trial *trial) {

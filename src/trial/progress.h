@@ -4,6 +4,9 @@
 
 #include "trial/trial.h"
 
+/* What another card must share with a trial's, for the job to allocate the same there. */
+enum likeness { ANY_CARD, SAME_FAMILY, SAME_ARCHITECTURE, SAME_CARD };
+
 /* Each stack is the first of its kind, or zero. */
 struct progress {
     uint64_t optimizer_steps; /* begun; the steps of several optimizers after one backward pass are one */
@@ -15,6 +18,11 @@ struct progress {
     uint32_t guessing_stack;  /* a result that is not empty got its size from made-up values */
     uint32_t testing_stack;   /* a model, or its generation, branched on one */
     uint32_t last_stack;      /* of the last block */
+    uint32_t losing_stack;    /* an index was too large for the simulator to keep its values */
+    uint32_t sizing_stack;    /* the job asked how much memory its card has */
+    bool is_probed;           /* so its questions and the watched lines were seen */
+    enum likeness likeness;
+    uint64_t reached_lines; /* a bit for each that is watched */
     bool has_short_epochs;
     uint64_t evaluation_passes;   /* of a model, after training began and from a line that training does not use */
     uint64_t evaluation_position; /* in the trace, just before the first of them */
@@ -27,6 +35,20 @@ struct progress read_progress(const struct process *);
 
 /* Whether the job's own files or its command speak of one. */
 bool seems_to_have_evaluation(const struct process *);
+
+/* Of all its processes. A job whose questions cannot be seen may have asked anything. */
+struct card_interest {
+    enum likeness likeness;
+    bool may_size_itself;
+};
+
+struct card_interest read_card_interest(const struct run *);
+
+/* A process caught a failure, and went on with a smaller batch. */
+bool has_backed_off(const struct run *);
+
+/* A new sentence on the first shape that came from what reads as zero, or NULL. */
+char *describe_made_up_shape(const struct run *);
 
 /* For a trial that timed out: a new sentence on how the simulator may have made the job hang, or NULL. */
 char *why_stuck(const struct trial *);

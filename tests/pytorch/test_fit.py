@@ -38,7 +38,9 @@ def size(fit, torch_python):
         done = fit(python, FIT_JOBS / job, *words, flags=["--json", *flags], env=env)
         assert done.returncode == status, done.stderr
         answer = json.loads(done.stdout)
-        assert answer["lower_bound"] == (bool(answer["reasons"]) and "steered_by_values" not in reasons(answer))
+        assert answer["lower_bound"] == (
+            bool(answer["reasons"]) and not {"steered_by_values", "sizes_itself"} & {*reasons(answer)}
+        )
         return answer
 
     return run
@@ -141,7 +143,7 @@ def test_logging_a_value_is_no_reason_for_doubt(size):
 
 
 def test_gpt2_under_trainer(size, models):
-    answer = size("gpt2.py", "fp16", "checkpoint", env=models)
+    answer = size("gpt2.py", "fp16", "checkpoint", env=models, flags=["--card", "A100-80G"])
     weights, logits = 124_439_808 * 4, 8 * 512 * 50257 * 4
     assert reasons(answer) == []
     assert answer["categories"]["weights"] == pytest.approx(weights, rel=0.01)

@@ -190,7 +190,7 @@ def trace(folder, torch_python):
 
 def test_a_traces_command_is_shown_and_asked_about(trace, folder):
     refused = vramtrace("fix", trace, stdin=subprocess.DEVNULL)
-    assert refused.returncode == 2 and "faults.py views" in refused.stderr and "trial" not in refused.stderr
+    assert refused.returncode == 2 and "faults.py" in refused.stderr and "trial" not in refused.stderr
     for reply, status in (b"\n", 1), (b"Yes\n", 0):
         ours, theirs = pty.openpty()
         os.write(ours, reply)

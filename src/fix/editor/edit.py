@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import os
 import re
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Iterable, NamedTuple
 
+from diff import unified_diff
 from job import Job
-from source import Source, keyword, nodes
+from source import BYTES, Source, keyword, nodes, plain_encoding
 
+MOST_WATCHED = 64  # as in src/sim/probe/probe.h
 TIGHT = ast.Name, ast.Attribute, ast.Call, ast.Subscript  # a method call can follow these as they are
 
 
@@ -32,22 +32,27 @@ def dotted(source: Source, value: ast.expr) -> str:
     return source.code(value) if isinstance(value, TIGHT) else f"({source.code(value)})"
 
 
-def unified_diff(files: dict[str, str], folder: str) -> str:
-    lines = []
-    for path, text in sorted(files.items()):
-        name = os.path.relpath(path, folder)
-        name += "\t" * (" " in name)  # patch ends a name at a space, unless a tab follows
-        old, new = (re.findall(r"[^\n]*\n|[^\n]+", each) for each in (Path(path).read_bytes().decode(), text))
-        for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", n=2):
-            lines.append(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")
-    return "".join(lines)
-
-
 class Edit:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.command = list(job.command)
         self.splices: dict[Source, list[tuple[int, int, str]]] = {}
+        self.watched: list[dict[str, Any]] = list(job.request["job"].get("watched", []))
+
+    def watch(self, reads: Iterable[tuple[Source, ast.expr | ast.stmt]]) -> None:
+        """The edit could break these lines, so it is offered only if its trial reaches them."""
+        for source, node in reads:
+            if all((each["path"], each["line"]) != (source.path, node.lineno) for each in self.watched):
+                where = f"{os.path.basename(source.path)}:{node.lineno}"
+                self.watched.append({"path": source.path, "line": node.lineno, "where": where})
+
+    def line_afterwards(self, path: str, line: int) -> int:
+        return line + sum(
+            text.count("\n") - source.data.count(b"\n", start, end)
+            for source, splices in self.splices.items()
+            for start, end, text in splices
+            if source.path == path and end <= source.line_starts[line]
+        )
 
     def splice(self, source: Source, start: int, end: int, text: str) -> None:
         splices = self.splices.setdefault(source, [])
@@ -133,7 +138,7 @@ class Edit:
         rest = words[1:] if os.path.basename(words[0]) == "env" and not words[1].startswith("-") else words
         self.command = ["env", f"{name}={value}", *rest]
 
-    def files(self) -> dict[str, str]:
+    def files(self) -> dict[str, bytes]:
         files = dict(self.job.edited)
         for source, splices in self.splices.items():
             parts, done = [], 0
@@ -142,21 +147,25 @@ class Edit:
                     raise Unsuitable
                 parts += [source.data[done:start], text.encode()]
                 done = end
-            files[source.path] = Source(source.path, b"".join(parts) + source.data[done:]).text
+            changed = (b"".join(parts) + source.data[done:]).decode().encode(source.encoding)
+            files[source.path] = Source(source.path, changed).saved
         return files
 
     def changed_job(self, remedy: Remedy) -> dict[str, Any]:
         """All that is needed to try it and to hand it over, with the changes before it."""
         files, before = self.files(), self.job.request["job"]
-        if files == self.job.edited and self.command == self.job.command:
+        if (files == self.job.edited and self.command == self.job.command) or len(self.watched) > MOST_WATCHED:
             raise Unsuitable
         folder = os.path.commonpath([os.path.realpath(self.job.folder), *map(os.path.dirname, files)])
         prices = [*before.get("prices", []), remedy.price]
+        diff = unified_diff(files, folder)
         return {
             "command": self.command,
-            "files": files,
-            "edit": unified_diff(files, folder) or None,
+            "files": {path: data.decode(BYTES) for path, data in files.items()},
+            "edit": diff.decode(plain_encoding(diff)) or None,
+            "edit_encoding": plain_encoding(diff),
             "edit_folder": folder,
+            "watched": [{**each, "line": self.line_afterwards(each["path"], each["line"])} for each in self.watched],
             "kind": remedy.kind if remedy.rank >= before.get("rank", 0) else before["kind"],  # the costliest
             "kinds": [*self.job.applied, remedy.kind],
             "text": f"{before.get('text', '')} {remedy.text}".strip(),

@@ -30,7 +30,7 @@ class Proposals:
 
         With instead_of_last, it is tried only if the one before it is not enough, or breaks the job.
         """
-        with contextlib.suppress(Unsuitable, SyntaxError):
+        with contextlib.suppress(Unsuitable, SyntaxError, UnicodeEncodeError):
             edit = Edit(self.job)
             yield edit
             self.add(edit.changed_job(remedy), instead_of_last)

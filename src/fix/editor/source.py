@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ast
 import codecs
+import io
 import itertools
 import re
+import tokenize
 from typing import Iterator, TypeVar
 
 Node = TypeVar("Node", bound=ast.AST)
 FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
 LOOPS = ast.For, ast.While
+BYTES = "latin-1"  # it carries any bytes as text, such as through JSON
 
 
 def last_name(node: ast.AST) -> str:
@@ -42,13 +45,23 @@ def integer(node: ast.AST | None) -> int | None:
     return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
 
 
-class Source:
-    """Positions count bytes, as Python's own do. A file that is not Python has an empty tree."""
+def plain_encoding(data: bytes) -> str:
+    return "utf-8" if data.decode(errors="ignore").encode() == data else BYTES
 
-    def __init__(self, path: str, data: bytes) -> None:
-        self.path, self.data = path, data
-        self.text = data.decode()
-        self.tree = ast.parse(data if path.endswith(".py") else "")
+
+class Source:
+    """Positions count bytes of UTF-8, as Python's own do. A file that is not Python has an empty tree."""
+
+    def __init__(self, path: str, saved: bytes) -> None:
+        self.path, self.saved = path, saved
+        is_python = path.endswith(".py")
+        encoding = tokenize.detect_encoding(io.BytesIO(saved).readline)[0] if is_python else plain_encoding(saved)
+        self.encoding = encoding.replace("-sig", "")
+        self.text = saved.decode(self.encoding)
+        if self.text.encode(self.encoding) != saved:
+            raise ValueError("an edit would change other lines too")
+        self.data = data = self.text.encode()
+        self.tree = ast.parse(saved if is_python else "")
         self.newline = "\r\n" if b"\r\n" in data else "\n"
         self.line_starts = [0, 0, *itertools.accumulate(map(len, data.splitlines(keepends=True)))]
         self.line_starts[1] = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)

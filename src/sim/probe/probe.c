@@ -17,7 +17,7 @@ void vramtrace_watch_tensors(void (*)(const int64_t *, size_t, const char *))
 
 static _Thread_local bool are_reads_true;
 
-static void note(const char *text, uint64_t value) {
+void probe_note(const char *text, uint64_t value) {
     if (vramtrace_note) vramtrace_note(text, value);
 }
 
@@ -25,7 +25,7 @@ static void look_at_shape(const int64_t *sizes, size_t dimensions, const char *a
     bool is_empty = false;
     for (size_t i = 0; i < dimensions; i++) is_empty |= sizes[i] == 0;
     if (is_empty && !are_reads_true && strstr(allocator_class, "CUDACachingAllocator"))
-        note("empty tensor", dimensions);
+        probe_note("empty tensor", dimensions);
 }
 
 EMBED_SCRIPT(trial_script, "src/sim/probe/trial.py");
@@ -47,10 +47,10 @@ int vramtrace_probe_optimizer_steps(void) { return optimizer_steps; }
 void vramtrace_probe_read_back(size_t bytes) {
     if (are_reads_true) return;
     if (vramtrace_watch_tensors) vramtrace_watch_tensors(look_at_shape);
-    note("read-back", bytes);
+    probe_note("read-back", bytes);
 }
 
-void vramtrace_probe_convolution(size_t tensor_bytes) { note("convolution", tensor_bytes); }
+void vramtrace_probe_convolution(size_t tensor_bytes) { probe_note("convolution", tensor_bytes); }
 
 /* PyTorch's functions below return objects. Only on x86-64 is the place for one an ordinary first argument. */
 #ifdef __x86_64__
@@ -70,7 +70,7 @@ static void look_at_range(const char *name) {
     static const char prefix[] = "Optimizer.step#";
     if (strncmp(name, prefix, sizeof prefix - 1) != 0) return;
     optimizer_steps++;
-    note("optimizer step", 0);
+    probe_note("optimizer step", 0);
 }
 
 /* In both of libstdc++'s ABIs, a string starts with a pointer to its text. */

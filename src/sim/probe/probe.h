@@ -2,10 +2,17 @@
 #define VRAMTRACE_SIM_PROBE_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define REPLACED_VARIABLE "VRAMTRACE_TRIAL_REPLACED"   /* a folder with changed files, each below it at its own path */
 #define NAMES_REQUEST_VARIABLE "VRAMTRACE_TRIAL_NAMES" /* once this file exists, the job is searched for names */
 #define EPOCH_VARIABLE "VRAMTRACE_TRIAL_EPOCH"         /* for trial.py */
+#define WATCHED_VARIABLE "VRAMTRACE_TRIAL_WATCHED"     /* likewise: a JSON list of paths and lines */
+
+enum { MOST_WATCHED_LINES = 64 };
+
+/* Into the trace, if there is one. */
+void probe_note(const char *text, uint64_t value);
 
 /* The job has read bytes that a kernel should have computed. NULL unless the probe is loaded. */
 void vramtrace_probe_read_back(size_t bytes) __attribute__((weak, visibility("default")));

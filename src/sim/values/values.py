@@ -21,7 +21,8 @@ import torch
 KEY = "AutocastIPU"  # of the keys that PyTorch ignores when it asks for a tensor's type, the one that nobody uses
 DISPATCH_KEY = getattr(torch._C.DispatchKey, KEY)
 LATER_KEYS = torch._C._dispatch_keyset_full_after(DISPATCH_KEY)
-LARGEST, MOST_BYTES = 8 << 20, 512 << 20
+LARGEST, LARGEST_INDEX, MOST_BYTES = 8 << 20, 128 << 20, 512 << 20
+INDICES = {torch.int32, torch.int64}
 FOLLOWED = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 NO_NUMBER = torch.Tensor, type(None)
 TESTS_WHEN_STUCK = 2000
@@ -37,6 +38,7 @@ SHAPE_ALONE = re.compile(r"_like$|^new_")
 process = ctypes.PyDLL(None)
 note = getattr(process, "vramtrace_note", lambda *_: None)
 set_reads_true = getattr(process, "vramtrace_probe_set_reads_true", lambda _: 0)
+watch_lines = getattr(process, "vramtrace_probe_watch_lines", lambda: None)
 
 
 class Shadow:
@@ -60,7 +62,18 @@ def is_plain(tensor: Any) -> bool:
 
 
 def is_followed(tensor: Any) -> bool:
-    return tensor.dtype in FOLLOWED and tensor.layout is torch.strided and tensor.untyped_storage().nbytes() <= LARGEST
+    largest = LARGEST_INDEX if tensor.dtype in INDICES else LARGEST
+    return tensor.dtype in FOLLOWED and tensor.layout is torch.strided and tensor.untyped_storage().nbytes() <= largest
+
+
+def is_large_index(value: Any) -> bool:
+    """On the host, where its values are real."""
+    is_index = isinstance(value, torch.Tensor) and not value.is_cuda and value.dtype in INDICES
+    return is_index and value.numel() * value.element_size() > LARGEST
+
+
+def is_large(tensor: Any) -> bool:
+    return bool(tensor.is_cuda and tensor.untyped_storage().nbytes() > LARGEST)
 
 
 def shadow_of(tensor: Any) -> Shadow:
@@ -68,7 +81,7 @@ def shadow_of(tensor: Any) -> Shadow:
     old: Shadow | None = vars(storage).get("shadow")
     if old and old.size == storage.nbytes():
         return old
-    if Shadow.total + storage.nbytes() > MOST_BYTES:
+    if Shadow.total + storage.nbytes() > MOST_BYTES * (1 if is_large(tensor) else 2):  # small ones must find room
         raise MemoryError
     new = storage.shadow = Shadow(storage.nbytes())
     if old:
@@ -107,11 +120,12 @@ def has_made_up(tensors: list[Any]) -> bool:
     return any(getattr(vars(each).get("shadow"), "is_made_up", True) for each in storages)
 
 
-def copy_for_host(value: Any) -> Any:
+def for_host(value: Any, may_change: bool) -> Any:
     if isinstance(value, (list, tuple)):
-        return [copy_for_host(each) for each in value]
+        return [for_host(each, may_change) for each in value]
     if isinstance(value, torch.Tensor):
-        return (on_host(value) if value.is_cuda else value).clone()
+        tensor = on_host(value) if value.is_cuda else value
+        return tensor.clone() if may_change or not is_large(value) else tensor
     return torch.device("cpu") if isinstance(value, torch.device) else value
 
 
@@ -123,6 +137,24 @@ def unseen() -> Iterator[None]:
 
 
 tests: collections.Counter[tuple[str, int]] = collections.Counter()
+doubts: collections.Counter[bytes] = collections.Counter()
+
+
+def doubt_shape(kind: bytes) -> None:
+    """Whoever runs the job is told once, since it may end well only because of this."""
+    note(kind, ctypes.c_uint64())
+    doubts[kind] += 1
+    if sum(doubts.values()) > 1:
+        return
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    frame = next((each for each in frames if not each.f_code.co_filename.startswith(torch.__path__[0] + "/")), None)
+    place = f"{frame.f_code.co_filename!r}, line {frame.f_lineno}," if frame else "the job"
+    what = "has an index too large to follow" if kind == b"lost index" else "takes a shape from computed values"
+    print(
+        f"vramtrace: {place} {what}. That reads as zero on the simulated GPU, so a real run may have other shapes, and "
+        "need much more memory.",
+        file=sys.stderr,
+    )
 
 
 def count_made_up_test() -> None:
@@ -173,7 +205,8 @@ class Operator:
 
     def compute(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The result, and the arguments as they are afterwards."""
-        args, kwargs = copy_for_host(args), {name: copy_for_host(value) for name, value in kwargs.items()}
+        args = for_host(args, bool(self.written))
+        kwargs = {name: for_host(value, bool(self.written)) for name, value in kwargs.items()}
         if "generator" in self.names[len(args) :]:
             kwargs["generator"] = self.generator
         state = torch.get_rng_state() if self.is_random else None
@@ -196,8 +229,9 @@ class Operator:
             is_captured = torch._C._cuda_isCurrentStreamCapturing()
             if not is_captured and all(is_followed(each) for each in given if each.is_cuda):
                 read = tensors_in([value for name, value in named.items() if name not in self.unread])
-                is_made_up = any(shadow_of(each).is_made_up for each in read if each.is_cuda)
-                truth = self.compute(args, kwargs)
+                is_made_up = has_made_up(read)
+                if not (is_made_up and any(map(is_large, given))):  # zeros are not worth the time
+                    truth = self.compute(args, kwargs)
         were_true = set_reads_true(truth is not None and not is_made_up)
         try:
             result = self.on_card(keys, args, kwargs)
@@ -206,7 +240,9 @@ class Operator:
         with unseen():
             if truth is None:
                 if self.counts and any(not each.numel() for each in tensors_in(result)) and has_made_up(given):
-                    note(b"empty result", ctypes.c_uint64())
+                    doubt_shape(b"empty result")
+                if self.name == "copy_" and args[0].is_cuda and is_large_index(args[1]):
+                    doubt_shape(b"lost index")
                 for tensor in written + tensors_in(result):
                     forget(tensor)
                 return result
@@ -224,9 +260,11 @@ class Operator:
         if tensor.shape != value.shape:  # the card counted nothing, as for nonzero and unique
             tensor.resize_(value.shape)
             if is_made_up:
-                note(b"made-up shape", ctypes.c_uint64())
+                doubt_shape(b"made-up shape")
         if not tensor.is_cuda:
             tensor.detach().copy_(value)
+        elif is_made_up and is_large(tensor):
+            forget(tensor)
         elif is_followed(tensor):
             with contextlib.suppress(MemoryError, RuntimeError):
                 store(tensor, value, is_made_up)
@@ -289,6 +327,8 @@ def turn_on_in_main_thread(_: None) -> int:
     callers = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
     if any(frame.f_code.co_name == "_lazy_init" or frame.f_globals is globals() for frame in callers):
         ctypes.pythonapi.Py_AddPendingCall(turn_on_in_main_thread, None)
+    else:
+        watch_lines()  # no sooner: Python 3.11 hangs if it traces one pending call while another waits
     return 0
 
 
@@ -316,6 +356,7 @@ def install() -> list[Any]:
 
     def begin_thread(thread: threading.Thread) -> None:
         turn_on()
+        watch_lines()
         set_native_id(thread)
 
     threading.Thread._set_native_id = begin_thread  # type: ignore[attr-defined]

@@ -8,7 +8,7 @@ import re
 from edit import Remedy
 from job import Job
 from proposal import Proposals
-from source import nodes
+from source import nodes, uses
 from stores import largest_holders
 
 
@@ -27,6 +27,9 @@ def weaken(job: Job, proposals: Proposals, owner: str, attribute: str) -> None:
                     may_be_none = re.search(rf"\b{value.id}(: .*)? ?= ?None|if {value.id}\b", source.text)
                     unless = f"None if {value.id} is None else " if may_be_none else ""
                     edit.replace(source, value, f"{unless}weakref.proxy({value.id})")
+        # Its object may be gone by the time that it is read.
+        reads = [(source, read) for source in job.sources for read in uses(source.tree, attribute)]
+        edit.watch((source, read) for source, read in reads if isinstance(read, ast.Attribute))
 
 
 def propose(job: Job, proposals: Proposals) -> None:

@@ -4,19 +4,46 @@ from __future__ import annotations
 
 import ast
 import re
+from typing import Iterator
 
 from edit import Edit, Remedy, Unsuitable
 from job import MODULE_CALLS, Frame, Job
 from proposal import Proposals
-from source import Source, calls, last_name, nodes
+from source import Source, calls, keyword, last_name, nodes
 from trainers import TRAINER, framework_of
 
 LONGEST_LINE = 100
-SWITCHES = {
-    "/transformers/models/": 'gradient_checkpointing_enable({"use_reentrant": False})',
-    "/diffusers/models/": "enable_gradient_checkpointing()",
-    "/timm/models/": "set_grad_checkpointing()",
-}
+# Reentrant checkpointing trains nothing in a block whose inputs need no gradient, as after frozen embeddings.
+NOT_REENTRANT = '{"use_reentrant": False}'
+
+
+def transformers_word(job: Job) -> str | None:
+    """From 5.23 the old name is ignored once the new one is set. Before 4.35 there is only the reentrant kind."""
+    words = "activation_checkpointing", "gradient_checkpointing"
+    return next(
+        (word for word in words if job.library_mentions("transformers", "modeling_utils.py", f"{word}_kwargs")), None
+    )
+
+
+def switches(job: Job) -> Iterator[str]:
+    if job.runs_in("/transformers/models/") and transformers_word(job):
+        yield f"{transformers_word(job)}_enable({NOT_REENTRANT})"
+    if job.runs_in("/diffusers/models/"):
+        yield "enable_gradient_checkpointing()"
+    if job.runs_in("/timm/models/") and job.library_mentions("timm", "layers/config.py", "use_reentrant_ckpt"):
+        yield "set_grad_checkpointing()"
+
+
+def set_for_trainer(edit: Edit, word: str) -> None:
+    TRAINER.set(edit, word, "True")
+    if not TRAINER.calls(edit.job):
+        edit.command += [f"--{word}_kwargs", NOT_REENTRANT.lower()]
+    for source, call in TRAINER.calls(edit.job):
+        given = keyword(call, f"{word}_kwargs") or keyword(call, "gradient_checkpointing_kwargs")
+        if not given:
+            edit.set_keyword(source, call, f"{word}_kwargs", NOT_REENTRANT)
+        elif not re.search(r"use_reentrant\W+False", source.code(given.value)):
+            edit.replace(source, given.value, f"{{**({source.code(given.value)} or {{}}), {NOT_REENTRANT[1:]}")
 
 
 def model_assignment(job: Job) -> tuple[Source, ast.Assign, str]:
@@ -96,13 +123,12 @@ def propose(job: Job, proposals: Proposals) -> None:
     remedy = Remedy("checkpoint", 4 if is_enough else 7, text, "A step takes about a third longer.")
     if job.mentions("BatchNorm"):
         remedy = remedy._replace(price=f"{remedy.price} Batch norm updates its running statistics twice a step.")
-    if framework_of(job) is TRAINER and job.runs_in("/transformers/models/"):
+    word = transformers_word(job)
+    if framework_of(job) is TRAINER and job.runs_in("/transformers/models/") and word:
         with proposals.edit(remedy) as edit:
-            TRAINER.set(edit, "gradient_checkpointing", "True")
-            if job.runs_in("/peft/") and TRAINER.calls(job):
-                TRAINER.set(edit, "gradient_checkpointing_kwargs", '{"use_reentrant": False}')
+            set_for_trainer(edit, word)
         return
-    for switch in [switch for path, switch in SWITCHES.items() if job.runs_in(path)]:
+    for switch in switches(job):
         with proposals.edit(remedy, True) as edit:
             loaded = [(each, one) for each in job.sources for one in nodes(each.tree, ast.Assign)]
             loaded = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from edit import Remedy
+from flow import broken_by_detaching, reads_of_holder
 from job import Job
 from proposal import Proposals
 from stores import change_stored, find_stores, largest_holders, split_name
@@ -26,3 +27,4 @@ def propose(job: Job, proposals: Proposals) -> None:
         for is_tolerant in False, True:
             with proposals.edit(remedy, is_tolerant) as edit:
                 change_stored(edit, holder, ".detach()", is_tolerant)
+                edit.watch(broken_by_detaching(job, reads_of_holder(job, holder)))

@@ -5,15 +5,21 @@ from __future__ import annotations
 import ast
 import re
 
-from edit import Remedy
+from edit import Remedy, Unsuitable
 from job import Job
 from proposal import Proposals
-from source import nodes
+from source import Source, nodes
 from stores import largest_holders
 
 
 def mentions(statement: ast.AST, variable: str) -> bool:
     return any(each.id == variable for each in nodes(statement, ast.Name))
+
+
+def reads_by_name(source: Source, scope: ast.AST) -> bool:
+    """The search for variables that are finished sees only the code that names them."""
+    lookups = r"(?<![\w.])(globals|locals|eval|exec)\(|\bvars\(\)|\.f_(globals|locals)|modules\[\W?__(name|main)__"
+    return bool(re.search(lookups, source.code(scope) if isinstance(scope, ast.stmt) else source.text))
 
 
 def propose(job: Job, proposals: Proposals) -> None:
@@ -31,6 +37,9 @@ def propose(job: Job, proposals: Proposals) -> None:
             for frame in [frame for frame in frames if frame.function == function][:1]:
                 # As early as is safe: before whatever encloses the line and does not touch the variable.
                 source, statement = frame.source, frame.statement
+                is_imported = function == "<module>" and job.mentions(r"(import|from) __main__")
+                if is_imported or reads_by_name(source, source.scope_of(statement)):
+                    raise Unsuitable
                 for outer in source.around(statement):
                     if outer is source.scope_of(statement) or mentions(outer, variable):
                         break

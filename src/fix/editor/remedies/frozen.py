@@ -31,7 +31,8 @@ def propose(job: Job, proposals: Proposals) -> None:
                 edit.indent(frame.source, frame.statement, frame.statement, "with torch.no_grad():")
             return
     # Reentrant checkpointing trains nothing unless its input requires a gradient.
-    if job.mentions("checkpoint") and not job.mentions("use_reentrant\\W+False"):
+    is_checkpointed = job.mentions("checkpoint") or "checkpointing" in str(job.command) or job.runs_in("/checkpoint.py")
+    if is_checkpointed and not job.mentions("use_reentrant\\W+False"):
         return
     with proposals.edit(Remedy("no_grad", 0, "Stop making the frozen part's input require a gradient.")) as edit:
         for source in job.sources:

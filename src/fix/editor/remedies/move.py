@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+from typing import Any
 
 from edit import Edit, Remedy, Unsuitable
+from flow import Read, broken_by_moving, reads_of_holder
 from job import Job
 from proposal import Proposals
-from source import calls, last_name, uses
-from stores import change_stored, largest_holders, split_name
+from source import Source, calls, last_name, uses
+from stores import change_stored, find_stores, largest_holders, split_name
 
 
 def bring_back(edit: Edit, word: str, holds_tensors: bool) -> None:
@@ -27,9 +29,38 @@ def bring_back(edit: Edit, word: str, holds_tensors: bool) -> None:
                 values = list(calls(region, "cat|stack|vstack|concat"))
             for value in values:
                 edit.append(source, value, ".cuda()")
+                edit.watch([(source, value)])  # all that it joins may not fit
             done += len(values)
     if not done:
         raise Unsuitable
+
+
+def bring_each_back(edit: Edit, source: Source, read: ast.expr) -> bool:
+    """For a list of tensors that is read one at a time. The job then computes just where it did."""
+    parent = source.parents[read]
+    walked = parent if isinstance(parent, ast.Call) and last_name(parent) in ("enumerate", "zip") else read
+    if getattr(source.parents[walked], "iter", None) is walked:
+        edit.replace(source, read, f"(t.cuda() for t in {source.code(read)})")
+    elif isinstance(parent, ast.Subscript) and parent.value is read and ":" not in source.code(parent):
+        edit.append(source, parent, ".cuda()")
+    else:
+        return False
+    return True
+
+
+def is_list_on_usual_card(job: Job, holder: dict[str, Any]) -> bool:
+    is_alone = len(job.report["processes"]) == 1 and [each["index"] for each in job.process["devices"]] == [0]
+    is_list = all(not store.target and calls(store.statement, "append|extend") for store in find_stores(job, holder))
+    is_flat = split_name(holder["name"])[1] == "[*]" and holder["name"].count("[") == 1
+    return is_flat and is_list and (is_alone or job.mentions(r"set_device\("))
+
+
+def guard_reads(edit: Edit, holder: dict[str, Any], can_mend: bool) -> None:
+    unmended: list[Read] = []
+    for read in reads_of_holder(edit.job, holder):
+        if broken_by_moving(edit.job, [read]) and not (can_mend and bring_each_back(edit, *read)):
+            unmended.append(read)
+    edit.watch(broken_by_moving(edit.job, unmended))
 
 
 def propose(job: Job, proposals: Proposals) -> None:
@@ -47,6 +78,7 @@ def propose(job: Job, proposals: Proposals) -> None:
         for at, (comes_back, is_tolerant) in enumerate([(False, False), (True, False), (False, True), (True, True)]):
             with proposals.edit(remedy, at > 0) as edit:
                 change_stored(edit, holder, ".detach()" * (holder["how"] == "graph") + ".cpu()", is_tolerant)
+                guard_reads(edit, holder, not at and is_list_on_usual_card(job, holder))
                 if comes_back and inside:
                     bring_back(edit, word, inside.count("[") == 1)
                 elif comes_back:  # the word is a record's field

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from edit import Edit, Remedy
+from flow import broken_without_graph
 from job import Frame, Job
 from proposal import Proposals
 from source import calls
@@ -42,8 +43,10 @@ def wrap(edit: Edit, frame: Frame) -> None:
         edit.splice(
             frame.source, start, start, f"{frame.source.indentation(scope)}@torch.no_grad(){frame.source.newline}"
         )
+        edit.watch(broken_without_graph(edit.job, frame.source, scope))
     else:
         edit.indent(frame.source, frame.statement, frame.statement, "with torch.no_grad():")
+        edit.watch(broken_without_graph(edit.job, frame.source, frame.statement))
 
 
 def propose(job: Job, proposals: Proposals) -> None:

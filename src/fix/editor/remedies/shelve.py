@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from edit import Remedy
+from flow import broken_by_moving, reads_of_holder
 from job import Job
 from proposal import Proposals
 from source import calls, last_name, uses
@@ -14,7 +15,9 @@ from stores import stores_to
 def propose(job: Job, proposals: Proposals) -> None:
     if not any(advice["kind"] == "shelve_models" for advice in job.report["advice"]):
         return
-    shelf = re.split(r"\W", job.verdict["summary"].partition(" keeps ")[0].rpartition(" ")[2])[0]
+    kept = job.verdict["summary"].partition(" keeps ")[0].rpartition(" ")[2]
+    shelf = re.split(r"\W", kept)[0]
+    holder = next((each["name"] for each in job.verdict["kept_by"] or () if each["name"].endswith(kept)), shelf)
     built = [getattr(frame.statement, "targets", []) for frame in job.frames(job.verdict["sites"][0])]
     price = "Move a model back to the card to use it there."
     with proposals.edit(
@@ -29,3 +32,4 @@ def propose(job: Job, proposals: Proposals) -> None:
                     name = last_name(target)  # loading its own state moves that to where the weights are
                     lines += [f"{name}.load_state_dict({name}.state_dict())"] if uses(store.statement, name) else []
             edit.insert(source, store.statement, *lines)
+        edit.watch(broken_by_moving(job, reads_of_holder(job, {"name": holder})))

@@ -13,6 +13,7 @@ from source import Source, calls, last_name, nodes, uses
 from trainers import ACCELERATE, framework_of
 
 ACCUMULATION = r"(grad(ient)?_)?acc(um(ulat(ion|e))?)?(_grad)?_(steps|batches|iters?)|grad_accum"
+LESS_WORK = "It may be slower. A job that runs a fixed number of such batches now makes fewer samples, or trains less."
 WITH_THE_STEP = r"step|zero_grad|update|unscale_|clip_grad_\w+"
 
 
@@ -98,7 +99,7 @@ def propose_for(job: Job, proposals: Proposals, knob: Knob, is_batch: bool) -> N
     first = 2 ** int(math.log2(first)) if is_batch else first
     for size in dict.fromkeys(max(first >> halvings, 1) for halvings in range(3)):
         is_inference = is_batch and not job.is_training()
-        price = "It may be slower." if is_inference else "Expect other results."
+        price = LESS_WORK if is_inference else "Expect other results."
         remedy = Remedy(
             "smaller_batch", 2 if is_inference else 11, f"Lower {knob.name} from {knob.value} to {size}.", price
         )

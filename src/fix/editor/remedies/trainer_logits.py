@@ -25,6 +25,7 @@ def propose(job: Job, proposals: Proposals) -> None:
     with proposals.edit(Remedy("reduce_logits", 0, text, price, len(reductions) != 1)) as edit:
         for source, call in trainers:
             edit.set_keyword(source, call, "preprocess_logits_for_metrics", "lambda logits, _: logits.argmax(-1)")
+        edit.watch((source, found.body[-1]) for source, found in functions if found.name in metrics)
         for source, call in reductions:
             owner = call.func.value if isinstance(call.func, ast.Attribute) else call.func
             is_function = last_name(owner) in ("np", "numpy", "torch", "argmax")

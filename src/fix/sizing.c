@@ -1,0 +1,114 @@
+#include "fix/sizing.h"
+
+#include "base/complain.h"
+#include "launch/job.h"
+
+enum { MOST_OTHER_CARDS = 3 };
+
+static struct sizing size_by(struct lab *lab, struct fit_question *question, json_t *job, bool is_quiet) {
+    struct trial_plan plan = lab->plan;
+    plan_sizing(&plan, question);
+    plan.is_quiet = is_quiet;
+    plan.is_called_off = is_interrupted;
+    struct sizing sizing = {json_incref(job), .trial = job ? try_changed_job(lab, plan, job) : NEW(struct trial)};
+    if (!job) run_trial(sizing.trial, lab->sandbox, &plan);
+    if (sizing.trial->start_error) fail_to_start(plan.command[0], sizing.trial->start_error);
+    if (sizing.trial->ending == TRIAL_INTERRUPTED) interrupt();
+    sizing.fit = size_job(sizing.trial, question);
+    return sizing;
+}
+
+bool has_run(const struct sizing *sizing) {
+    /* An engine has taken all its memory by the time that it reads a prompt. */
+    bool has_started = sizing->fit.cards.count && sizing->trial->run.engine &&
+                       sizing->fit.cards.items[0].device->peak.by_category[CATEGORY_COMPUTE];
+    return sizing->fit.cards.count &&
+           (has_started || sizing->fit.has_run_out || sizing->trial->ending == TRIAL_STOPPED ||
+            sizing->trial->ending == TRIAL_FINISHED);
+}
+
+static struct sizing size_engine(struct lab *lab, struct fit_question *question, struct sizing roomy) {
+    const struct framework *engine = roomy.trial->run.engine;
+    bool was_measured = engine->sizing == SHRINKS_TO_FIT;
+    if (was_measured && (roomy.fit.fits || !question->card.capacity)) return roomy;
+    question->on_card = question->card.capacity ? question->card.capacity : CARD_FOR_SELF_SIZING;
+    complain("%s sizes itself by its card, so it runs again on one of %s", engine->name, SIZE(question->on_card));
+    struct sizing on_card = size_by(lab, question, roomy.job, was_measured || lab->trials > 1);
+    if (was_measured) question->on_card = 0;
+    /* One that could not shrink has shown its whole need where there was room. */
+    bool keeps_first = was_measured && on_card.fit.has_run_out;
+    free_sizing(keeps_first ? &on_card : &roomy);
+    return keeps_first ? roomy : on_card;
+}
+
+static struct sizing size_on(struct lab *lab, struct fit_question question, json_t *job, uint64_t capacity) {
+    complain("the job may size itself by its card, so it runs again on one of %s", SIZE(capacity));
+    question.on_card = capacity;
+    return size_by(lab, &question, job, true);
+}
+
+/* Trials are stopped at different steps, so memory that grows shows nothing. */
+static bool takes_the_same(const struct sizing *roomy, const struct sizing *other) {
+    if (!has_run(other) || other->fit.has_run_out) return false;
+    uint64_t a = roomy->fit.cards.items[0].device->peak_in_use, b = other->fit.cards.items[0].device->peak_in_use;
+    return MAXIMUM(a, b) - MINIMUM(a, b) <= a / 50 ||
+           (has_doubt(&roomy->fit, "still_growing") && has_doubt(&other->fit, "still_growing"));
+}
+
+/* Many jobs only print what the card has. Such a one takes the same on a card that is just large enough. */
+static struct sizing check_self_sizing(struct lab *lab, struct fit_question *question, struct sizing roomy) {
+    uint64_t need = roomy.fit.cards.count ? roomy.fit.cards.items[0].smallest_card : UINT64_MAX / 2;
+    uint64_t snug = need + need / 8 + 64 * MIB;
+    uint64_t first = question->card.capacity ? question->card.capacity : MINIMUM(snug, CARD_FOR_SELF_SIZING);
+    struct sizing on_card = size_on(lab, *question, roomy.job, first);
+    question->ignores_size = has_run(&roomy) && takes_the_same(&roomy, &on_card);
+    if (!question->ignores_size && has_run(&on_card) && (!on_card.fit.has_run_out || need <= first)) {
+        question->on_card = first;
+        free_sizing(&roomy);
+        return on_card;
+    }
+    if (on_card.fit.has_run_out && snug < LARGEST_SIMULATED_CARD && has_run(&roomy)) {
+        free_sizing(&on_card);
+        on_card = size_on(lab, *question, roomy.job, snug);
+        question->ignores_size = takes_the_same(&roomy, &on_card);
+    }
+    free_sizing(&on_card);
+    free_fit(&roomy.fit);
+    roomy.fit = size_job(roomy.trial, question);
+    return roomy;
+}
+
+struct sizing size_once(struct lab *lab, struct fit_question *question, json_t *job) {
+    if (text_of(job, "text")) complain("trial %u: %s", lab->trials + 1, text_of(job, "text"));
+    struct sizing roomy = size_by(lab, question, job, lab->trials > 0);
+    if (question->on_card || is_interrupted()) return roomy;
+    if (roomy.trial->run.engine) return size_engine(lab, question, roomy);
+    /* One that takes what is free may fail on so large a card. */
+    bool has_ended = has_run(&roomy) || roomy.trial->ending == TRIAL_FAILED;
+    return has_ended && roomy.fit.may_size_itself && !question->ignores_size ? check_self_sizing(lab, question, roomy)
+                                                                             : roomy;
+}
+
+void try_other_cards(struct lab *lab, const struct fit_question *first, json_t *job, struct fit *fit) {
+    struct lab other = *lab;
+    other.plan.architecture = 0;
+    other.plan.wants_report = other.plan.wants_names = false;
+    const struct card_model *model;
+    for (int i = 0; i < MOST_OTHER_CARDS && !is_interrupted() && (model = next_card_to_try(&fit->list)); i++) {
+        complain("what the job takes may depend on the kind of card, so it runs again as on the %s", model->name);
+        struct fit_question question = *first;
+        question.card = (struct card_choice){first->card.count, model->capacity, model->context, model};
+        question.on_card = first->on_card || has_doubt(fit, "sizes_itself") ? model->capacity : 0;
+        struct sizing sizing = size_by(&other, &question, job, true);
+        add_card_trial(&fit->list, model, has_run(&sizing) ? &sizing.fit.list : NULL);
+        free_sizing(&sizing);
+    }
+    lab->trials = other.trials;
+}
+
+void free_sizing(struct sizing *sizing) {
+    json_decref(sizing->job);
+    free_fit(&sizing->fit);
+    drop_trial(sizing->trial);
+    free(sizing->varied);
+}

@@ -1,0 +1,27 @@
+/* The trials that size one job: where there is room, on the card itself if that matters, and on other kinds of card. */
+#ifndef VRAMTRACE_FIX_SIZING_H
+#define VRAMTRACE_FIX_SIZING_H
+
+#include "fix/lab.h"
+#include "trial/fit.h"
+
+struct sizing {
+    json_t *job; /* NULL for the plan's own command */
+    struct trial *trial;
+    struct fit fit;
+    char *varied;                /* the setting, as the job spells it; NULL without one */
+    uint64_t largest;            /* zero if no value fits */
+    uint64_t smallest_too_large; /* zero if none was */
+};
+
+struct sizing size_once(struct lab *, struct fit_question *, json_t *job);
+
+/* Whether its trial got far enough to say anything. */
+bool has_run(const struct sizing *);
+
+/* Runs the job as on a few of the cards that the fit's own trial does not speak for, and adds them to its list. */
+void try_other_cards(struct lab *, const struct fit_question *, json_t *job, struct fit *);
+
+void free_sizing(struct sizing *);
+
+#endif

@@ -1,0 +1,59 @@
+/* Notes when the job first reaches each of the lines that a change could break. A tracer in Python would keep every
+ * frame's variables alive. */
+#include "sim/common/calls.h"
+#include "sim/probe/probe.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <string.h>
+
+#define PYTHON(result, name, ...) ((result(*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #name))
+
+/* Python's lock guards these. */
+static struct line {
+    char *path; /* NULL once it is reached */
+    int number;
+} lines[MOST_WATCHED_LINES];
+static unsigned count, unreached;
+static int (*line_of)(void *frame);
+
+static bool runs_in(void *frame, const char *path) {
+    void *(*get)(void *, const char *) = PYTHON(void *, PyObject_GetAttrString, void *, const char *);
+    void (*release)(void *) = PYTHON(void, Py_DecRef, void *);
+    void *code = get(frame, "f_code"), *name = get(code, "co_filename");
+    const char *text = PYTHON(const char *, PyUnicode_AsUTF8, void *)(name);
+    char real[PATH_MAX];
+    bool is_same = text && realpath(text, real) && strcmp(real, path) == 0;
+    if (!text) PYTHON(void, PyErr_Clear, void)();
+    release(name);
+    release(code);
+    return is_same;
+}
+
+static int on_event(UNUSED void *data, void *frame, int event, UNUSED void *argument) {
+    enum { LINE_EVENT = 2 };
+    int number = event == LINE_EVENT ? line_of(frame) : 0;
+    for (unsigned at = 0; number && at < count; at++) {
+        if (lines[at].number != number || !lines[at].path || !runs_in(frame, lines[at].path)) continue;
+        free(lines[at].path);
+        lines[at].path = NULL;
+        unreached--;
+        probe_note("line reached", at);
+    }
+    if (!unreached) PYTHON(void, PyEval_SetTrace, void *, void *)(NULL, NULL);
+    return 0;
+}
+
+EXPORT void vramtrace_probe_add_line(const char *path, int number);
+void vramtrace_probe_add_line(const char *path, int number) {
+    if (count == MOST_WATCHED_LINES) return;
+    lines[count++] = (struct line){strdup(path), number};
+    unreached++;
+}
+
+/* In the calling thread. */
+EXPORT void vramtrace_probe_watch_lines(void);
+void vramtrace_probe_watch_lines(void) {
+    line_of = PYTHON(int, PyFrame_GetLineNumber, void *);
+    if (unreached) PYTHON(void, PyEval_SetTrace, __typeof__(on_event) *, void *)(on_event, NULL);
+}

@@ -1,0 +1,114 @@
+"""What fix's editor does with no trial: its diffs, what it takes for a library, and what an edit could break."""
+
+import ast
+import importlib
+import subprocess
+import sys
+
+import pytest
+from support.paths import ROOT
+
+
+@pytest.fixture(scope="module")
+def editor():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "src/fix/editor")
+        patch.setattr(sys, "dont_write_bytecode", True)
+        yield importlib.import_module
+
+
+SECRETS = {
+    "string": b'x = "hunter2"\n',
+    "comment": b"x = 1  # hunter2\n",
+    "number": b"x = 20240229\n",
+    "long string": b'x = """\nhunter2\n"""\n',
+    "f-string": b'x = f"{y}hunter2"\n',
+}
+PLAIN = b"a = 1\n" * 3
+
+
+@pytest.mark.parametrize("secret", SECRETS.values(), ids=SECRETS)
+@pytest.mark.parametrize(("old", "new"), [(b"b = 1\n", b"b = 2\n"), (b"", b"b = 2\n"), (b"b = 1\n", b"")])
+@pytest.mark.parametrize("layout", ["S*P", "P*S", "PS*SP", "*S", "S*", "P*S*P", "PSa*P", "P*aSa*P"])
+def test_a_diff_shows_no_unchanged_secret_and_applies_exactly(editor, tmp_path, secret, old, new, layout):
+    def text(change):
+        return b"".join({"S": secret, "P": PLAIN, "a": b"a = 1\n", "*": change}[part] for part in layout)
+
+    (file := tmp_path / "job.py").write_bytes(text(old))
+    diff = editor("diff").unified_diff({str(file): text(new)}, str(tmp_path))
+    assert b"hunter2" not in diff and b"2024" not in diff
+    said = subprocess.run(["patch", "-p1", "--batch"], input=diff, cwd=tmp_path, capture_output=True, check=True).stdout
+    assert (file.read_bytes(), said) == (text(new), b"patching file job.py\n")
+
+
+def test_plain_code_is_context_and_settings_are_not(editor, tmp_path):
+    def diff(name, text):
+        (tmp_path / name).write_bytes(text % 8)
+        return editor("diff").unified_diff({str(tmp_path / name): text % 4}, str(tmp_path))
+
+    assert b'\n to("cuda")\n-b = 8\n+b = 4\n run(b)\n' in diff("job.py", b'to("cuda")\nb = %d\nrun(b)\n')
+    assert b"hunter" not in diff("job.yaml", b"login: hunter\nbatch: %d\nother: hunter\n")
+
+
+def test_a_library_is_known_wherever_it_is_installed(editor, tmp_path):
+    files = {
+        "deps/zoo-1.dist-info/RECORD": "zoo/model.py,sha256=0,1\n",
+        "deps/old-1.egg-info/installed-files.txt": "../old/model.py\n",
+        "checkout/transformers/__init__.py": "",
+        "job/vllm/__init__.py": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+    installed = ["deps/zoo/model.py", "deps/old/model.py", "checkout/transformers/models/llama.py"]
+    own = ["deps/mine.py", "job/zoo/model.py", "job/vllm/engine.py"]
+    is_installed = editor("libraries").is_installed
+    assert [name for name in installed + own if is_installed(str(tmp_path / name), str(tmp_path / "job"))] == installed
+
+
+FLOWS = {
+    "moved": """
+for part in kept:
+    score = part @ query  # breaks
+    print(part.shape, part.mean().item())
+whole = torch.cat(kept)
+torch.save(whole, path)
+model(whole)  # breaks
+total += kept[0]  # breaks
+def nearest(rows, query):
+    return torch.cdist(rows, query)  # breaks
+nearest(whole[:5], 1)
+torch.cat([kept[0], other])  # breaks
+whole = load()
+model(whole)
+model(kept[-1].cuda()), len(kept), torch.stack(kept).cpu().numpy()
+""",
+    "detached": """
+plot(sum(kept) / len(kept))
+def penalty():
+    return torch.stack(kept).mean()
+if late:
+    loss = base + penalty()
+    loss.backward()  # breaks
+    torch.autograd.grad(kept[0], weights)  # breaks
+loss = base + kept[0].item()
+loss.backward()
+""",
+}
+
+
+@pytest.mark.parametrize("change", FLOWS)
+def test_the_lines_that_a_change_could_break(editor, change):
+    source = editor("source").Source("job.py", FLOWS[change].encode())
+    job = editor("job").Job.__new__(editor("job").Job)
+    job.sources = [source]
+    flow = editor("flow")
+    find = flow.broken_by_moving if change == "moved" else flow.broken_by_detaching
+    found = {node.lineno for _, node in find(job, flow.reads_of_holder(job, {"name": "kept[*]"}))}
+    assert found == {at for at, line in enumerate(FLOWS[change].split("\n"), 1) if "# breaks" in line}
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "gbk", "utf-8"])
+def test_positions_are_right_in_any_encoding(editor, encoding):
+    source = editor("source").Source("job.py", f"# coding: {encoding}\nf('éü', kept)\n".encode(encoding))
+    assert [source.code(each) for each in editor("source").nodes(source.tree, ast.Name)] == ["f", "kept"]
