@@ -1,6 +1,6 @@
 #include "state/driver_memory.h"
 
-enum { MAX_REMEMBERED_REMOVALS = 1 << 16 };
+enum { MOST_THREADS = 4096 };
 
 static bool is_segment(const struct allocation *allocation) {
     return allocation->account == ACCOUNT_SEGMENTS && allocation->id.space == KEY_ADDRESS;
@@ -80,18 +80,36 @@ static void map(struct driver_memory *memory, struct mapping mapping) {
     INSERT_RANGE(&memory->mappings, mapping);
 }
 
+const struct removals *last_removals(const struct driver_memory *memory, uint64_t thread) {
+    struct removals *found;
+    HASH_FIND(hh, memory->removals, &thread, sizeof thread, found);
+    return found;
+}
+
 static void forget_removals(struct driver_memory *memory, uint64_t thread) {
-    size_t kept = 0;
-    FOR_EACH (removal, memory->removals)
-        if (removal->thread != thread && memory->removals.count < MAX_REMEMBERED_REMOVALS)
-            memory->removals.items[kept++] = *removal;
-    memory->removals.count = kept;
+    struct removals *removals = (struct removals *)last_removals(memory, thread);
+    if (!removals) return;
+    HASH_DEL(memory->removals, removals);
+    free(removals->list.items);
+    free(removals);
+}
+
+/* A trace does not say when a thread ends, so the one that has been quiet for longest makes way. */
+static void remember_removal(struct driver_memory *memory, uint64_t thread, struct removal removal) {
+    struct removals *removals = (struct removals *)last_removals(memory, thread);
+    if (!removals) {
+        if (HASH_COUNT(memory->removals) == MOST_THREADS) forget_removals(memory, memory->removals->thread);
+        removals = NEW(struct removals);
+        removals->thread = thread;
+        HASH_ADD(hh, memory->removals, thread, sizeof thread, removals);
+    }
+    PUSH(removals->list, removal);
 }
 
 static void unmap(struct driver_memory *memory, uint64_t address, uint64_t size, uint64_t thread) {
     set_asleep(&memory->lent, address, size, true);
     FOR_EACH_RANGE_IN (struct mapping, page, &memory->mappings, address, MAXIMUM(size, 1)) {
-        PUSH(memory->removals, (struct removal){thread, *page->backing, true, *page});
+        remember_removal(memory, thread, (struct removal){*page->backing, true, *page});
         page->backing->mappings--;
         drop_if_unused(memory, page->backing);
         remove_range(&memory->mappings, page);
@@ -102,14 +120,15 @@ static void release(struct driver_memory *memory, const struct free_record *reco
     if (record->space == KEY_ARRAY) unmap(memory, record->key, 0, thread);
     struct allocation *allocation = find(memory, record->space, record->key);
     if (!allocation || !allocation->references) return;
-    PUSH(memory->removals, (struct removal){.thread = thread, .allocation = *allocation});
+    remember_removal(memory, thread, (struct removal){.allocation = *allocation});
     allocation->references--;
     drop_if_unused(memory, allocation);
 }
 
 static void undo(struct driver_memory *memory, uint64_t thread) {
-    FOR_EACH (removal, memory->removals) {
-        if (removal->thread != thread) continue;
+    const struct removals *removals = last_removals(memory, thread);
+    if (!removals) return;
+    FOR_EACH (removal, removals->list) {
         struct allocation *allocation = find(memory, removal->allocation.id.space, removal->allocation.id.key);
         removal->mapping.backing = allocation ? allocation : add(memory, &removal->allocation);
         if (removal->was_mapping)
@@ -256,7 +275,8 @@ void driver_memory_clear(struct driver_memory *memory) {
     HASH_FREE_ALL(memory->allocations);
     clear_ranges(&memory->mappings);
     clear_ranges(&memory->segments);
-    memory->pools.count = memory->removals.count = 0;
+    memory->pools.count = 0;
+    while (memory->removals) forget_removals(memory, memory->removals->thread);
     memset(memory->devices, 0, sizeof memory->devices);
     clear_ranges(&memory->lent.ranges);
     memory->lent = (struct lent_memory){0};
@@ -265,5 +285,4 @@ void driver_memory_clear(struct driver_memory *memory) {
 void driver_memory_free(struct driver_memory *memory) {
     driver_memory_clear(memory);
     free(memory->pools.items);
-    free(memory->removals.items);
 }

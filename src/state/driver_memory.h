@@ -48,12 +48,17 @@ struct pool_state {
     uint32_t device;
 };
 
-/* What a thread's last free or unmap took away, in case the next record undoes it. */
 struct removal {
-    uint64_t thread;
     struct allocation allocation;
     bool was_mapping;
     struct mapping mapping;
+};
+
+/* What a thread's last free or unmap took away, in case its next record undoes it. */
+struct removals {
+    uint64_t thread;
+    ARRAY(struct removal) list;
+    UT_hash_handle hh;
 };
 
 typedef void allocation_listener(void *listener, const struct allocation *, bool added);
@@ -63,7 +68,7 @@ struct driver_memory {
     struct range_map mappings;
     struct range_map segments; /* leads from an address to its allocation */
     ARRAY(struct pool_state) pools;
-    ARRAY(struct removal) removals;
+    struct removals *removals; /* the oldest first */
     struct lent_memory lent;
     struct device_memory devices[TRACE_MAX_DEVICES];
     unsigned open_pools[TRACE_MAX_DEVICES]; /* private ones, which PyTorch is allocating to */
@@ -74,6 +79,9 @@ struct driver_memory {
 
 /* Ignores records of other layers. */
 void driver_memory_apply(struct driver_memory *, const struct record *, uint64_t thread);
+
+/* NULL if the thread has none. */
+const struct removals *last_removals(const struct driver_memory *, uint64_t thread);
 
 /* For a block that names its stream. */
 void set_origin(struct driver_memory *, uint64_t address, uint64_t size, struct origin);

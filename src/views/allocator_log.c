@@ -86,9 +86,10 @@ static void add_page(struct log_reader *reader, enum log_action action, const st
 }
 
 static void add_removed_pages(struct log_reader *reader, enum log_action action) {
-    FOR_EACH (removal, reader->memory.removals)
-        if (removal->thread == reader->trace.thread && removal->was_mapping)
-            add_page(reader, action, &removal->allocation, removal->mapping);
+    const struct removals *removals = last_removals(&reader->memory, reader->trace.thread);
+    if (!removals) return;
+    FOR_EACH (removal, removals->list)
+        if (removal->was_mapping) add_page(reader, action, &removal->allocation, removal->mapping);
 }
 
 static void on_map(struct log_reader *reader, const struct map_record *map) {
