@@ -129,6 +129,19 @@ static const struct piece *choose_summary(const struct trace_contents *contents,
     return chosen;
 }
 
+/* As after a crash of the machine, or a copy that set the file's size first. Packs have checksums instead. */
+static bool has_zeroed_tail(const struct trace_contents *contents) {
+    struct trace_reach reach = contents->header.reach;
+    const struct piece *piece = reach.offset ? piece_from(&contents->pieces, reach.chunk) : NULL;
+    if (!piece || piece->header.kind != SLOT_CHUNK || reach.offset >= TRACE_SLOT) return false;
+    uint8_t byte;
+    struct slot_header now; /* the compactor may have taken the slot since */
+    uint64_t slot = piece->parts->slot;
+    return pread(contents->fd, &byte, 1, slot_start(slot) + (off_t)reach.offset) == 1 && !byte &&
+           read_slot_header(contents->fd, slot_offset(&contents->pieces, slot), &now) && now.kind == SLOT_CHUNK &&
+           now.first == reach.chunk;
+}
+
 static void plan_whole_reading(struct trace_contents *contents, enum extent extent) {
     const struct pieces *pieces = &contents->pieces;
     const struct piece *definitions = longest_of(pieces, SLOT_DEFINITIONS);
@@ -140,12 +153,15 @@ static void plan_whole_reading(struct trace_contents *contents, enum extent exte
     }
     uint64_t reached = add_events(contents, summary ? summary->header.first : 0, UINT64_MAX);
     uint64_t written = MAXIMUM(contents->header.chunk_count, 1);
+    if (contents->header.reach.offset) RAISE(written, contents->header.reach.chunk + 1);
     FOR_EACH (piece, pieces->list)
         if (holds_events(piece)) RAISE(written, piece->header.end + (piece->header.next != 0));
     /* The appendix numbers its strings from the last of the trace's. */
     const struct piece *appendix = longest_of(pieces, SLOT_APPENDIX);
     if (reached < written || (contents->header.chunk_count && reached != contents->header.chunk_count))
         contents->ending = "a part of the trace is missing";
+    else if (has_zeroed_tail(contents))
+        contents->ending = "the trace is cut off, and holds only zeros";
     else if (appendix)
         add_passage(contents, appendix, appendix->header.raw_size);
     FOR_EACH (part, pieces->parts)

@@ -89,7 +89,11 @@ struct trace_header {
     uint64_t has_read_neighbours; /* set by the watcher, once it has their commands */
     char notice[160];             /* from the compactor, for the recorder to print once */
     uint64_t spool;               /* the id of the memory in spool.h, plus one */
-    char reserved[16];
+    /* A byte that is not zero, as of the last failure or the exit. Zeros end a chunk, so only this shows a lost tail.
+     */
+    struct trace_reach {
+        uint64_t chunk, offset; /* in its slot; zero if unknown */
+    } reach;
 };
 
 enum snapshot_flags {

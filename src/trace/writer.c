@@ -89,6 +89,18 @@ void trace_writer_flush(struct trace_writer *writer) {
         writer->spool->written = writer->used;
 }
 
+void trace_writer_settle(struct trace_writer *writer) {
+    trace_writer_flush(writer);
+    uint8_t tail[MAX_ROW];
+    size_t count = writer->used < sizeof tail ? writer->used : sizeof tail, start = writer->used - count;
+    if (writer->error || !check_descriptor(writer) || !holds_trace(writer->fd) ||
+        pread(writer->fd, tail, count, slot_start(writer->slot) + (off_t)start) != (ssize_t)count)
+        return;
+    while (count && !tail[count - 1]) count--;
+    struct trace_reach reach = {writer->chunks - 1, start + count - 1};
+    if (count) write_fully(writer->fd, &reach, sizeof reach, offsetof(struct trace_header, reach));
+}
+
 /* Passing the limit would raise SIGXFSZ in the job. */
 static bool is_within_size_limit(uint64_t slot) {
     struct rlimit limit;
@@ -169,6 +181,7 @@ void trace_write_fields(struct trace_writer *writer, enum record_type type, cons
     uint8_t *record = writer->mapping ? writer->mapping + writer->used : buffer;
     const uint8_t *end = put_record(record, &type, fields, size);
     publish(writer, record, type, end);
+    if (type == RECORD_FAILURE) trace_writer_settle(writer);
 }
 
 void trace_write_string(struct trace_writer *writer, const char *text, size_t length) {

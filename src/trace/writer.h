@@ -44,6 +44,9 @@ void trace_write_string(struct trace_writer *, const char *text, size_t length);
 /* Writes what waits in the spool. */
 void trace_writer_flush(struct trace_writer *);
 
+/* That too, and tells readers how far the records reach by now. */
+void trace_writer_settle(struct trace_writer *);
+
 /* Lets go of the file and leaves it as it is. */
 void trace_writer_close(struct trace_writer *);
 

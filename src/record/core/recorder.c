@@ -190,8 +190,8 @@ HOT bool append_words(uint64_t first, uint64_t second, uint64_t third, uint64_t 
 }
 
 void flush_trace(void) {
-    if (!writer->spool || !trace_lock()) return;
-    trace_writer_flush(writer);
+    if (!trace_lock()) return;
+    trace_writer_settle(writer);
     trace_unlock();
 }
 
@@ -277,7 +277,7 @@ const char *own_trace_path(void) { return owner && owner == getpid() ? writer->p
 void stop_recording(void) {
     lock();
     recorder_state = RECORDER_OFF;
-    trace_writer_flush(writer);
+    trace_writer_settle(writer);
     trace_writer_close(writer);
     owner = 0;
     unlock();
