@@ -15,8 +15,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* How far apart a sender may reach us and the witness. */
-enum { WINDOW_MS = 200 };
+/* How far apart a sender may reach us and the witness. One that goes through the processes in turn may be slow, and is
+ * worth waiting for where the job would notice a second signal. */
+enum { WINDOW_MS = 200, WIDE_WINDOW_MS = 900 };
 
 struct relay {
     struct job *job;
@@ -24,10 +25,11 @@ struct relay {
     _Atomic uint64_t *witnessed_at; /* by signal; shared with the witness */
     ARRAY(struct held_signal {
         siginfo_t info;
-        uint64_t time;
+        uint64_t time, due;
     })
     held;
-    int stop_signal; /* that was sent to us since the last SIGCONT */
+    uint64_t matched_at[NSIG]; /* the last of witnessed_at that has stood for a signal of ours */
+    int stop_signal;           /* that was sent to us since the last SIGCONT */
     bool is_job_stopped;
 };
 
@@ -80,6 +82,18 @@ static void start_witness(struct relay *relay) {
 
 static bool is_stop_signal(int number) { return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU; }
 
+static bool is_in_mask(pid_t pid, const char *key, int number) {
+    char status[16384];
+    read_process_file(pid, "status", status, sizeof status);
+    const char *mask = strstr(status, key);
+    return mask && strtoull(mask + strlen(key), NULL, 16) >> (number - 1) & 1;
+}
+
+static bool would_notice_twice(pid_t job, int number) {
+    if (is_stop_signal(number) || number == SIGCONT || number == SIGWINCH) return false;
+    return is_in_mask(job, "\nSigCgt:", number) || is_in_mask(job, "\nSigBlk:", number);
+}
+
 static void hold(struct relay *relay, const siginfo_t *info) {
     int error;
     if (is_word_from_recorder(info, &error)) {
@@ -90,32 +104,54 @@ static void hold(struct relay *relay, const siginfo_t *info) {
     if (is_stop_signal(info->si_signo)) relay->stop_signal = info->si_signo;
     if (info->si_signo == SIGCONT) relay->stop_signal = 0;
     if (info->si_signo != SIGCHLD && info->si_pid != relay->job->pid)
-        PUSH(relay->held, (struct held_signal){*info, steady_clock_ms()});
+        PUSH(relay->held, (struct held_signal){*info, steady_clock_ms(), steady_clock_ms() + WINDOW_MS});
 }
 
-static bool is_pending_for(pid_t pid, int number) {
-    static const char key[] = "\nShdPnd:";
-    char status[16384];
-    read_process_file(pid, "status", status, sizeof status);
-    const char *mask = strstr(status, key);
-    return mask && strtoull(mask + strlen(key), NULL, 16) >> (number - 1) & 1;
-}
-
-/* On a busy machine the witness may not have run since the signal came. */
-static bool was_witnessed(const struct relay *relay, const struct held_signal *held) {
+/* On a busy machine the witness may not have run since the signal came. What it saw further off stands for one signal
+ * only, and not for this one if another came nearer. */
+static bool was_witnessed(struct relay *relay, const struct held_signal *held, bool is_first_look) {
     int number = held->info.si_signo;
-    return is_pending_for(relay->witness, number) || relay->witnessed_at[number] + WINDOW_MS >= held->time;
+    if (is_in_mask(relay->witness, "\nShdPnd:", number)) return true;
+    uint64_t seen_at = relay->witnessed_at[number];
+    bool is_match = seen_at + WIDE_WINDOW_MS >= held->time && seen_at != relay->matched_at[number];
+    FOR_EACH (other, relay->held)
+        is_match &= other->info.si_signo != number || other->time + WINDOW_MS < seen_at || seen_at < held->time;
+    is_match |= is_first_look && seen_at + WINDOW_MS >= held->time;
+    if (is_match) relay->matched_at[number] = seen_at;
+    return is_match;
 }
 
-static void pass_on(const struct relay *relay, const struct held_signal *held) {
+static void pass_on(struct relay *relay, struct held_signal *held) {
     int number = held->info.si_signo;
-    bool job_has_it =
-        relay->witness > 0 ? was_witnessed(relay, held) : held->info.si_code == SI_KERNEL && number != SIGHUP;
+    bool is_first_look = held->due < held->time + WIDE_WINDOW_MS;
+    bool job_has_it = relay->witness > 0 ? was_witnessed(relay, held, is_first_look)
+                                         : held->info.si_code == SI_KERNEL && number != SIGHUP;
     if (job_has_it || (is_stop_signal(number) && !relay->stop_signal)) return;
+    if (is_first_look && would_notice_twice(relay->job->pid, number)) {
+        held->due = held->time + WIDE_WINDOW_MS;
+        PUSH(relay->held, *held);
+        return;
+    }
     if (held->info.si_code == SI_QUEUE)
         sigqueue(relay->job->pid, number, held->info.si_value);
     else
         kill(relay->job->pid, number);
+}
+
+/* Returns when the next is due, if any is left. */
+static uint64_t pass_on_those_due(struct relay *relay) {
+    uint64_t next = steady_clock_ms() + WIDE_WINDOW_MS;
+    for (size_t i = 0; i < relay->held.count;) {
+        struct held_signal held = relay->held.items[i];
+        if (held.due > steady_clock_ms()) {
+            next = MINIMUM(next, held.due);
+            i++;
+            continue;
+        }
+        memmove(&relay->held.items[i], &relay->held.items[i + 1], (--relay->held.count - i) * sizeof held);
+        pass_on(relay, &held);
+    }
+    return next;
 }
 
 /* A shell waits for us, not for the job, to stop. */
@@ -153,13 +189,9 @@ void relay_signals(struct job *job) {
     siginfo_t info;
     while (!has_job_ended(&relay)) {
         if (relay.stop_signal && relay.is_job_stopped) stop_with_job(&relay);
-        uint64_t wait_ms = relay.held.count ? excess(relay.held.items[0].time + WINDOW_MS, steady_clock_ms()) : 0;
-        struct timespec patience = {.tv_nsec = (long)wait_ms * 1000000};
+        uint64_t due = pass_on_those_due(&relay);
+        struct timespec patience = {.tv_nsec = (long)excess(due, steady_clock_ms()) * 1000000};
         if (sigtimedwait(&all, &info, relay.held.count ? &patience : NULL) > 0) hold(&relay, &info);
-        while (relay.held.count && relay.held.items[0].time + WINDOW_MS <= steady_clock_ms()) {
-            pass_on(&relay, relay.held.items);
-            memmove(relay.held.items, relay.held.items + 1, --relay.held.count * sizeof *relay.held.items);
-        }
     }
     while (sigtimedwait(&all, &info, &(struct timespec){0}) > 0) hold(&relay, &info);
     if (relay.witness > 0 && kill(relay.witness, SIGKILL) == 0) waitpid(relay.witness, NULL, 0);

@@ -65,6 +65,29 @@ def test_each_signal_arrives_once(tmp_path, sender, leaves_group):
     assert run.returncode == 0
 
 
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_signal_arrives_once_from_a_slow_sender(tmp_path, order):
+    with start(*RUN, sys.executable, "-c", COUNTER, cwd=tmp_path, start_new_session=True) as run:
+        run.stdout.readline()
+        settle(run)
+        for pid in order([run.pid, *descendants(run.pid)]):
+            os.kill(pid, signal.SIGTERM)
+            time.sleep(0.2)
+        time.sleep(1)
+        assert run.communicate("\n")[0].split() == ["15"]
+
+
+def test_signals_to_the_group_and_to_run_alone_are_told_apart(tmp_path):
+    with start(*RUN, sys.executable, "-c", COUNTER, cwd=tmp_path, start_new_session=True) as run:
+        run.stdout.readline()
+        settle(run)
+        for send in os.kill, os.killpg, os.killpg, os.kill:
+            send(run.pid, signal.SIGRTMIN)
+            time.sleep(0.6)
+        time.sleep(1)
+        assert len(run.communicate("\n")[0].split()) == 4
+
+
 def test_a_signal_arrives_once_when_the_witness_gets_no_time_to_run(tmp_path):
     with start(*RUN, sys.executable, "-c", COUNTER, cwd=tmp_path, start_new_session=True) as run:
         job = int(run.stdout.readline())
