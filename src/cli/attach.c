@@ -141,6 +141,7 @@ static int attach(int argc, char **argv) {
         if (made && rmdir(folder) == 0 && chosen == launch.default_folder) rmdir(DEFAULT_TRACE_ROOT);
         return 1;
     }
+    if (chosen == launch.default_folder) keep_out_of_git(folder);
     complain("recording %zu process%s; Ctrl-C stops that and prints the report, and the job runs on",
              attached.traces.count, attached.traces.count == 1 ? "" : "es");
     await_end(&attached, &interruptions);

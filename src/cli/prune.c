@@ -74,6 +74,60 @@ static int newest_first(const void *a, const void *b) {
     return COMPARE(((const struct old_run *)b)->start_time, ((const struct old_run *)a)->start_time);
 }
 
+struct paths {
+    ARRAY(char *) list;
+};
+
+static void free_paths(struct paths *paths) {
+    FOR_EACH (path, paths->list) free(*path);
+    free(paths->list.items);
+}
+
+/* Adds where the links in a folder and below it lead. The nearest come first, as a data set may lie there too. */
+static void find_links(struct paths *targets, const char *top) {
+    enum { MOST_ENTRIES = 200000 };
+    struct paths folders = {0};
+    PUSH(folders.list, format_text("%s", top));
+    for (size_t next = 0, entries = 0; next < folders.list.count && entries < MOST_ENTRIES; next++) {
+        DIR *folder = opendir(folders.list.items[next]);
+        for (const struct dirent *entry; folder && (entry = readdir(folder)); entries++) {
+            if (entry->d_type == DT_REG || equals_any(entry->d_name, TEXTS(".", "..", ".git"))) continue;
+            char *path = format_text("%s/%s", folders.list.items[next], entry->d_name), *target;
+            struct stat status = {0};
+            lstat(path, &status);
+            if (S_ISLNK(status.st_mode) && (target = realpath(path, NULL))) PUSH(targets->list, target);
+            if (S_ISDIR(status.st_mode))
+                PUSH(folders.list, path);
+            else
+                free(path);
+        }
+        if (folder) closedir(folder);
+    }
+    free_paths(&folders);
+}
+
+static bool is_linked_to(const struct old_run *run, const struct paths *targets) {
+    char *folder = realpath(run->folder, NULL);
+    bool is_linked = !folder;
+    FOR_EACH (target, targets->list)
+        is_linked = is_linked || (starts_with(*target, folder) && strchr("/", (*target)[strlen(folder)]));
+    free(folder);
+    return is_linked;
+}
+
+/* Beside the root as it is named, even if that is itself a link to another disk. */
+static struct paths find_link_targets(const char *root) {
+    struct paths targets = {0};
+    char *copy = format_text("%s", root);
+    for (size_t length = strlen(copy); length > 1 && copy[length - 1] == '/';) copy[--length] = '\0';
+    char *parent = format_text("%.*s.", (int)(basename(copy) - copy), copy);
+    find_links(&targets, root);
+    find_links(&targets, parent);
+    free(parent);
+    free(copy);
+    return targets;
+}
+
 static void prune_folder(const char *root, uint64_t limit) {
     ARRAY(struct old_run) runs = {0};
     DIR *folder = opendir(root);
@@ -87,15 +141,19 @@ static void prune_folder(const char *root, uint64_t limit) {
     }
     closedir(folder);
     SORT(runs, newest_first);
-    uint64_t kept = 0;
+    uint64_t all = 0, kept = 0;
+    FOR_EACH (run, runs) all += run->bytes;
+    struct paths targets = all > limit ? find_link_targets(root) : (struct paths){0};
     FOR_EACH (run, runs) {
-        kept += run->bytes;
-        if (kept > limit && run != runs.items) { /* the newest may be the one that started us */
+        bool is_users = is_linked_to(run, &targets);
+        kept += is_users ? 0 : run->bytes;
+        if (!is_users && kept > limit && run != runs.items) { /* the newest may be the one that started us */
             FOR_EACH (path, run->files) unlink(*path);
             rmdir(run->folder);
         }
         free_old_run(run);
     }
+    free_paths(&targets);
     free(runs.items);
 }
 
@@ -111,4 +169,5 @@ static int prune(int argc, char **argv) {
 
 const struct command prune_command = {
     "prune", prune, "[--keep SIZE] [DIR]", "Remove the oldest runs that ended well from ./" DEFAULT_TRACE_ROOT,
-    "  --keep SIZE   how much of them to keep (default: 1G). The newest, and all that failed, always stay\n"};
+    "  --keep SIZE   how much of them to keep (default: 1G). The newest, all that failed and\n"
+    "                all that a link points to always stay\n"};

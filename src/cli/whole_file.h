@@ -11,6 +11,7 @@ struct whole_file {
     FILE *file;
     char *path;
     char *draft; /* NULL for stdout, a pipe or a device, which is written in place */
+    enum output_kind kind;
 };
 
 /* "-" is stdout. Each returns the reason for failure as a new string, or NULL. */

@@ -14,6 +14,5 @@ void render_folded(FILE *, const struct allocator_log *, unsigned device);
 
 /* By the start of a file, which is followed by a zero. */
 bool is_our_memory_viz(const char *start, size_t size);
-bool is_our_folded(const char *start, size_t size);
 
 #endif

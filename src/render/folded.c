@@ -63,12 +63,3 @@ void render_folded(FILE *file, const struct allocator_log *log, unsigned device)
     free(lines.items);
     free(bytes_of_stack);
 }
-
-/* The first line is enough: other tools' frames do not all end in a bracket, with a line or a library in it. */
-bool is_our_folded(const char *start, size_t size) {
-    const char *end = memchr(start, '\n', size), *count = end ? memrchr(start, ' ', (size_t)(end - start)) : NULL;
-    if (!count || count + 1 == end || count + 1 + strspn(count + 1, "0123456789") != end) return false;
-    for (const char *at = start + 1; at <= count; at++)
-        if ((*at == ';' || at == count) && at[-1] != ')' && at[-1] != ']') return false;
-    return count > start;
-}

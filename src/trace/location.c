@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -95,6 +96,15 @@ int make_folders(const char *path) {
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) return 0;
     errno = reason;
     return -1;
+}
+
+void keep_out_of_git(const char *default_folder) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s.gitignore", (int)(basename(default_folder) - default_folder), default_folder);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0) return;
+    if (write(fd, "*\n", 2) != 2) unlink(path);
+    close(fd);
 }
 
 bool trace_path(char path[PATH_MAX], const char *folder, pid_t pid, unsigned number) {

@@ -42,6 +42,9 @@ bool absolute_path(const char *path, char absolute[PATH_MAX]);
 /* Like mkdir -p. Returns 1 if it made the folder, 0 if that existed, and -1 with errno set. */
 int make_folders(const char *path);
 
+/* Leaves a .gitignore in the folder that holds this default one, unless there is one. */
+void keep_out_of_git(const char *default_folder);
+
 /* Replaces what does not belong in a file's name. */
 void make_plain_name(char *name);
 

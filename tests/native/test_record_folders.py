@@ -52,7 +52,7 @@ def test_pruning_removes_only_old_runs_that_ended_well(tmp_path):
         run_named(tmp_path, name, "healthy 0")
     (root / "job-annotated/notes.txt").touch()
     everything = set(os.listdir(root))
-    assert len(everything) == 6
+    assert len(everything - {".gitignore"}) == 6
 
     execute(VRAMTRACE, "prune", cwd=tmp_path, check=True)
     assert set(os.listdir(root)) == everything

@@ -51,6 +51,23 @@ def test_no_copy_is_made_where_it_would_harm(record, hazard, reason):
     assert "no_names" in whole["note_kinds"] and reason in said(whole)
 
 
+NEARLY_FULL = """
+mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory
+echo 8400000000 | tee memory.max >memory/memory.limit_in_bytes
+echo 8300000000 | tee memory.current >memory/memory.usage_in_bytes
+printf 'inactive_file %s\\ntotal_inactive_file %s\\n' $0 $0 | tee memory.stat >memory/memory.stat
+cd "$OLDPWD" && exec "$@"
+"""
+
+
+@pytest.mark.parametrize("page_cache", [100 * MIB, 4000 * MIB])
+def test_a_copy_needs_room_in_the_cgroup(tmp_path, torch_python, page_cache):
+    confined = ["unshare", "--map-root-user", "--mount", "sh", "-c", NEARLY_FULL, page_cache]
+    recording = Recording(tmp_path, *confined, torch_python, JOBS / "hard_to_name.py", "survives")
+    is_short = page_cache < 500 * MIB
+    assert (int(recording.job.stdout) == 0, "more host RAM" in said(recording.report())) == (is_short, is_short)
+
+
 def test_a_large_heap_is_not_copied_page_by_page(record):
     recording = record("registered unregistered large_heap survives")
     assert 0 < int(recording.job.stdout) < 256 * MIB

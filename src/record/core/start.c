@@ -83,6 +83,7 @@ static int begin_trace(const char *folder, struct trace_header *header) {
         header->default_folder = mark_of_folder(folder);
     int error = open_trace_file(folder, header, settings()->writes);
     if (error) return error;
+    if (header->default_folder) keep_out_of_git(folder);
     stack_mode = settings()->stacks;
     describe_process(header->launch);
     return 0;
