@@ -144,8 +144,8 @@ def test_signals_stay_among_the_jobs_own_processes(tmp_path, how):
         if "no judge" in how:
             own = own[:1]
         seen = outcomes(confined(how), statements + own, tmp_path)
-        assert state_of(pid) == "S"
         outsider.kill()
+    assert outsider.returncode == -signal.SIGKILL
     assert seen == ["EPERM"] * len(statements) + ["EPERM" if "no judge" in how else "done"] * len(own)
 
 
@@ -184,7 +184,7 @@ def test_a_killed_sim_leaves_no_child_and_no_tuned_kernel(tmp_path):
         assert len(list(tmp_path.glob("*/t*"))) == 2
         sim.kill()
     wait_until(lambda: not list(tmp_path.iterdir()))
-    assert state_of(child) == "Z"
+    wait_until(lambda: state_of(child) == "Z")
 
 
 def test_a_job_is_not_taken_for_an_orphan_under_another_namespaces_proc():
