@@ -49,7 +49,9 @@ static struct sizing size_on(struct lab *lab, struct fit_question question, json
 
 /* Trials are stopped at different steps, so memory that grows shows nothing. */
 static bool takes_the_same(const struct sizing *roomy, const struct sizing *other) {
-    if (!has_run(other) || other->fit.has_run_out) return false;
+    if (!roomy->fit.cards.count || !other->fit.cards.count || other->fit.has_run_out ||
+        has_run(roomy) != has_run(other))
+        return false;
     uint64_t a = roomy->fit.cards.items[0].device->peak_in_use, b = other->fit.cards.items[0].device->peak_in_use;
     return MAXIMUM(a, b) - MINIMUM(a, b) <= a / 50 ||
            (has_doubt(&roomy->fit, "still_growing") && has_doubt(&other->fit, "still_growing"));
@@ -61,7 +63,7 @@ static struct sizing check_self_sizing(struct lab *lab, struct fit_question *que
     uint64_t snug = need + need / 8 + 64 * MIB;
     uint64_t first = question->card.capacity ? question->card.capacity : MINIMUM(snug, CARD_FOR_SELF_SIZING);
     struct sizing on_card = size_on(lab, *question, roomy.job, first);
-    question->ignores_size = has_run(&roomy) && takes_the_same(&roomy, &on_card);
+    question->ignores_size = takes_the_same(&roomy, &on_card);
     if (!question->ignores_size && has_run(&on_card) && (!on_card.fit.has_run_out || need <= first)) {
         question->on_card = first;
         free_sizing(&roomy);

@@ -26,6 +26,9 @@ struct card_list list_cards(const struct card_finding *finding) {
         /* Each process on the card has a context, which costs more or less there than on the simulated one. */
         uint64_t need =
             excess(finding->need + finding->contexts * model->context, finding->contexts * finding->card.context);
+        /* PyTorch gives cuBLAS 32 MiB there in place of 8, in the forward and the backward thread. */
+        if (family_of(model->architecture) == 90 && family_of(finding->architecture) != 90)
+            need += finding->contexts * 48 * MIB;
         PUSH(list.all, (struct listed_card){model, speaks_for(finding, model), need, finding->workspace_margin, false});
     }
     return list;

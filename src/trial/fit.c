@@ -310,7 +310,7 @@ static void doubt_size(struct fit *fit, const struct run *run, const struct fit_
     const char *site = NULL;
     FOR_EACH (process, run->processes) {
         uint32_t stack = read_progress(*process).sizing_stack;
-        if (stack && !site) site = place_of(*process, stack)->site->name;
+        if (stack && !site && place_of(*process, stack)->python) site = place_of(*process, stack)->site->name;
     }
     char *asking = site ? format_text("The job asks at %s how much memory its card has", site)
                         : format_text("The job may ask how much memory its card has");

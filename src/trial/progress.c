@@ -130,6 +130,7 @@ bool seems_to_have_evaluation(const struct process *process) {
 
 static void on_question(struct progress *progress, const char *topic, uint32_t stack) {
     if (strcmp(topic, "size") == 0) keep_first(&progress->sizing_stack, stack);
+    progress->has_asked_size |= strcmp(topic, "size") == 0;
     if (strcmp(topic, "bfloat16") == 0) RAISE(progress->likeness, SAME_FAMILY);
     if (strcmp(topic, "kind") == 0) RAISE(progress->likeness, SAME_ARCHITECTURE);
     if (strcmp(topic, "name") == 0) RAISE(progress->likeness, SAME_CARD);
@@ -201,7 +202,7 @@ struct card_interest read_card_interest(const struct run *run) {
     struct card_interest interest = {run->engine ? SAME_ARCHITECTURE : ANY_CARD, false};
     FOR_EACH (process, run->processes) {
         struct progress progress = read_progress(*process);
-        bool asks_nvml = speaks_of(*process, TEXTS("nvidia-smi", "nvidia_smi", "nvml", "GPUtil", "gpustat", "nvitop"));
+        bool asks_nvml = speaks_of(*process, TEXTS("nvidia_smi", "nvml", "gpustat", "nvitop"));
         bool is_unseen = false;
         FOR_EACH_DEVICE (device, *process) is_unseen |= device->peak_in_use && !progress.is_probed;
         enum likeness likeness = asks_nvml   ? SAME_CARD
@@ -209,7 +210,7 @@ struct card_interest read_card_interest(const struct run *run) {
                                              : likeness_of_operators(*process);
         RAISE(interest.likeness, likeness);
         RAISE(interest.likeness, progress.likeness);
-        interest.may_size_itself |= progress.sizing_stack || is_unseen || asks_nvml;
+        interest.may_size_itself |= progress.has_asked_size || is_unseen || asks_nvml;
     }
     return interest;
 }

@@ -20,6 +20,7 @@ struct progress {
     uint32_t last_stack;      /* of the last block */
     uint32_t losing_stack;    /* an index was too large for the simulator to keep its values */
     uint32_t sizing_stack;    /* the job asked how much memory its card has */
+    bool has_asked_size;      /* perhaps with no stack */
     bool is_probed;           /* so its questions and the watched lines were seen */
     enum likeness likeness;
     uint64_t reached_lines; /* a bit for each that is watched */

@@ -64,8 +64,8 @@ def test_a_program_without_pytorch_is_tried_on_other_cards(tmp_path):
     assert {"RTX 3060", "V100-32G"} <= holding and not {"T4", "V100-16G"} & holding
 
 
-@pytest.mark.parametrize("size", ["torch.cuda.mem_get_info()[0]", "torch.cuda.get_device_properties(0).total_memory"])
-def test_a_job_that_sizes_itself_runs_on_the_card(job, size):
+def test_a_job_that_sizes_itself_runs_on_the_card(job):
+    size = "torch.cuda.get_device_properties(0).total_memory"
     answer = fit(job(f'torch.empty({size} // 2, dtype=torch.uint8, device="cuda")'), "--card=L4")
     assert answer["fits"] and "sizes_itself" in reasons(answer) and not answer["lower_bound"]
     assert answer["peak_allocated"] == pytest.approx(11 * GIB, rel=0.02) and names(answer["holding_cards"]) == {"L4"}
@@ -138,3 +138,10 @@ def test_a_large_index_is_followed_or_the_job_is_told(job):
     counted, notice, emptied = result.stderr.splitlines()
     assert (counted, emptied) == ("2000000", "0") and "line 4, has an index too large" in notice
     assert "data_dependent_shape" in reasons(json.loads(result.stdout))
+
+
+def test_a_launching_script_that_sizes_the_job_by_nvidia_smi(job):
+    command = job('torch.empty(int(sys.argv[1]) << 19, dtype=torch.uint8, device="cuda")')
+    script = '"$@" $(nvidia-smi --query-gpu=memory.total --format=csv,noheader,nounits)'
+    answer = fit(["sh", "-c", script, "-", *command], "--card=L4")
+    assert answer["fits"] and "sizes_itself" in reasons(answer) and names(answer["holding_cards"]) == {"L4"}

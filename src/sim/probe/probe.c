@@ -3,6 +3,7 @@
  * reads the notes. */
 #include "sim/probe/probe.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -12,6 +13,8 @@
 #include "sim/common/original.h"
 
 void vramtrace_note(const char *text, uint64_t value) __attribute__((weak, visibility("default")));
+void vramtrace_label_begin(const char *) __attribute__((weak, visibility("default")));
+void vramtrace_label_end(void) __attribute__((weak, visibility("default")));
 void vramtrace_watch_tensors(void (*)(const int64_t *, size_t, const char *))
     __attribute__((weak, visibility("default")));
 
@@ -19,6 +22,28 @@ static _Thread_local bool are_reads_true;
 
 void probe_note(const char *text, uint64_t value) {
     if (vramtrace_note) vramtrace_note(text, value);
+}
+
+/* The process may have no context yet, and so no trace. A label begins one. */
+EXPORT void vramtrace_probe_note_question(const char *text);
+void vramtrace_probe_note_question(const char *text) {
+    if (!vramtrace_label_begin) return;
+    vramtrace_label_begin("");
+    vramtrace_label_end();
+    probe_note(text, 0);
+}
+
+/* Whatever part of the job runs it may choose by the answer. Accelerate asks for count,name in every job, and only to
+ * see whether cards can reach each other. */
+__attribute__((constructor)) static void note_nvidia_smi(int count, char **words) {
+    if (strcmp(program_invocation_short_name, "nvidia-smi") != 0) return;
+    const char *query = NULL;
+    for (int i = 1; i < count; i++)
+        if (strncmp(words[i], "--query-gpu=", strlen("--query-gpu=")) == 0) query = strchr(words[i], '=') + 1;
+    if (query && strcmp(query, "count,name") == 0) return;
+    if (!query || strstr(query, "name") || strstr(query, "compute_cap")) vramtrace_probe_note_question("asked name");
+    if (!query || strstr(query, "memory.total") || strstr(query, "memory.free"))
+        vramtrace_probe_note_question("asked size");
 }
 
 static void look_at_shape(const int64_t *sizes, size_t dimensions, const char *allocator_class) {

@@ -41,9 +41,7 @@ def noting(topic: str, ask: Callable[..., Any]) -> Callable[..., Any]:
         callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe(1))}
         if "_lazy_init" not in callers:  # which only checks that PyTorch was built for the card
             subject = "bfloat16" if "is_bf16_supported" in callers else topic
-            process.vramtrace_label_begin(b"")  # which begins the trace, as the job may have no context yet
-            process.vramtrace_label_end()
-            process.vramtrace_note(f"asked {subject}".encode(), ctypes.c_uint64())
+            process.vramtrace_probe_note_question(f"asked {subject}".encode())
         return ask(*args)
 
     return wrapper
