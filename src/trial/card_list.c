@@ -21,7 +21,7 @@ static bool speaks_for(const struct card_finding *finding, const struct card_mod
 }
 
 struct card_list list_cards(const struct card_finding *finding) {
-    struct card_list list = {.too_small = finding->need > finding->card.capacity ? finding->card.capacity : 0};
+    struct card_list list = {0};
     FOR_EACH_MODEL (model) {
         /* Each process on the card has a context, which costs more or less there than on the simulated one. */
         uint64_t need =
