@@ -34,7 +34,7 @@ static struct {
     /* The numbers of censuses: the last of all, the last that is to have a copy, and how far that has got. */
     _Atomic uint64_t latest, requested, copied, being_searched, finished;
     /* Those of the last failure, and of the last whose names cannot be bettered. */
-    _Atomic uint64_t of_failure, named, tried_by_thread;
+    _Atomic uint64_t of_failure, named, partly_named, tried_by_thread;
     _Atomic uint64_t free_from; /* each copy moves this time on */
     _Atomic uint64_t thread, code;
     _Atomic pid_t task;
@@ -85,6 +85,7 @@ static struct census_record search_copy(struct copy *copy, uint64_t number) {
     }
     if (state != CENSUS_WHOLE || trace != trace_number) return (struct census_record){.state = state};
     struct census_record end = record_findings(&copy->exchange->findings);
+    if (end.state == CENSUS_CUT_SHORT) census.partly_named = number;
     if (end.state == CENSUS_WHOLE || (end.state == CENSUS_CUT_SHORT && has_had_all_it_can)) census.named = number;
     return end;
 }
@@ -147,8 +148,8 @@ static void search_in_place(enum occasion occasion, void *exception, uint64_t nu
     struct findings *findings = room > LEAST_ROOM_MIB * MIB ? calloc(1, sizeof *findings) : NULL;
     if (!findings) return;
     struct allowance allowance = {(int64_t)(room / 2), occasion == AS_JOB_ENDS};
-    struct search search = {&python,   occasion, census.thread, census.code, exception, job_has_outlived_failure,
-                            &allowance};
+    bool needs_failure = job_has_outlived_failure || census.partly_named == number;
+    struct search search = {&python, occasion, census.thread, census.code, exception, needs_failure, &allowance};
     tell_readers(true);
     if (run_search(&search, findings)) {
         void *thread = python.PyEval_SaveThread();

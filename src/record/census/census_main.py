@@ -30,6 +30,7 @@ SPARE_BYTES, IS_JOB_ENDING = range(2)
 SECONDS, SECONDS_AT_THE_END, SECONDS_BESIDE_THE_JOB = 2.8, 8, 0.05
 SECONDS_FOR_THE_REST, SECONDS_TO_END_IN = 0.3, 0.4
 BYTES_PER_BLOCK, MOST_BLOCKS, MOST_SPACES = 170, 6_000_000, 16
+BYTES_AFTER_CATCHING = 128 << 20
 OWN_MODULES = {f"census_{name}" for name in ("tensors", "spelling", "roots", "search", "names", "main")}
 MOST_HOLDERS, MOST_STORAGES, MOST_MODULES, MOST_LINES = 200, 50_000, 20_000, 12
 
@@ -67,9 +68,9 @@ def subclasses(kind: type) -> list[type]:
     return [kind, *(each for child in children for each in subclasses(child))]
 
 
-def can_list_heap(allowance: memoryview) -> bool:
+def can_list_heap(allowance: memoryview, may_wait: bool) -> bool:
     """Listing an object writes to its page. If that is too much for a job that goes on, this one may yet end."""
-    blocks, until = sys.getallocatedblocks(), time.monotonic() + SECONDS_TO_END_IN
+    blocks, until = sys.getallocatedblocks(), time.monotonic() + SECONDS_TO_END_IN * may_wait
     while (
         blocks * BYTES_PER_BLOCK > allowance[SPARE_BYTES] and not allowance[IS_JOB_ENDING] and time.monotonic() < until
     ):
@@ -310,20 +311,25 @@ class Census:
 
 
 def take_census(
-    occasion: int, thread: int, code: int, has_moved_on: int, shared: memoryview, exception: BaseException | None = None
+    occasion: int,
+    thread: int,
+    code: int,
+    needs_failure: int,
+    shared: memoryview,
+    exception: BaseException | None = None,
 ) -> bytes:
     for name in OWN_MODULES:
         sys.modules.pop(name, None)
     allowance = shared.cast("q")
     is_glance = occasion == AS_THREAD_ENDS
-    is_whole = not is_glance and can_list_heap(allowance)
-    everything = gc.get_objects() if is_whole else []  # before we have made many of our own
     moment = Moment(thread, code, exception, is_late=occasion != AT_FAILURE, is_alone=is_glance)
     has_failure = occasion == AT_FAILURE or moment.failure is not None
-    if not has_failure and (has_moved_on or is_glance):
+    if not has_failure and (needs_failure or is_glance):
         return b""
-    if not is_whole and not is_glance:
-        everything = functions_and_optimizers()
+    if not has_failure:  # the job caught it, and may be ending well
+        allowance = memoryview(struct.pack("2q", min(allowance[SPARE_BYTES], BYTES_AFTER_CATCHING), False)).cast("q")
+    is_whole = not is_glance and can_list_heap(allowance, may_wait=occasion == AT_FAILURE)
+    everything = gc.get_objects() if is_whole else [] if is_glance else functions_and_optimizers()
     seconds = SECONDS_BESIDE_THE_JOB if is_glance else SECONDS_AT_THE_END if allowance[IS_JOB_ENDING] else SECONDS
     with torch._C.DisableTorchFunction():
         census = Census(everything, moment, Budget(allowance, seconds))

@@ -35,7 +35,7 @@ static bool search_heap(const struct search *search, struct findings *findings) 
         python->PyMemoryView_FromMemory((void *)search->allowance, sizeof *search->allowance, PYTHON_READ_ONLY);
     void *result =
         python->PyObject_CallMethod(module, "take_census", search->exception ? "iKKiNO" : "iKKiN", search->occasion,
-                                    search->thread, search->code, search->has_moved_on, allowance, search->exception);
+                                    search->thread, search->code, search->needs_failure, allowance, search->exception);
     char *bytes;
     ssize_t size;
     bool is_found = result && python->PyBytes_AsStringAndSize(result, &bytes, &size) == 0 && size &&

@@ -23,10 +23,10 @@ struct findings {
 struct search {
     const struct python_api *python;
     enum occasion occasion;
-    uint64_t thread;   /* pthread_self of the one that failed */
-    uint64_t code;     /* that it was running */
-    void *exception;   /* that is ending the job or the thread, if it is not to be found in sys */
-    bool has_moved_on; /* the job has allocated since the failure */
+    uint64_t thread;    /* pthread_self of the one that failed */
+    uint64_t code;      /* that it was running */
+    void *exception;    /* that is ending the job or the thread, if it is not to be found in sys */
+    bool needs_failure; /* the search is worth making only if that exception is the failure's */
     const struct allowance *allowance;
 };
 
