@@ -75,6 +75,10 @@ whole = torch.cat(kept)
 torch.save(whole, path)
 model(whole)  # breaks
 total += kept[0]  # breaks
+kept[1] -= center  # breaks
+for row in kept:
+    row /= 2
+    row -= center  # breaks
 def nearest(rows, query):
     return torch.cdist(rows, query)  # breaks
 nearest(whole[:5], 1)

@@ -36,7 +36,8 @@ def test_a_read_that_no_trial_reaches_is_mended(fixes, tmp_path, torch_python):
 
 
 def test_or_else_the_fix_is_not_offered(fixes):
-    (fix,) = fixes(KEEPING + 'if "LATE" in os.environ:\n    torch.stack(kept[:2]) @ query\n')
+    """A copy on the card would take this change in place of the tensor that is kept."""
+    (fix,) = fixes(KEEPING + 'if "LATE" in os.environ:\n    kept[0].add_(query)\n')
     assert (fix["fits"], fix["result"]) == (False, "unproven") and "job.py:6" in fix["outcome"]
 
 

@@ -69,6 +69,7 @@ class Flow:
         self.ends = {*PLAIN.split(), *(("cpu", "cuda", "to") if is_moved else ("detach", "data"))}
         self.seen: set[ast.expr] = set()
         self.at_risk: list[Read] = []
+        self.is_changed = False  # in place, which a copy would not pass on
 
     def follow(self, reads: list[Read]) -> list[Read]:
         pending = list(reads)
@@ -92,7 +93,9 @@ class Flow:
             is_global = any(target.id in each.names for each in nodes(source.scope_of(target), ast.Global))
             is_filled = isinstance(target.ctx, ast.Load)
             scope = source.tree if is_global or is_filled else source.scope_of(target)
-            reads = uses(source.parents[owner] if isinstance(owner, ast.comprehension) else scope, target.id)
+            scope = source.parents[owner] if isinstance(owner, ast.comprehension) else scope
+            updated = (each.target for each in nodes(scope, ast.AugAssign) if each.target is not target)
+            reads = [*uses(scope, target.id), *(each for each in updated if last_name(each) == target.id)]
             yield from ((source, each) for each in reads if is_global or is_filled or can_see(source, each, target))
         for part in getattr(target, "elts", ()):
             yield from self.stored_in(source, part)
@@ -128,7 +131,15 @@ class Flow:
         parent = source.parents[parent] if isinstance(parent, ast.keyword) else parent
         if isinstance(parent, ast.Attribute) and parent.attr in (*self.ends, *ADDS_ONE[:2], "extend"):
             return
-        if isinstance(parent, ast.Call) and parent.func is not node:
+        if isinstance(parent, ast.Subscript) and parent.value is node and isinstance(parent.ctx, ast.Store):
+            node, parent = parent, source.parents[parent]
+            self.is_changed = True
+        self.is_changed |= isinstance(parent, ast.Attribute) and parent.attr.endswith("_")
+        if isinstance(parent, ast.AugAssign) and parent.target is node:
+            self.is_changed = True
+            if not is_number(parent.value):
+                self.meet_card(source, node)
+        elif isinstance(parent, ast.Call) and parent.func is not node:
             yield from self.passed_to(source, node, parent)
         elif isinstance(parent, ast.Call):
             if re.fullmatch(DIFFERENTIATING, last_name(parent)):

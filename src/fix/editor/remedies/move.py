@@ -6,7 +6,7 @@ import ast
 from typing import Any
 
 from edit import Edit, Remedy, Unsuitable
-from flow import Read, broken_by_moving, reads_of_holder
+from flow import Flow, Read, broken_by_moving, reads_of_holder
 from job import Job
 from proposal import Proposals
 from source import Source, calls, last_name, uses
@@ -58,7 +58,8 @@ def is_list_on_usual_card(job: Job, holder: dict[str, Any]) -> bool:
 def guard_reads(edit: Edit, holder: dict[str, Any], can_mend: bool) -> None:
     unmended: list[Read] = []
     for read in reads_of_holder(edit.job, holder):
-        if broken_by_moving(edit.job, [read]) and not (can_mend and bring_each_back(edit, *read)):
+        flow = Flow(edit.job, is_moved=True)
+        if flow.follow([read]) and not (can_mend and not flow.is_changed and bring_each_back(edit, *read)):
             unmended.append(read)
     edit.watch(broken_by_moving(edit.job, unmended))
 
