@@ -169,23 +169,10 @@ static void mend(struct search *search, struct lab *lab, json_t *job) {
     if (is_measured(search)) find_need(search, lab, job, &mark);
 }
 
-/* On a busy machine the job may end before the search for names does, and most remedies need them. */
-static bool has_lost_names(const struct trial *trial) {
-    const struct run *run = &trial->report.run;
-    const struct census *census = run->device ? named_snapshot(run->device)->census : NULL;
-    return run->outcome == OUTCOME_FAILURE && census &&
-           (census->state == CENSUS_BEGUN || census->state == CENSUS_FAILED) && !run->engine && !is_interrupted();
-}
-
 struct search search_for_fixes(struct lab *lab, json_t *job, const struct mark *recorded) {
     uint64_t start = steady_clock_ms();
     complain("trial 1: the job as it is");
     struct search search = {.unchanged = reproduce(lab, job, recorded)};
-    if (has_lost_names(search.unchanged)) {
-        complain("trial 2: the same, as its variables were not found in time");
-        drop_trial(search.unchanged);
-        search.unchanged = reproduce(lab, job, recorded);
-    }
     const struct report *report = &search.unchanged->report;
     bool is_running = search.unchanged->ending == TRIAL_STOPPED || search.unchanged->ending == TRIAL_TIMED_OUT;
     bool has_failed = has_run_out(report);

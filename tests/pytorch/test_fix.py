@@ -79,24 +79,6 @@ def test_the_fault_is_removed(folder, torch_python, job):
     assert ("Expect other results" in fix["price"]) == (job == "hidden_state") and fix["trial"] <= 3
 
 
-WITHOUT_NAMES_AT_FIRST = """
-import os, sys, torch
-if not os.listdir(sys.argv[1]):
-    os.mkdir(os.path.join(sys.argv[1], "has run"))
-    sys.modules["gc"] = None  # which the search imports
-earlier = torch.empty(500 << 20, dtype=torch.uint8, device="cuda")
-later = torch.empty(500 << 20, dtype=torch.uint8, device="cuda")
-"""
-
-
-def test_a_first_trial_that_finds_no_names_is_repeated(tmp_path_factory, tmp_path, torch_python):
-    (tmp_path / "job.py").write_text(WITHOUT_NAMES_AT_FIRST)
-    state = tmp_path_factory.mktemp("state")
-    answer = ask(tmp_path, "--card", "1G", "--allow-write", state, "--", torch_python, "job.py", state)
-    fix = answer["fixes"][0]
-    assert fix["fits"] and (fix["kind"], fix["trial"]) == ("drop", 3) and "earlier" in fix["edit"]
-
-
 FRAMEWORKS = [
     (["with_trainer.py", "32000"], "3G", ["models"], "+    gradient_accumulation_steps="),
     (["with_lightning.py"], "1500M", ["lightning"], "accumulate_grad_batches=2"),

@@ -7,7 +7,7 @@ import re
 from typing import Iterator
 
 from edit import Edit, Remedy, Unsuitable
-from job import MODULE_CALLS, Frame, Job
+from job import MODULE_CALLS, Frame, Job, python_frames
 from proposal import Proposals
 from source import Source, calls, keyword, last_name, nodes
 from trainers import TRAINER, framework_of
@@ -114,8 +114,10 @@ def propose(job: Job, proposals: Proposals) -> None:
         return
     repeated = [site for site in job.needed_sites() if site["category"] == "activations" and site["count"] >= 3]
     paths = [site["module_path"] for site in sites if site["module_path"]]
-    is_looped = any(frame.source.loops_around(frame.statement) for frame in [*job.frames(sites[0])][-1:])
-    has_blocks = not paths or is_looped or any("[*]" in path for path in paths)
+    loops = [loop for frame in [*job.frames(sites[0])][-1:] for loop in frame.source.loops_around(frame.statement)]
+    is_looped = any(not calls(loop, "backward") for loop in loops)  # over layers, and not the training loop
+    is_in_module = any(each["function"] in MODULE_CALLS for site in sites for each in python_frames(site))
+    has_blocks = (is_in_module and not paths) or is_looped or any("[*]" in path for path in paths)
     if not (repeated and has_blocks) and not job.is_asked:
         return
     is_enough = job.overflow(0.75 * sum(site["bytes"] for site in repeated if site["count"] >= 4)) <= 1
