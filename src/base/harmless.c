@@ -166,8 +166,8 @@ size_t keep_harmless_argument(char *kept, size_t capacity, const char *word, str
     const char *option_end = option + strlen(option);
     bool is_first = place->follows_option, is_program = !place->index++;
     bool may_be_secret = names_a_secret(option, option_end) && (is_option(word) ? is_first && word[1] != '-' : true);
-    bool has_name =
-        (is_option(word) || (*sign && sign[1] && sign[1] != '=')) && !may_be_secret && is_harmless_name(word, sign);
+    bool has_name = (is_option(word) || (*sign && sign[1] && sign[1] != '=')) && !may_be_secret &&
+                    faccessat(place->folder, word, F_OK, 0) != 0 && is_harmless_name(word, sign);
     if (has_name && is_option(word)) place->option = *sign ? NULL : word;
     place->follows_option = has_name && !*sign;
     if (has_name) put(&writer, word, sign + (*sign != '\0'));

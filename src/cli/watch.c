@@ -127,6 +127,17 @@ static bool report_ending(const struct watch *watch) {
     return fatal != NULL;
 }
 
+/* They may have ended since we read their commands. The first reading of a finished trace stores those in it. */
+static void store_neighbours(struct watch *watch) {
+    if (!trace_header_read(watch->trace, &watch->header) || watch->header.has_appendix ||
+        !has_read_a_neighbour(&watch->header))
+        return;
+    struct run run;
+    struct run_options options = {.path = watch->trace};
+    free(load_run(&run, &options));
+    free_run(&run);
+}
+
 static int watch_trace(int argc, char **argv) {
     if (argc != 2 || !strchr(argv[1], '/')) fail(EXIT_USAGE, "watch is started by the recorder: use vramtrace report");
     let_go_of_files(KEEPING_STDERR);
@@ -153,6 +164,7 @@ static int watch_trace(int argc, char **argv) {
     if (watch.header.end.how == ENDING_UNKNOWN && !watch.is_supervised) sleep_ms(PARENT_MS);
     bool is_reported = !watch.is_supervised && !is_good_end(watch.header.end) && report_ending(&watch);
     if (!is_reported && watch.header.alerts != watch.alerts_seen) report_alert(&watch, true);
+    store_neighbours(&watch);
     uint32_t done = 1;
     TRACE_HEADER_SET(watch.trace, watcher_done, done);
     free(watch.folder);

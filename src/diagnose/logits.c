@@ -55,9 +55,13 @@ struct logits find_logits(const struct failure *failure) {
 }
 
 static struct phrase with_commas(uint64_t count) {
-    struct phrase phrase = count < 1000 ? (struct phrase){""} : with_commas(count / 1000);
-    size_t length = strlen(phrase.text);
-    snprintf(phrase.text + length, sizeof phrase.text - length, length ? ",%03u" : "%u", (unsigned)(count % 1000));
+    struct phrase phrase = {""};
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from && (length - from) % 3 == 0) phrase.text[to++] = ',';
+        phrase.text[to++] = digits[from];
+    }
     return phrase;
 }
 

@@ -228,7 +228,9 @@ static double most_elements_in(const struct catalog *catalog, const struct block
 static bool is_gradient_of_activation(const struct snapshot *snapshot, const struct block *block,
                                       double largest_weight) {
     const struct held *held = held_by_name(snapshot, block);
-    return largest_weight > 0 && block->shape && most_elements_in(snapshot->places->catalog, block) > largest_weight &&
+    bool is_flat =
+        !block->shape || shape_of(snapshot->places->catalog, block->shape)->rank < 2; /* as FSDP joins them */
+    return largest_weight > 0 && !is_flat && most_elements_in(snapshot->places->catalog, block) > largest_weight &&
            !(held && held->role == ROLE_GRADIENT);
 }
 

@@ -49,6 +49,12 @@ static const struct reading *take_reading(uint64_t pid) {
     return reading;
 }
 
+bool has_read_a_neighbour(const struct trace_header *header) {
+    FOR_EACH (reading, readings)
+        if ((*reading)->pid != header->pid && (*reading)->is_done && *(*reading)->command) return true;
+    return false;
+}
+
 static bool shares_our_pids(const struct trace_header *header) { return header->pid_space == pid_space(); }
 
 void remember_neighbours(const char *trace) {

@@ -8,6 +8,7 @@
 
 /* Reads those that the trace has just listed, in case they are gone by the time of a report. */
 void remember_neighbours(const char *trace);
+bool has_read_a_neighbour(const struct trace_header *);
 
 /* Puts commands in place of names in the process's snapshots, where they can be had. */
 void complete_neighbours(struct process *);

@@ -18,6 +18,9 @@ extern __typeof__(lstat) __real_lstat;
 extern __typeof__(readlink) __real_readlink;
 extern __typeof__(statx) __real_statx;
 extern __typeof__(access) __real_access;
+extern __typeof__(faccessat) __real_faccessat;
+extern __typeof__(fstatat) __real_fstatat;
+extern __typeof__(openat) __real_openat;
 extern __typeof__(scandir) __real_scandir;
 
 static const char *allowed;
@@ -57,6 +60,19 @@ int __wrap_statx(int fd, const char *path, int flags, unsigned mask, struct stat
 }
 
 int __wrap_access(const char *path, int mode) { return is_allowed(path) ? __real_access(path, mode) : -1; }
+
+int __wrap_faccessat(int folder, const char *path, int mode, int flags) {
+    return is_allowed(path) ? __real_faccessat(folder, path, mode, flags) : -1;
+}
+
+int __wrap_fstatat(int folder, const char *path, struct stat *status, int flags) {
+    return is_allowed(path) ? __real_fstatat(folder, path, status, flags) : -1;
+}
+
+/* The analyser makes no file with it. */
+int __wrap_openat(int folder, const char *path, int flags, ...) {
+    return is_allowed(path) ? __real_openat(folder, path, flags, 0) : -1;
+}
 
 int __wrap_scandir(const char *path, struct dirent ***entries, int (*filter)(const struct dirent *),
                    int (*compare)(const struct dirent **, const struct dirent **)) {

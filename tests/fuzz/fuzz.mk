@@ -24,7 +24,7 @@ $(call objects,fuzzer,src/render/html_files.S): $(wildcard src/render/page/*)
 $(BUILD)/obj/fuzzer/confined.o: $(call objects,fuzzer,$(FUZZ_SOURCES))
 $(BUILD)/obj/unit/confined.o: $(call objects,unit,$(FUZZ_SOURCES))
 $(BUILD)/obj/fuzzer/confined.o $(BUILD)/obj/unit/confined.o:
-	$(SAY)$(LD) -r $(addprefix --wrap=,open fopen stat lstat readlink statx access scandir) $^ -o $@
+	$(SAY)$(LD) -r $(addprefix --wrap=,open fopen stat lstat readlink statx access faccessat fstatat openat scandir) $^ -o $@
 
 $(FUZZ)/fuzzer: $(BUILD)/obj/fuzzer/confined.o
 	@mkdir -p $(@D)

@@ -106,7 +106,7 @@ def test_a_leak_beside_a_graph_outranks_its_pool(fail):
 
 
 def test_inductor(fail, tmp_path):
-    caches = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache"), "TRITON_HOME": str(tmp_path)}
+    caches = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache"), "TRITON_CACHE_DIR": str(tmp_path / "triton")}
     failure = fail("inductor", "long_batch", env=caches | {"TORCHINDUCTOR_COMPILE_THREADS": "1"})
     assert list(tmp_path.rglob("triton_*.cubin"))
     failure.assert_peaks_are_pytorchs()

@@ -41,6 +41,14 @@ def test_a_diff_shows_no_unchanged_secret_and_applies_exactly(editor, tmp_path, 
     assert (file.read_bytes(), said) == (text(new), b"patching file job.py\n")
 
 
+@pytest.mark.parametrize("text", [b'x = "hunter2"\nb = %d\n' + PLAIN, PLAIN + b"b = %d\n"])
+def test_git_applies_a_diff_unless_a_doubtful_line_follows(editor, tmp_path, text):
+    (file := tmp_path / "job.py").write_bytes(text % 1)
+    diff = editor("diff").unified_diff({str(file): text % 2}, str(tmp_path))
+    subprocess.run(["git", "apply"], input=diff, cwd=tmp_path, check=True)
+    assert file.read_bytes() == text % 2
+
+
 def test_plain_code_is_context_and_settings_are_not(editor, tmp_path):
     def diff(name, text):
         (tmp_path / name).write_bytes(text % 8)

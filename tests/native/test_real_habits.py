@@ -32,3 +32,18 @@ def test_a_leaks_history_stops_at_the_failure(tmp_path):
     """
     lines = re.findall("[▁-█]{8,}", Recording(tmp_path, *python_job(tmp_path, body)).text().partition("Largest")[2])
     assert len(lines) == 2 and all(list(line) == sorted(line) and line[0] < line[-1] for line in lines)
+
+
+def test_a_neighbour_that_ends_before_a_slow_exit_keeps_its_command(tmp_path):
+    (tmp_path / "other").mkdir()
+    neighbour = python_job(tmp_path / "other", "take(1200 * M); print(flush=True); sys.stdin.read()")
+    body = f"""
+    import pathlib, subprocess, time
+    env = os.environ | {{"LD_PRELOAD": os.environ["LD_PRELOAD"].split(":", 1)[1]}}
+    with subprocess.Popen({[*map(str, neighbour)]}, env=env, stdin=-1, stdout=-1) as other:
+        other.stdout.readline(), take(900 * M)
+        while not list(pathlib.Path("traces").glob("*.report.txt")): time.sleep(0.05)
+    sys.exit(1)
+    """
+    (device,) = Recording(tmp_path, *python_job(tmp_path, body)).report()["processes"][0]["devices"]
+    assert [each["command"] for each in device["neighbours"]] == [" ".join(map(str, neighbour))]

@@ -147,6 +147,9 @@ def test_names_from_the_job_stay_text(open_page, tmp_path):
         "模型é.py": "模型é.py",
         "bad\udcff.py": "bad\ufffd",
     }
+    for name in names:  # a command keeps the names of files
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
     page = open_page(record(tmp_path, "names", *names))
     assert "<!--<script>.py" in page.inner_text("#verdict")
     for shown in names.values():

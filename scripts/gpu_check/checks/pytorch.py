@@ -3,6 +3,7 @@
 import json
 
 from ..bench import Bench
+from ..process import execute
 from .sites import line_of
 
 MODELS = ("transformer", "convnet", "graphs")
@@ -25,7 +26,11 @@ def fit(bench: Bench, model: str) -> None:
     machine, result = bench.machine, bench.result
     job = bench.python_job("torch_train.py", model)
     real = bench.run("job alone", machine.unrecorded(job)).figures
-    answer = json.loads(bench.run("fit", [machine.vramtrace, "fit", "--yes", "--json", "--", *job]).stdout)
+    command = [machine.vramtrace, "fit", "--yes", "--json", "--card"]
+    # A card that the table lacks is given by its size.
+    is_known = not execute([*command, machine.card["card"], "--help"], machine.folder, 5).returncode
+    card = machine.simulated_card or (machine.card["card"] if is_known else str(machine.card["total"]))
+    answer = json.loads(bench.run("fit", [*command, card, "--", *job]).stdout)
     result.figures |= {"card": real} | {key: answer[key] for key in ("smallest_card", "context", "categories")}
     result.expect_equal("reasons for a lower bound", answer["reasons"], [])
     for peak in ("peak_allocated", "peak_reserved"):

@@ -57,11 +57,12 @@ def hunks(old: list[bytes], new: list[bytes], harmless: set[int]) -> list[list[S
 
 
 def hunk_lines(old: list[bytes], new: list[bytes], changes: list[Span], harmless: set[int]) -> Iterator[bytes]:
-    """Both sides get as much context, since patch takes a hunk with less on one side to be at an end of the file."""
+    """patch and git take a hunk with less context after it than before, or none, to be at the end of the file."""
     first, last = changes[0], changes[-1]
-    shown = (first.old_start - 1 - at in harmless and last.old_end + at in harmless for at in range(CONTEXT))
-    context = sum(itertools.takewhile(bool, shown))
-    ranges = (first.old_start - context, last.old_end + context), (first.new_start - context, last.new_end + context)
+    before = sum(itertools.takewhile(bool, (first.old_start - 1 - at in harmless for at in range(CONTEXT))))
+    after = sum(itertools.takewhile(bool, (last.old_end + at in harmless for at in range(CONTEXT))))
+    before = before if last.old_end + after == len(old) else min(before, after)
+    ranges = (first.old_start - before, last.old_end + after), (first.new_start - before, last.new_end + after)
     yield b"@@ -%b +%b @@\n" % tuple(b"%d,%d" % (start + (end > start), end - start) for start, end in ranges)
     done = ranges[0][0]
     for change in changes:
