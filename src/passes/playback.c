@@ -4,7 +4,6 @@
 #include "passes/history.h"
 #include "passes/playback_state.h"
 #include "passes/resume.h"
-#include "sites/shapes.h"
 #include "state/naming.h"
 
 static inline void count_event(struct playback *playback) {
@@ -218,26 +217,7 @@ static void hold_block(struct playback *playback, struct holdings_builder *build
         holding->never_trained += block->size;
 }
 
-/* Its bytes stand for them where its shape is unknown. */
-static double most_elements_in(const struct catalog *catalog, const struct block *block) {
-    return block->shape ? count_elements(shape_of(catalog, block->shape)) : (double)block->size;
-}
-
-/* No weight's gradient is larger than the largest weight. The rest of what a backward pass makes grows with the batch.
- */
-static bool is_gradient_of_activation(const struct snapshot *snapshot, const struct block *block,
-                                      double largest_weight) {
-    const struct held *held = held_by_name(snapshot, block);
-    bool is_flat =
-        !block->shape || shape_of(snapshot->places->catalog, block->shape)->rank < 2; /* as FSDP joins them */
-    return largest_weight > 0 && !is_flat && most_elements_in(snapshot->places->catalog, block) > largest_weight &&
-           !(held && held->role == ROLE_GRADIENT);
-}
-
-static void hold_live_block(struct playback *playback, struct holdings_builder *builder, struct block *block,
-                            double largest_weight) {
-    if (block->category == CATEGORY_GRADIENTS && is_gradient_of_activation(builder->snapshot, block, largest_weight))
-        block->category = CATEGORY_ACTIVATIONS;
+static void hold_live_block(struct playback *playback, struct holdings_builder *builder, const struct block *block) {
     if (block->is_freed)
         builder->snapshot->awaiting_streams += block->size;
     else
@@ -282,14 +262,8 @@ static void take_snapshot(struct playback *playback, const struct device *device
         else
             PUSH(snapshot->blocks, entry->block);
     }
-    double largest_weight = 0;
-    FOR_EACH (block, snapshot->blocks) {
-        if (has_findings(snapshot->census) && !block->is_freed)
-            apply_census(&playback->process->places, snapshot, block);
-        if (block->category == CATEGORY_WEIGHTS)
-            RAISE(largest_weight, most_elements_in(&playback->process->catalog, block));
-    }
-    FOR_EACH (block, snapshot->blocks) hold_live_block(playback, &builder, block, largest_weight);
+    settle_categories(&playback->process->places, snapshot);
+    FOR_EACH (block, snapshot->blocks) hold_live_block(playback, &builder, block);
     for (const struct allocation *each = playback->memory.allocations; each; each = each->hh.next) {
         if (each->device != device->index || !is_charged_to_site(each)) continue;
         PUSH(snapshot->direct, as_block(playback, each));

@@ -1,5 +1,7 @@
 #include "state/naming.h"
 
+#include "sites/shapes.h"
+
 #include <string.h>
 
 /* "model.layers[*]" for model.layers[*].mlp and model.layers[*].attention. */
@@ -10,7 +12,7 @@ static void keep_common_part(char *path, const char *other) {
     path[common] = '\0';
 }
 
-void apply_census(struct places *places, const struct snapshot *snapshot, struct block *block) {
+static void apply_census(struct places *places, const struct snapshot *snapshot, struct block *block) {
     static const enum category categories[ROLES] = {[ROLE_WEIGHT] = CATEGORY_WEIGHTS,
                                                     [ROLE_GRADIENT] = CATEGORY_GRADIENTS,
                                                     [ROLE_OPTIMIZER_STATE] = CATEGORY_OPTIMIZER};
@@ -23,4 +25,31 @@ void apply_census(struct places *places, const struct snapshot *snapshot, struct
     char **path = &places->of_stack[block->stack].module_path;
     if (module && *path) keep_common_part(*path, module);
     if (module && !*path) *path = format_text("%s", module);
+}
+
+/* Its bytes stand for them where its shape is unknown. */
+static double most_elements_in(const struct catalog *catalog, const struct block *block) {
+    return block->shape ? count_elements(shape_of(catalog, block->shape)) : (double)block->size;
+}
+
+/* No weight's gradient is larger than the largest weight. The rest of what a backward pass makes grows with the batch.
+ */
+static bool is_gradient_of_activation(const struct snapshot *snapshot, const struct block *block,
+                                      double largest_weight) {
+    const struct held *held = held_by_name(snapshot, block);
+    bool is_flat =
+        !block->shape || shape_of(snapshot->places->catalog, block->shape)->rank < 2; /* as FSDP joins them */
+    return largest_weight > 0 && !is_flat && most_elements_in(snapshot->places->catalog, block) > largest_weight &&
+           !(held && held->role == ROLE_GRADIENT);
+}
+
+void settle_categories(struct places *places, struct snapshot *snapshot) {
+    double largest_weight = 0;
+    FOR_EACH (block, snapshot->blocks) {
+        if (has_findings(snapshot->census) && !block->is_freed) apply_census(places, snapshot, block);
+        if (block->category == CATEGORY_WEIGHTS) RAISE(largest_weight, most_elements_in(places->catalog, block));
+    }
+    FOR_EACH (block, snapshot->blocks)
+        if (block->category == CATEGORY_GRADIENTS && is_gradient_of_activation(snapshot, block, largest_weight))
+            block->category = CATEGORY_ACTIVATIONS;
 }

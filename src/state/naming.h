@@ -3,7 +3,8 @@
 
 #include "state/snapshot.h"
 
-/* Corrects the kind of a block by what the census saw it used as, and gives its stack the module's path. */
-void apply_census(struct places *, const struct snapshot *, struct block *);
+/* Corrects the kinds of its blocks by what the census saw them used as, and by their sizes. Gives their stacks the
+ * modules' paths. */
+void settle_categories(struct places *, struct snapshot *);
 
 #endif

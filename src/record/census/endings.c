@@ -98,10 +98,10 @@ void watch_shutdown(void) {
     static bool is_watching;
     if (is_watching || !listener) return;
     is_watching = true;
-    void *module = python->PyImport_ImportModule("atexit");
+    /* PyTorch has imported it. An import could run the job's hooks, which under a tracer hangs Python 3.11 here. */
+    void *module = python->PyDict_GetItemString(python->PyImport_GetModuleDict(), "atexit");
     if (module)
         python->Py_DecRef(
             python->PyObject_CallMethod(module, "register", "N", python->PyCFunction_NewEx(&method, NULL, NULL)));
-    python->Py_DecRef(module);
     python->PyErr_Clear();
 }
