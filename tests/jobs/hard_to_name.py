@@ -71,6 +71,15 @@ def unregistered():
     torch.cuda.cudart().cudaHostUnregister(offloaded.data_ptr())
 
 
+def held_lock():
+    """The copy waits for a lock for ever, and has so many pages that counting them takes longer than a tick."""
+    global dataset
+    dataset = bytearray(b"x") * (1024 * MIB)
+    job, lock = os.getpid(), threading.Lock()
+    lock.acquire()
+    sys.addaudithook(lambda event, _: event == "compile" and os.getpid() != job and lock.acquire())
+
+
 def many_failures():
     for _ in range(20):
         with contextlib.suppress(torch.cuda.OutOfMemoryError):

@@ -28,6 +28,7 @@ def kept(recording):
         "registered exits_at_once",
         "libfabric raises_its_own",
         "old_kernel in_a_child",
+        "held_lock uncaught",
     ],
 )
 def test_the_failure_that_ends_a_job_is_named_without_a_copy(record, steps):

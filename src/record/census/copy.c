@@ -52,11 +52,12 @@ static void keep_within_memory(const struct rusage *usage) {
 }
 
 /* A lock that another thread held as the copy was made stays held, and the copy then sleeps from tick to tick. One that
- * only gets no turn on a busy machine does not sleep. */
+ * only gets no turn on a busy machine does not sleep. A tick without sleep shows no progress: the one before it may
+ * have spent all the time counting pages. */
 static bool is_stuck(const struct rusage *usage) {
     static struct rusage last;
     static unsigned idle_ticks;
-    idle_ticks = usage->ru_nvcsw > last.ru_nvcsw && faults_in(usage) == faults_in(&last) ? idle_ticks + 1 : 0;
+    idle_ticks = faults_in(usage) == faults_in(&last) ? idle_ticks + (usage->ru_nvcsw > last.ru_nvcsw) : 0;
     last = *usage;
     return idle_ticks >= STUCK_TICKS;
 }
