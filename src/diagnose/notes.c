@@ -8,9 +8,9 @@
 #include "run/crowd.h"
 
 /* Numba and CuPy free what they can and ask again, and a DataLoader goes on to its next batch. */
-static bool is_earlier_try(const struct process *process, const struct incident *incident,
+static bool is_another_try(const struct process *process, const struct incident *incident,
                            const struct incident *last) {
-    return last && !last->is_error && !incident->is_error && incident < last && incident->size == last->size &&
+    return last && !last->is_error && !incident->is_error && incident != last && incident->size == last->size &&
            !incident->was_overcome && incident->later_allocations == last->later_allocations &&
            !(incident->flags & MEMORY_BY_TORCH) &&
            place_of(process, incident->stack)->site == place_of(process, last->stack)->site;
@@ -20,7 +20,7 @@ static void note_survived_failures(struct report *report, const struct process *
     const struct incident *shown = report->run.incident, *latest = NULL;
     uint64_t tries = 0;
     FOR_EACH (incident, process->incidents)
-        if (is_earlier_try(process, incident, shown))
+        if (is_another_try(process, incident, shown))
             tries++;
         else if (!incident->is_error && !is_unconfirmed(incident) && incident != shown &&
                  !(incident->was_retried && incident->flags == MEMORY_BY_TORCH))
