@@ -7,7 +7,7 @@ from fuzz import seeds
 from support.compiler import cuda_program
 from support.paths import BUILD, VRAMTRACE
 
-UNCONFINED = {"openat", "open64", "fopen64", "opendir", "lstat64", "fstatat", "faccessat", "realpath"}
+UNCONFINED = {"open64", "fopen64", "opendir", "lstat64", "realpath"}
 UNCONFINED |= {"readlinkat", "truncate", "rename", "dlopen", "kill", "system", "popen", "posix_spawn", "__open_2"}
 
 

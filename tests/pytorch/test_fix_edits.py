@@ -23,6 +23,7 @@ def fixes(tmp_path, torch_python):
         (tmp_path / "job.py").write_text(textwrap.dedent(text))
         result = vramtrace("fix", "--json", "--card", card, "--", torch_python, "job.py", cwd=tmp_path, timeout=900)
         assert "failed on this job's code" not in result.stderr and json.loads(result.stdout)["reproduced"]
+        print(result.stdout, result.stderr)  # for when the test fails
         return json.loads(result.stdout)["fixes"]
 
     return run

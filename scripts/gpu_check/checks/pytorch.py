@@ -3,7 +3,7 @@
 import json
 
 from ..bench import Bench
-from ..process import execute
+from ..process import Command, execute
 from .sites import line_of
 
 MODELS = ("transformer", "convnet", "graphs")
@@ -26,9 +26,9 @@ def fit(bench: Bench, model: str) -> None:
     machine, result = bench.machine, bench.result
     job = bench.python_job("torch_train.py", model)
     real = bench.run("job alone", machine.unrecorded(job)).figures
-    command = [machine.vramtrace, "fit", "--yes", "--json", "--card"]
+    command: Command = [machine.vramtrace, "fit", "--yes", "--json", "--card"]
     # A card that the table lacks is given by its size.
-    is_known = not execute([*command, machine.card["card"], "--help"], machine.folder, 5).returncode
+    is_known = execute([*command, machine.card["card"], "--help"], machine.folder, 5).status == 0
     card = machine.simulated_card or (machine.card["card"] if is_known else str(machine.card["total"]))
     answer = json.loads(bench.run("fit", [*command, card, "--", *job]).stdout)
     result.figures |= {"card": real} | {key: answer[key] for key in ("smallest_card", "context", "categories")}
