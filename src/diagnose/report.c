@@ -208,6 +208,8 @@ static void say_whether_fatal(struct report *report) {
     const struct run *run = &report->run;
     if (run->is_survived)
         add_evidence(report, "The job got past this failure, so it was not fatal.");
+    else if (run->subject->is_alive && report->exception.quote)
+        add_evidence(report, "The job had not yet exited when this report was made.");
     else if (run->subject->is_alive)
         add_evidence(report, "The job is still running, so whether this failure is fatal is not yet known.");
     else if (is_cut(run->subject))
