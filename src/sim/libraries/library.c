@@ -1,7 +1,13 @@
 #include "sim/libraries/library.h"
 
-int handle_create(struct handle **handle) {
-    TRY(client_use_context());
+int library_load(UNUSED enum library library) { return client_use_context(); }
+
+int handle_create(struct handle **handle) { return handle_open(CUBLAS, handle); }
+
+void handle_close(struct handle *handle) { free(handle); }
+
+int handle_open(enum library library, struct handle **handle) {
+    TRY(library_load(library));
     TRY(cu->private->grow_context(sim_settings()->handle_bytes));
     *handle = NEW(struct handle);
     return OK;
