@@ -128,7 +128,9 @@ static struct appetite appetite(const struct network *network) {
     return (struct appetite){2, {3, 5}, {4, 5}, 0, 9};
 }
 
-static size_t all_layers(const struct network *network) { return (size_t)(network->layers * network->directions); }
+static size_t all_layers(const struct network *network) {
+    return (size_t)network->layers * (size_t)network->directions;
+}
 
 /* The standard algorithm works through one direction a stretch of steps at a time. */
 static bool goes_in_stretches(const struct network *network) {
