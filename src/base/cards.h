@@ -16,7 +16,8 @@ struct card_model {
     unsigned architecture, multiprocessors;
     bool is_sxm_only;  /* the PCIe card of that name is another */
     uint64_t capacity; /* as CUDA counts it */
-    uint64_t context;  /* what a PyTorch process typically holds outside its allocator */
+    uint64_t context;  /* what a PyTorch process typically holds outside its allocator, with one cuBLAS handle */
+    bool is_measured;  /* what its libraries take was measured on the card itself */
 };
 
 /* By capacity. */
@@ -30,6 +31,7 @@ struct card_choice {
     unsigned count;
     uint64_t capacity, context;
     const struct card_model *model; /* NULL for a size */
+    const struct lessons *lessons;  /* for the twin of a recorded card; else NULL */
 };
 
 /* Accepts "24G", "4x12G", "L4", "a100-40gb", "RTX 4090" and "8xH100". Returns what is wrong as a new string, or NULL.
@@ -38,5 +40,8 @@ char *parse_card(const char *text, struct card_choice *);
 
 /* From a name as a driver gives it. NULL if it is none of ours, or could be several. */
 const struct card_model *find_card_model(const char *name);
+
+/* The nearest of ours to a card that is none of them. */
+const struct card_model *card_model_like(unsigned architecture, uint64_t capacity);
 
 #endif

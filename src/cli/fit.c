@@ -23,7 +23,7 @@ static void add_remedies(struct remedies *remedies, char *list) {
 static int answer(const struct sizing *sizing, char **command, bool as_json) {
     const struct fit *fit = &sizing->fit;
     bool is_cut_short =
-        fit->doubts.count && !fit->has_run_out && fit->ending != TRIAL_STOPPED && fit->ending != TRIAL_FINISHED;
+        count_open_doubts(fit) && !fit->has_run_out && fit->ending != TRIAL_STOPPED && fit->ending != TRIAL_FINISHED;
     if (fit->ending == TRIAL_FAILED && text_of(sizing->job, "text") && sizing->trial->last_words)
         complain("the changed job failed: %s", sizing->trial->last_words);
     if (!fit->cards.count && sizing->trial->simulator_limit) {

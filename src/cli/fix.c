@@ -5,13 +5,16 @@
 
 #include <unistd.h>
 
-static void read_twin(struct twin *twin, const char *path) {
-    struct report report;
-    struct run_options options = {.path = path, .takes_snapshots = true};
-    fail_on(1, make_report(&report, &options));
-    char *problem = find_twin(twin, &report);
-    if (problem) fail(1, "%s. To try a command: vramtrace fix --card CARD -- COMMAND", problem);
-    free_report(&report);
+#define OWN_COMMAND "vramtrace fix %s -- COMMAND"
+
+static void read_twin(struct twin *twin, const char *path, bool has_command) {
+    static struct run_options options = {.takes_snapshots = true};
+    options.path = path;
+    fail_on(1, make_report(&twin->recorded, &options));
+    char *problem = find_twin_card(twin);
+    if (problem) fail(1, "%s. To try a command: " OWN_COMMAND, problem, "--card CARD");
+    if (!has_command && (problem = find_twin_command(twin)))
+        fail(1, "%s. To run a command in this folder, on the trace's card: " OWN_COMMAND, problem, shell_quoted(path));
 }
 
 /* A trace may come from someone else, and names any program that it likes. */
@@ -25,12 +28,15 @@ static void ask_to_run(const struct twin *twin, bool has_consent) {
     end_line(&terminal);
     put(&terminal, CODE, "  %s", line);
     end_line(&terminal);
+    if (twin->lacks_program)
+        complain("the job's program, %s, is not here, so that is another. To choose one: " OWN_COMMAND,
+                 twin->invocation.program, "TRACE");
     if (has_masked_words(&twin->shown))
         put_wrapped(
             &terminal, PLAIN, 0,
             twin->has_masked_words
                 ? "The trace does not hold the words that read ***, and this account has no copy of them. If the "
-                  "job needs them, give its command: vramtrace fix --card CARD -- COMMAND"
+                  "job needs them, give its command: vramtrace fix TRACE -- COMMAND"
                 : "The words that read *** come from your own copy of the command.");
     json_decref(job);
     free(line);
@@ -62,26 +68,26 @@ static int fix(int argc, char **argv) {
     for (int letter; (letter = next_option(&fix_command, own_words, argv, ":y", flags)) != -1;)
         add_trial_option(&options, letter, optarg);
     bool has_command = own_words + 1 < argc;
-    if (own_words < argc ? !has_command || optind < own_words : optind + 1 < argc)
-        fail(EXIT_USAGE, "fix takes one trace, or a command after --: try vramtrace fix --card 24G -- python train.py");
-    if (has_command && !lab->plan.card.capacity)
-        fail(EXIT_USAGE, "a command needs the card that it fails on: add --card, as in --card 24G");
+    bool has_trace = !has_command || optind < own_words;
+    if (own_words + 1 == argc || optind + 1 < own_words)
+        fail(EXIT_USAGE,
+             "fix takes one trace, and a command only after --: try vramtrace fix TRACE -- python train.py");
+    if (!has_trace && !lab->plan.card.capacity)
+        fail(EXIT_USAGE, "a command needs the card that it fails on: name a trace, or add --card, as in --card 24G");
 
-    struct twin twin = {0};
-    if (!has_command) read_twin(&twin, trace_argument(&fix_command, argc, argv));
+    static struct twin twin;
+    if (has_trace) read_twin(&twin, trace_argument(&fix_command, own_words, argv), has_command);
     json_t *job = unchanged_job(has_command ? argv + own_words + 1 : twin.invocation.words.items);
-    if (!has_command) {
-        ask_to_run(&twin, options.has_consent);
-        plan_for_twin(&lab->plan, &twin);
-    }
+    if (!has_command) ask_to_run(&twin, options.has_consent);
+    if (has_trace) plan_for_twin(&lab->plan, &twin);
     lab->plan.is_quiet = lab->plan.wants_report = lab->plan.wants_names = true;
     open_lab(&options);
-    struct search search = search_for_fixes(lab, job, &twin.mark);
+    struct search search = search_for_fixes(lab, job, has_trace ? &twin : NULL);
     struct terminal terminal = terminal_for(stdout, STDOUT_FILENO);
     if (options.as_json)
         print_json(stdout, search_value(lab, &search));
     else
-        render_search_text(&terminal, lab, job, &search, has_command ? NULL : &twin);
+        render_search_text(&terminal, lab, job, &search, has_trace ? &twin : NULL);
 
     int status = !search.fixes;
     free_search(&search);
@@ -92,9 +98,11 @@ static int fix(int argc, char **argv) {
 }
 
 const struct command fix_command = {
-    "fix", fix, "[OPTIONS] ([TRACE] | --card CARD -- COMMAND...)",
+    "fix", fix, "[OPTIONS] [TRACE] [-- COMMAND...]",
     "Find a change that mends a failed job, and test it on a simulated GPU",
     "  --card CARD         the card to test on, such as 24G or 8xH100 (default: a twin of the trace's)\n"
     "  --vary NAME         the setting to lower, if the batch size is not found or is not the one\n" TRIAL_OPTIONS_HELP
     "  -y, --yes           run the trace's command without asking, even where the kernel cannot hold it in\n"
-    "  --json              print JSON\n"};
+    "  --json              print JSON\n\n"
+    "With a trace alone, it runs the recorded command in the recorded folder. A command runs in this folder, on a\n"
+    "twin of the trace's card or on --card.\n"};

@@ -79,6 +79,7 @@ char *find_answer(struct answer *answer, const struct run_options *options, cons
     bool explores = !settings && !card.capacity;
     if (explores) add_sensible_variants(&answer->whatif);
     run_variants(&answer->whatif);
+    find_tight_variants(&answer->whatif);
     if (!explores || (answer->whatif.is_growing && answer->whatif.fatal)) return NULL;
 
     const struct variant *recorded = &answer->whatif.variants.items[0];

@@ -7,7 +7,7 @@
 #include "fix/variations.h"
 #include "render/terminal.h"
 
-/* The twin is NULL for a job that came with --card. */
+/* The twin is NULL for a job that came with --card alone. */
 void render_search_text(struct terminal *, const struct lab *, const json_t *job, const struct search *,
                         const struct twin *);
 json_t *search_value(const struct lab *, const struct search *);

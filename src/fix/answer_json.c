@@ -15,6 +15,21 @@ static json_t *change_value(const json_t *job) {
     return value;
 }
 
+static json_t *failure_value(const struct failed_request *request) {
+    if (!request->site) return json_null();
+    return json_pack("{so so si so}", "requested", number_or_null(request->bytes, request->bytes), "file",
+                     text_value(request->site->at.file), "line", request->site->at.line, "pass",
+                     number_or_null(request->pass, request->pass));
+}
+
+static void add_likeness(json_t *root, const struct failure_likeness *likeness) {
+    bool is_known = likeness->recorded.site && likeness->twins.site;
+    SET(root, "same_request", is_known ? json_boolean(likeness->is_same_request) : json_null());
+    SET(root, "same_line", is_known ? json_boolean(likeness->is_same_line) : json_null());
+    SET(root, "recorded_failure", failure_value(&likeness->recorded));
+    SET(root, "twin_failure", failure_value(&likeness->twins));
+}
+
 json_t *search_value(const struct lab *lab, const struct search *search) {
     const struct report *report = &search->unchanged->report;
     json_t *fixes = json_array();
@@ -32,6 +47,9 @@ json_t *search_value(const struct lab *lab, const struct search *search) {
                              "by_rate", search->is_by_rate, "interrupted", is_interrupted(), "fixes", fixes);
     SET(root, "cause",
         text_value(!search->is_reproduced ? NULL : cause_key(search->is_by_rate ? CAUSE_GROWTH : report->cause)));
+    add_likeness(root, &search->likeness);
+    SET(root, "learned_workspaces", number(search->learned_workspaces));
+    SET(root, "convolutions_modelled", json_boolean(search->has_modelled_convolution));
     SET(root, "caught", json_boolean(search->is_caught));
     SET(root, "ending", json_string(trial_ending_keys[search->unchanged->ending]));
     SET(root, "need", search->need.cards.count ? fit_value(&search->need) : json_null());

@@ -96,6 +96,16 @@ static void put_change(struct terminal *terminal, const json_t *unchanged, const
     free(line);
 }
 
+static void render_likeness(struct terminal *terminal, const struct search *search) {
+    char *likeness = search->is_by_rate ? NULL : describe_likeness(&search->likeness);
+    if (likeness) say(terminal, PLAIN, 2, "%s", likeness);
+    free(likeness);
+    if (search->has_modelled_convolution) say(terminal, PLAIN, 2, MODELLED_CONVOLUTIONS);
+    if (search->learned_workspaces)
+        say(terminal, PLAIN, 2, "The recording corrected the size of %u workspace%s.", search->learned_workspaces,
+            plural(search->learned_workspaces));
+}
+
 static void render_absence(struct terminal *terminal, const struct search *search, const struct twin *twin,
                            const char *card) {
     const struct trial *trial = search->unchanged;
@@ -119,13 +129,13 @@ static void render_absence(struct terminal *terminal, const struct search *searc
             run->subject->steps == 1 ? "" : "es", SIZE(run->device->peak_in_use),
             SIZE(run->device->peak.ledger[ROW_FREE] + run->device->peak.ledger[ROW_CACHED]));
     }
+    render_likeness(terminal, search);
     char *doubt = describe_made_up_shape(run);
     if (doubt) say(terminal, PLAIN, 2, "%s", doubt);
     free(doubt);
     if (has_run && run->device)
         say(terminal, PLAIN, 2,
-            "A real run can need more: its shapes may depend on floats, which read as zero here, and libraries' "
-            "workspaces are estimates. If it is close, try a smaller --card.");
+            "A real run can need more, if its data or its libraries differ. If it is close, try a smaller --card.");
     if (twin && !has_run)
         say(terminal, PLAIN, 2, "It ran with this shell's variables, which a trace does not hold%s.",
             twin->has_masked_words ? ", and with *** in place of its secrets" : "");
@@ -158,10 +168,14 @@ static void render_need(struct terminal *terminal, const struct fit *fit) {
 
 static void render_attempts(struct terminal *terminal, const struct lab *lab, const json_t *job,
                             const struct search *search) {
+    /* With nothing better, a change that only just ran is still worth showing. */
+    bool has_tight = !search->fixes && search->attempts.count && search->attempts.items[0].result == RESULT_TIGHT;
+    size_t shown = search->fixes + has_tight;
     if (!search->fixes) {
         end_line(terminal);
         say(terminal, ALARM, 0, "%s",
             is_interrupted()         ? "Interrupted before a fix was found"
+            : has_tight              ? "Nothing that was tried mends it with room to spare"
             : search->attempts.count ? "Nothing that was tried mends it"
                                      : "No change that vramtrace can write suits this job");
         if (search->need.cards.count) render_need(terminal, &search->need);
@@ -171,9 +185,9 @@ static void render_attempts(struct terminal *terminal, const struct lab *lab, co
     FOR_EACH (attempt, search->attempts) {
         size_t place = (size_t)(attempt - search->attempts.items);
         if (search->fixes && place == search->fixes) break;
-        if (place <= search->fixes) end_line(terminal);
-        if (place == search->fixes) say(terminal, BOLD, 0, "Tried in vain");
-        if (attempt->result != RESULT_FITS) {
+        if (place <= shown) end_line(terminal);
+        if (place == shown) say(terminal, BOLD, 0, "Tried in vain");
+        if (place >= shown) {
             say(terminal, DIM, 2, "%s %s", text_of(attempt->job, "text"), attempt->outcome);
             continue;
         }
@@ -189,9 +203,9 @@ static void render_attempts(struct terminal *terminal, const struct lab *lab, co
 void render_search_text(struct terminal *terminal, const struct lab *lab, const json_t *job,
                         const struct search *search, const struct twin *twin) {
     const struct report *report = &search->unchanged->report;
-    uint64_t withheld = twin && twin->card.capacity == lab->plan.card.capacity ? twin->withheld : 0;
-    char *card = format_text(twin && twin->card.capacity == lab->plan.card.capacity ? "a simulated twin of your %s card"
-                                                                                    : "a simulated card of %s",
+    bool is_twin = twin && lab->plan.card.lessons;
+    uint64_t withheld = is_twin ? twin->withheld : 0;
+    char *card = format_text(is_twin ? "a simulated twin of your %s card" : "a simulated card of %s",
                              SIZE(lab->plan.card.capacity + withheld));
     end_line(terminal);
     if (!search->is_reproduced) {
@@ -201,6 +215,7 @@ void render_search_text(struct terminal *terminal, const struct lab *lab, const 
         end_line(terminal);
         say(terminal, PLAIN, 2, "%s", report->summary);
         if (report->refuser) say(terminal, PLAIN, 2, "%s", report->exception.quote);
+        render_likeness(terminal, search);
         if (search->is_caught)
             say(terminal, PLAIN, 2, "The job catches it and goes on%s. A change counts only if it no longer has to.",
                 has_backed_off(&report->run) ? " with a smaller batch" : "");
@@ -208,9 +223,9 @@ void render_search_text(struct terminal *terminal, const struct lab *lab, const 
             say(terminal, PLAIN, 2, "It would take long to fill the card, so it is judged by its rate.");
         if (withheld >= lab->plan.card.capacity / 50)
             say(terminal, PLAIN, 2, "The twin lacks the %s that others held of your card.", SIZE(withheld));
-        if (twin && !search->is_by_rate && twin->cause != report->cause && twin->cause != CAUSE_NONE)
+        if (twin && !search->is_by_rate && twin->recorded.cause != report->cause && twin->recorded.cause != CAUSE_NONE)
             say(terminal, PLAIN, 2, "The cause here is %s, where the recording's is %s.", cause_key(report->cause),
-                cause_key(twin->cause));
+                cause_key(twin->recorded.cause));
         if (lab->plan.epoch_steps)
             say(terminal, PLAIN, 2, "Training epochs were cut to %u steps, to reach the evaluation.",
                 lab->plan.epoch_steps);
@@ -230,7 +245,7 @@ void render_variation_text(struct terminal *terminal, const json_t *unchanged, c
         say(terminal, ALARM, 0, "vramtrace: the job does not fit with %s at %" PRIu64, sizing->varied,
             sizing->smallest_too_large);
     else if (sizing->varied && sizing->smallest_too_large == sizing->largest + 1)
-        say(terminal, BOLD, 0, "vramtrace: the largest %s that fits is %" PRIu64 ", with nothing to spare",
+        say(terminal, BOLD, 0, "vramtrace: the largest %s that fits is %" PRIu64 ", with only a safe margin to spare",
             sizing->varied, sizing->largest);
     else if (sizing->varied && sizing->smallest_too_large)
         say(terminal, BOLD, 0, "vramtrace: %s fits at %" PRIu64 ", and not at %" PRIu64, sizing->varied,

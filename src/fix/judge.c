@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "passes/growth.h"
-#include "trial/progress.h"
+#include "trial/fit.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
@@ -15,7 +15,7 @@ enum {
     STEPS_TO_LAST = 1000,
 };
 
-const char *const result_keys[] = {"fits", "out_of_memory", "grows", "broke", "unproven"};
+const char *const result_keys[] = {"fits", "out_of_memory", "grows", "broke", "unproven", "tight"};
 
 /* An engine loads layer after layer, captures graph after graph, and bounds its own cache. None of that goes on. */
 static bool is_engines_start_up(const struct process *process, const struct site *site) {
@@ -203,10 +203,17 @@ char *describe_mishap(const struct trial *trial) {
     return text;
 }
 
+static void append_estimates(char **text, const struct run *run, const struct card_choice *card) {
+    struct estimates estimates = weigh_estimates(run->subject, run->device, card);
+    if (estimates.workspace_doubt) append_text(text, " %s", estimates.workspace_doubt);
+    if (estimates.card_doubt) append_text(text, " %s", estimates.card_doubt);
+    free_estimates(&estimates);
+}
+
 static char *describe_success(const struct attempt *attempt, const struct trial *trial, const struct mark *goal,
                               uint64_t rate) {
     const struct run *run = &trial->report.run;
-    char *text = format_text("It fits, with a peak of %s",
+    char *text = format_text("It %s, with a peak of %s", attempt->result == RESULT_FITS ? "fits" : "ran",
                              SIZE(run->engine ? run->device->peak_in_use : attempt->peak_allocated));
     if (rate >= SMALLEST_LEAK && (goal->growth_per_step || !attempt->has_finished))
         append_text(&text, " that grows by only %s a step", SIZE(rate));
@@ -252,6 +259,9 @@ struct attempt judge(const struct lab *lab, json_t *job, const struct trial *tri
         attempt.outcome = trial->ending == TRIAL_TIMED_OUT && mark->ends_within_ms
                               ? format_text("It was stopped, as it took far longer than the first fix.")
                               : describe_mishap(trial);
+        char *reason = blame_simulator(trial);
+        if (attempt.result == RESULT_BROKE) append_text(&attempt.outcome, "%s", reason);
+        free(reason);
     } else if (!attempt.peak_allocated || run->subject->allocations < mark->allocations / 4) {
         attempt.result = RESULT_BROKE;
         attempt.outcome = format_text("It ends without doing its work.");
@@ -268,7 +278,12 @@ struct attempt judge(const struct lab *lab, json_t *job, const struct trial *tri
             attempt.has_finished && mark->optimizer_steps ? optimizer_steps_in(run) : mark->optimizer_steps;
         attempt.trains_otherwise =
             steps < mark->optimizer_steps || (steps > mark->optimizer_steps && !mark->has_more_steps);
+        char *tightness = why_tight(run, lab->plan.card.capacity);
+        if (tightness) attempt.result = RESULT_TIGHT;
         attempt.outcome = describe_success(&attempt, trial, &goal, rate);
+        if (tightness) append_text(&attempt.outcome, " %s", tightness);
+        append_estimates(&attempt.outcome, run, &lab->plan.card);
+        free(tightness);
     }
     return attempt;
 }

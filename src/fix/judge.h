@@ -22,7 +22,7 @@ struct mark {
     uint64_t ends_within_ms; /* once it is known to end; else zero */
 };
 
-enum result { RESULT_FITS, RESULT_OUT_OF_MEMORY, RESULT_GROWS, RESULT_BROKE, RESULT_UNPROVEN };
+enum result { RESULT_FITS, RESULT_OUT_OF_MEMORY, RESULT_GROWS, RESULT_BROKE, RESULT_UNPROVEN, RESULT_TIGHT };
 
 extern const char *const result_keys[];
 

@@ -4,12 +4,13 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "fix/editor.h"
+#include "fix/learning.h"
 #include "fix/settings.h"
 #include "fix/sizing.h"
 #include "render/json.h"
 #include "render/json_values.h"
 
-enum { MOST_TRIALS = 10, TRIALS_FOR_ALTERNATIVES = 2, MOST_COMBINED = 4, FIRST_COSTLY_RANK = 9 };
+enum { MOST_CHANGED_TRIALS = 9, TRIALS_FOR_ALTERNATIVES = 2, MOST_COMBINED = 4, FIRST_COSTLY_RANK = 9 };
 
 static uint64_t cost_of(const json_t *job) {
     enum { COST_OF_OTHER_RESULTS = 3 };
@@ -21,6 +22,7 @@ static int compare_jobs(const json_t *a, const json_t *b) { return COMPARE(cost_
 static int best_first(const void *a, const void *b) {
     const struct attempt *first = a, *second = b;
     int order = COMPARE(first->result != RESULT_FITS, second->result != RESULT_FITS);
+    if (!order) order = COMPARE(first->result != RESULT_TIGHT, second->result != RESULT_TIGHT);
     if (!order && first->result == RESULT_FITS) order = compare_jobs(first->job, second->job);
     return order ? order : COMPARE(first->trial_number, second->trial_number);
 }
@@ -91,8 +93,7 @@ static unsigned look_for_alternatives(struct mark *mark, const struct trial *fir
     return first_fix->ending == TRIAL_FINISHED ? TRIALS_FOR_ALTERNATIVES : 0;
 }
 
-static void try_changes(struct search *search, struct lab *lab, json_t *queue, struct mark *mark) {
-    unsigned last_trial = MOST_TRIALS;
+static void try_changes(struct search *search, struct lab *lab, json_t *queue, struct mark *mark, unsigned last_trial) {
     while (json_array_size(queue) && lab->trials < last_trial && !is_interrupted()) {
         json_t *job = json_incref(json_array_get(queue, 0));
         json_array_remove(queue, 0);
@@ -134,8 +135,8 @@ static void find_need(struct search *search, struct lab *lab, json_t *job, const
     if (!need->cards.count) return;
     /* A twin lacks what others held of the real card. */
     need->list.too_small = MAXIMUM(card.capacity, card.model ? card.model->capacity : 0);
-    if (need->fits) { /* yet it has failed there, so only a trial on a card itself can tell */
-        need->fits = need->cards.items[0].fits = false;
+    if (need->fits || need->is_tight) { /* yet it has failed there, so only a trial on a card itself can tell */
+        need->fits = need->is_tight = need->cards.items[0].fits = false;
         need->cards.items[0].smallest_card = card.capacity + 2 * MIB;
         need->is_lower_bound = true;
         FOR_EACH (each, need->list.all) each->is_tried = false;
@@ -146,6 +147,7 @@ static void find_need(struct search *search, struct lab *lab, json_t *job, const
 
 static void mend(struct search *search, struct lab *lab, json_t *job) {
     const struct report *report = &search->unchanged->report;
+    unsigned last_trial = lab->trials + MOST_CHANGED_TRIALS;
     struct mark mark = {report->run.subject->steps, search->unchanged->milliseconds,
                         is_leak(report) ? report->growth_per_step : 0, report->phase == PHASE_EVALUATION,
                         .allocations = report->run.subject->allocations};
@@ -160,7 +162,7 @@ static void mend(struct search *search, struct lab *lab, json_t *job) {
         mark.has_more_steps = search->roomy->ending != TRIAL_FINISHED;
     }
     enqueue_changes(queue, lab, job, search->unchanged, question);
-    try_changes(search, lab, queue, &mark);
+    try_changes(search, lab, queue, &mark, last_trial);
     json_decref(queue);
     SORT(search->attempts, best_first);
 
@@ -169,17 +171,47 @@ static void mend(struct search *search, struct lab *lab, json_t *job) {
     if (is_measured(search)) find_need(search, lab, job, &mark);
 }
 
-struct search search_for_fixes(struct lab *lab, json_t *job, const struct mark *recorded) {
-    uint64_t start = steady_clock_ms();
-    complain("trial 1: the job as it is");
-    struct search search = {.unchanged = reproduce(lab, job, recorded)};
-    const struct report *report = &search.unchanged->report;
-    bool is_running = search.unchanged->ending == TRIAL_STOPPED || search.unchanged->ending == TRIAL_TIMED_OUT;
+static void try_unchanged(struct search *search, struct lab *lab, const json_t *job, const struct mark *recorded) {
+    drop_trial(search->unchanged);
+    search->unchanged = reproduce(lab, job, recorded);
+    const struct report *report = &search->unchanged->report;
+    bool is_running = search->unchanged->ending == TRIAL_STOPPED || search->unchanged->ending == TRIAL_TIMED_OUT;
     bool has_failed = has_run_out(report);
-    search.is_by_rate = is_running && !has_failed && (recorded->growth_per_step || !recorded->steps) &&
-                        report->growth_per_step > recorded->growth_per_step / 2;
-    search.is_caught = !search.is_by_rate && turn_to_caught(search.unchanged);
-    search.is_reproduced = has_failed || search.is_by_rate || search.is_caught;
+    search->is_by_rate = is_running && !has_failed && (recorded->growth_per_step || !recorded->steps) &&
+                         report->growth_per_step > recorded->growth_per_step / 2;
+    search->is_caught = !search->is_by_rate && turn_to_caught(search->unchanged);
+    search->is_reproduced = has_failed || search->is_by_rate || search->is_caught;
+}
+
+/* A trial teaches only as far as it gets, so one that failed too soon may take a second correction. */
+static void learn(struct search *search, struct lab *lab, const json_t *job, struct twin *twin) {
+    enum { MOST_CORRECTED_TRIALS = 2 };
+    for (int i = 0;; i++) {
+        const struct report *report = &search->unchanged->report;
+        search->likeness = compare_failures(&twin->recorded, report);
+        bool is_same =
+            is_same_failure(&search->likeness) && search->likeness.twins.pass == search->likeness.recorded.pass;
+        if (!learn_workspaces(&twin->lessons, &twin->recorded.run, &search->unchanged->run) || is_same ||
+            search->is_by_rate || i == MOST_CORRECTED_TRIALS || is_interrupted())
+            break;
+        complain("trial %u: the job as it is, with the workspaces that the real card had", lab->trials + 1);
+        try_unchanged(search, lab, job, &twin->mark);
+    }
+    search->learned_workspaces = count_corrections(&twin->lessons);
+}
+
+struct search search_for_fixes(struct lab *lab, json_t *job, struct twin *twin) {
+    uint64_t start = steady_clock_ms();
+    struct search search = {0};
+    complain("trial 1: the job as it is");
+    try_unchanged(&search, lab, job, twin ? &twin->mark : &(struct mark){0});
+    if (lab->plan.card.lessons) learn(&search, lab, job, twin);
+    const struct run *run = &search.unchanged->run;
+    if (run->device) {
+        struct estimates estimates = weigh_estimates(run->subject, run->device, &lab->plan.card);
+        search.has_modelled_convolution = estimates.has_modelled_convolution;
+        free_estimates(&estimates);
+    }
     if (search.is_reproduced && !is_interrupted()) mend(&search, lab, job);
     search.milliseconds = steady_clock_ms() - start;
     return search;

@@ -2,22 +2,26 @@
 #ifndef VRAMTRACE_FIX_SEARCH_H
 #define VRAMTRACE_FIX_SEARCH_H
 
-#include "fix/judge.h"
+#include "fix/same_failure.h"
+#include "fix/twin.h"
 #include "trial/fit.h"
 
 struct search {
     struct trial *unchanged;
     bool is_reproduced, is_by_rate;
+    struct failure_likeness likeness; /* all zero without a twin of the recorded card */
+    unsigned learned_workspaces;
     bool is_caught;                 /* the job survives its failure */
     ARRAY(struct attempt) attempts; /* those that fit come first, best first */
     size_t fixes;
+    bool has_modelled_convolution;
     struct trial *roomy; /* on a card with room for everything; NULL if there was no need */
     struct fit need;     /* of no cards, unless nothing fits and that trial shows what would */
     uint64_t milliseconds;
 };
 
-/* The mark is the recorded failure's, or all zero. */
-struct search search_for_fixes(struct lab *, json_t *job, const struct mark *recorded);
+/* The twin is NULL for a job that came with --card alone. It learns from the first trials. */
+struct search search_for_fixes(struct lab *, json_t *job, struct twin *);
 void free_search(struct search *);
 
 #endif

@@ -99,7 +99,7 @@ void try_other_cards(struct lab *lab, const struct fit_question *first, json_t *
     for (int i = 0; i < MOST_OTHER_CARDS && !is_interrupted() && (model = next_card_to_try(&fit->list)); i++) {
         complain("what the job takes may depend on the kind of card, so it runs again as on the %s", model->name);
         struct fit_question question = *first;
-        question.card = (struct card_choice){first->card.count, model->capacity, model->context, model};
+        question.card = (struct card_choice){first->card.count, model->capacity, model->context, .model = model};
         question.on_card = first->on_card || has_doubt(fit, "sizes_itself") ? model->capacity : 0;
         struct sizing sizing = size_by(&other, &question, job, true);
         add_card_trial(&fit->list, model, has_run(&sizing) ? &sizing.fit.list : NULL);

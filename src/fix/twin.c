@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "fix/learning.h"
 
 #include <unistd.h>
 
@@ -41,7 +42,8 @@ static void copy_card(struct twin *twin, const struct run *run) {
     bool has_own_neighbours = run->cards.items[0].users.count > 1; /* they run again too */
     twin->withheld = ledger[ROW_UNATTRIBUTED] + (has_own_neighbours ? 0 : ledger[ROW_OTHER_PROCESSES]);
     twin->card = (struct card_choice){(unsigned)run->cards.count, excess(run->device->total, twin->withheld),
-                                      ledger[ROW_CONTEXT], find_card_model(run->device->name)};
+                                      ledger[ROW_CONTEXT], find_card_model(run->device->name), &twin->lessons};
+    learn_costs(&twin->lessons, run);
     twin->architecture = run->device->architecture;
     FOR_EACH (process, run->processes) {
         FOR_EACH_DEVICE (device, *process) RAISE(twin->card.count, device->index + 1);
@@ -66,20 +68,45 @@ static void name_program_in_full(struct invocation *invocation) {
     invocation->words.items[0] = format_text("%s", invocation->program);
 }
 
-static const char *why_no_twin(const struct report *report) {
+char *find_twin_card(struct twin *twin) {
+    const struct report *report = &twin->recorded;
     const struct run *run = &report->run;
-    if (is_snapshot(run->subject)) return "a snapshot does not hold the job's command";
-    if (!is_mendable(report)) return "this run neither ran out of GPU memory nor grew";
-    FOR_EACH (process, run->processes)
-        if (strcmp((*process)->header.host, run->subject->header.host) != 0)
-            return "this job ran on several hosts, and a trial has one";
+    if (is_snapshot(run->subject)) return format_text("a snapshot holds neither the job's command nor its card");
+    if (!is_mendable(report)) return format_text("this run neither ran out of GPU memory nor grew");
+    copy_environment(twin, &run->subject->catalog);
+    copy_card(twin, run);
+
+    bool is_leak = report->cause == CAUSE_GROWTH || (report->cause == CAUSE_NONE && !run->caught);
+    twin->mark = (struct mark){.steps = MAXIMUM(run->subject->steps, 1),
+                               .growth_per_step = is_leak ? report->growth_per_step : 0};
+    if (report->phase == PHASE_EVALUATION && run->device->moment.trained_steps > MOST_STEPS_TO_REPEAT)
+        twin->epoch_steps = STEPS_IN_SHORT_EPOCH;
     return NULL;
 }
 
-char *find_twin(struct twin *twin, const struct report *report) {
-    const struct run *run = &report->run;
-    *twin = (struct twin){.cause = report->cause};
-    if (why_no_twin(report)) return format_text("%s", why_no_twin(report));
+static bool is_runnable_in(const char *folder, const char *name) {
+    char *path = format_text("%s/%s", *name == '/' ? "" : folder, name);
+    bool is_runnable = access(path, X_OK) == 0;
+    free(path);
+    return is_runnable;
+}
+
+/* As a shell in the job's folder would look for it. */
+static bool can_find_first_word(const struct invocation *invocation) {
+    const char *word = invocation->words.items[0];
+    if (strchr(word, '/')) return is_runnable_in(invocation->folder, word);
+    char *folders = format_text("%s", getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin"), *rest = folders;
+    bool is_found = false;
+    for (const char *folder; !is_found && (folder = strsep(&rest, ":"));) is_found = is_runnable_in(folder, word);
+    free(folders);
+    return is_found;
+}
+
+char *find_twin_command(struct twin *twin) {
+    const struct run *run = &twin->recorded.run;
+    FOR_EACH (process, run->processes)
+        if (strcmp((*process)->header.host, run->subject->header.host) != 0)
+            return format_text("this job ran on several hosts, and a trial has one");
     struct invocation *invocation = &twin->invocation;
     enum property command = command_to_run(run->subject);
     *invocation = read_whole_invocation(&run->subject->catalog, command, run->subject->header.launch);
@@ -92,24 +119,20 @@ char *find_twin(struct twin *twin, const struct report *report) {
         return format_text(
             "some words of the job's command are not in the trace, and this account has no copy of them");
     twin->has_masked_words = has_masked_words(invocation);
-    if (access(invocation->program, X_OK) == 0) { /* our own PATH may lead to another Python */
+    twin->lacks_program = access(invocation->program, X_OK) != 0;
+    if (twin->lacks_program && !can_find_first_word(invocation))
+        return format_text("the job's program, %s, is not here", invocation->program);
+    if (!twin->lacks_program) { /* our own PATH may lead to another Python */
         name_program_in_full(invocation);
         name_program_in_full(&twin->shown);
     }
     PUSH(invocation->words, NULL);
     PUSH(twin->shown.words, NULL);
-    copy_environment(twin, &run->subject->catalog);
-    copy_card(twin, run);
-
-    bool is_leak = report->cause == CAUSE_GROWTH || (report->cause == CAUSE_NONE && !run->caught);
-    twin->mark = (struct mark){.steps = MAXIMUM(run->subject->steps, 1),
-                               .growth_per_step = is_leak ? report->growth_per_step : 0};
-    if (report->phase == PHASE_EVALUATION && run->device->moment.trained_steps > MOST_STEPS_TO_REPEAT)
-        twin->epoch_steps = STEPS_IN_SHORT_EPOCH;
     return NULL;
 }
 
 void free_twin(struct twin *twin) {
+    free_report(&twin->recorded);
     free_invocation(&twin->invocation);
     free_invocation(&twin->shown);
     FOR_EACH (entry, twin->environment) free(*entry);

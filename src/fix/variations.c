@@ -87,9 +87,10 @@ static void vary(struct sizing *best, struct lab *lab, struct fit_question *ques
         }
         *(fits ? &low : &high) = value;
         before = last;
-        last = (struct point){(double)value, has_run(&tried) && !question->on_card
-                                                 ? (double)tried.fit.cards.items[0].smallest_card
-                                                 : last.need};
+        last = (struct point){(double)value,
+                              has_run(&tried) && !question->on_card
+                                  ? (double)(tried.fit.cards.items[0].smallest_card + tried.fit.cards.items[0].margin)
+                                  : last.need};
         flat_leaps += !high && last.need <= before.need;
         struct sizing worse = fits || (!low && has_run(&tried)) ? *best : tried;
         if (worse.trial == best->trial) *best = tried;

@@ -11,11 +11,11 @@ static json_t *card_value(const struct card_need *need) {
         SET(site, "category", json_string(category_keys[main_category(holding->by_category)]));
         ADD(sites, site);
     }
-    uint64_t allocated = need->device->peak_allocated;
+    uint64_t allocated = need->device->peak_allocated, more = need->estimates.workspace_margin;
     return json_pack("{si so so so so so so so so so}", "card", need->device->card, "peak_allocated_range",
-                     numbers((uint64_t[]){allocated, allocated + need->workspace_margin}, 2), "smallest_card_range",
-                     numbers((uint64_t[]){need->smallest_card, need->smallest_card + need->workspace_margin}, 2),
-                     "processes", number(need->users), "smallest_card", number(need->smallest_card), "peak_allocated",
+                     numbers((uint64_t[]){allocated, allocated + more}, 2), "smallest_card_range",
+                     numbers((uint64_t[]){need->smallest_card, need->smallest_card + more}, 2), "processes",
+                     number(need->users), "smallest_card", number(need->smallest_card), "peak_allocated",
                      number(allocated), "peak_reserved", number(need->device->peak_reserved), "context",
                      number(peak->ledger[ROW_CONTEXT]), "categories", categories, "sites", sites);
 }
@@ -27,6 +27,7 @@ json_t *fit_value(const struct fit *fit) {
         FOR_EACH (rank, need->ranks) ADD(ranks, json_integer(*rank));
         SET(card, "ranks", ranks);
         SET(card, "fits", fit->asked.capacity ? json_boolean(need->fits) : json_null());
+        SET(card, "margin", number(need->margin));
         ADD(cards, card);
     }
     FOR_EACH (doubt, fit->doubts)
@@ -39,12 +40,18 @@ json_t *fit_value(const struct fit *fit) {
                              number(fit->optimizer_steps), "notes", notes);
     json_object_update(root, json_array_get(cards, 0));
     SET(root, "cards", cards);
-    json_t *holding = json_array(), *untried = json_array();
+    SET(root, "fits", fit->asked.capacity ? json_boolean(fit->fits) : json_null());
+    SET(root, "tight", fit->asked.capacity ? json_boolean(fit->is_tight) : json_null());
+    SET(root, "convolutions_modelled", json_boolean(fit->cards.items[0].estimates.has_modelled_convolution));
+    json_t *holding = json_array(), *untried = json_array(), *tight = json_array();
     FOR_EACH (card, fit->list.all)
-        if (is_large_enough(&fit->list, card))
-            ADD(card->is_tried ? holding : untried,
+        if (is_large_enough(&fit->list, card) || is_too_close(&fit->list, card))
+            ADD(is_too_close(&fit->list, card) ? tight
+                : card->is_tried               ? holding
+                                               : untried,
                 json_pack("{ss so}", "name", card->model->name, "capacity", number(card->model->capacity)));
     SET(root, "holding_cards", holding);
     SET(root, "untried_cards", untried);
+    SET(root, "tight_cards", tight);
     return root;
 }

@@ -17,32 +17,37 @@ static void put_paragraph(struct terminal *terminal, const char *text) {
 }
 
 static void render_range(struct terminal *terminal, const struct card_need *need) {
-    uint64_t peak = need->device->peak_allocated;
-    if (need->workspace_margin <= peak / 100) return;
-    char *text = format_text("cuDNN's workspace is a guess. By the plans that it picks, the peak is %s to %s, and the "
-                             "card %s to %s. Where a plan does not fit, PyTorch tries another, which may be slower.",
-                             SIZE(peak), SIZE(peak + need->workspace_margin), SIZE(need->smallest_card),
-                             SIZE(need->smallest_card + need->workspace_margin));
+    uint64_t peak = need->device->peak_allocated, more = need->estimates.workspace_margin;
+    if (!need->estimates.has_modelled_convolution || more <= peak / 100) return;
+    char *text =
+        format_text("cuDNN's workspace is a guess. By the plans that it picks, the peak is %s to %s, and the "
+                    "card %s to %s. Where a plan does not fit, PyTorch tries another, which may be slower.",
+                    SIZE(peak), SIZE(peak + more), SIZE(need->smallest_card), SIZE(need->smallest_card + more));
     put_paragraph(terminal, text);
     free(text);
 }
 
 char *describe_cards(const struct fit *fit) {
-    char *holding = NULL, *greedier = NULL, *text = NULL;
+    char *holding = NULL, *tight = NULL, *greedier = NULL, *text = NULL;
     size_t count = 0, untried = 0;
+    bool may_fall_back = fit->cards.items[0].estimates.has_modelled_convolution;
     FOR_EACH (card, fit->list.all) {
         const struct card_model *model = card->model;
         if (holds_job(&fit->list, card) && count++ < SHOWN_CARDS)
-            append_text(&holding, "%s%s (%s%s)", holding ? ", " : "", model->name, SIZE(model->capacity),
-                        card->need + card->workspace_margin <= model->capacity ? "" : ", with leaner plans");
+            append_text(
+                &holding, "%s%s (%s%s)", holding ? ", " : "", model->name, SIZE(model->capacity),
+                !may_fall_back || card->need + card->workspace_margin <= model->capacity ? "" : ", with leaner plans");
+        if (is_too_close(&fit->list, card) && model != fit->asked.model)
+            append_text(&tight, "%s%s", tight ? ", " : "", model->name);
         untried += !card->is_tried && is_large_enough(&fit->list, card);
         if (card->was_attempted && card->is_tried && card->need > model->capacity)
             append_text(&greedier, " On compute capability %u.%u it needs %s%s.", model->architecture / 10,
                         model->architecture % 10, has_doubt(fit, "sizes_itself") ? "at least " : "", SIZE(card->need));
     }
     if (count > SHOWN_CARDS) append_text(&holding, ", and %zu larger", count - SHOWN_CARDS);
-    if (holding) append_text(&text, "Cards that hold %s: %s.", fit->doubts.count ? "that much" : "it", holding);
+    if (holding) append_text(&text, "Cards that hold %s: %s.", count_open_doubts(fit) ? "that much" : "it", holding);
     if (!holding && !untried) append_text(&text, "No card that vramtrace knows is that large.");
+    if (tight) append_text(&text, "%sToo close to call: %s.", text ? " " : "", tight);
     if (greedier) append_text(&text, "%s", greedier + !text);
     if (untried)
         append_text(
@@ -50,6 +55,7 @@ char *describe_cards(const struct fit *fit) {
             "%sWhat it takes may depend on the card, so %zu card%s left out untried. Ask fit about one with --card.",
             text ? " " : "", untried, untried == 1 ? " is" : "s are");
     free(holding);
+    free(tight);
     free(greedier);
     return text;
 }
@@ -57,16 +63,26 @@ char *describe_cards(const struct fit *fit) {
 static void render_choices(struct terminal *terminal, const struct fit *fit) {
     char *text = NULL;
     const struct card_choice *asked = &fit->asked;
-    bool is_sure = fit->doubts.count == has_doubt(fit, "sizes_itself");
+    const struct card_need *need = &fit->cards.items[0];
+    bool is_within_estimates =
+        fit->doubts.count > count_open_doubts(fit) &&
+        need->smallest_card + need->estimates.workspace_margin + need->estimates.card_margin > asked->capacity;
+    bool is_sure = count_open_doubts(fit) == has_doubt(fit, "sizes_itself") && !is_within_estimates;
     if (asked->capacity) {
-        append_text(&text, !fit->fits ? (fit->doubts.count && !fit->is_lower_bound ? "That much does not fit "
-                                                                                   : "It does not fit ")
-                           : !is_sure ? "That much fits "
-                                      : "It fits ");
+        append_text(&text, fit->is_tight ? "It may not fit "
+                           : !fit->fits  ? (count_open_doubts(fit) && !fit->is_lower_bound ? "That much does not fit "
+                                                                                           : "It does not fit ")
+                           : !is_sure    ? "That much fits "
+                                         : "It fits ");
         if (asked->model)
             append_text(&text, "%s (%s). ", asked->model->name, SIZE(asked->capacity));
         else
             append_text(&text, "a card of %s. ", SIZE(asked->capacity));
+    }
+    if (fit->is_tight) {
+        char *tightness = describe_tightness(need->smallest_card, need->margin, asked->capacity);
+        append_text(&text, "%s ", tightness);
+        free(tightness);
     }
     char *cards = describe_cards(fit);
     append_text(&text, "%s", cards);
@@ -154,7 +170,11 @@ static void render_cards(struct terminal *terminal, const struct fit *fit) {
             need->users, need->users == 1 ? "" : "es");
         FOR_EACH (rank, need->ranks)
             put(terminal, PLAIN, "%s%d", rank == need->ranks.items ? ", rank " : " and ", *rank);
-        if (fit->asked.capacity) put(terminal, need->fits ? PLAIN : ALARM, need->fits ? ": fits" : ": does not fit");
+        if (fit->asked.capacity)
+            put(terminal, need->fits ? PLAIN : ALARM,
+                need->fits                                   ? ": fits"
+                : need->smallest_card <= fit->asked.capacity ? ": may not fit"
+                                                             : ": does not fit");
         end_line(terminal);
     }
 }
@@ -164,6 +184,6 @@ void render_fit_text(struct terminal *terminal, const struct fit *fit) {
     render_kinds(terminal, &fit->cards.items[0]);
     render_lines(terminal, &fit->cards.items[0].device->peak);
     render_cards(terminal, fit);
-    put_heading(terminal, BOLD, "Measured on a simulated GPU");
+    put_heading(terminal, BOLD, fit->notes.count ? "Measured on a simulated GPU" : "Measured on a simulated GPU.");
     FOR_EACH (note, fit->notes) put_paragraph(terminal, *note);
 }

@@ -10,7 +10,8 @@ static const char *settings_of(const struct whatif *whatif, const struct variant
 }
 
 /* A job that grows only gets further. */
-static bool lasts(const struct variant *variant) { return variant->fits && !variant->is_growing; }
+static bool lasts(const struct variant *variant) { return variant->fits && !variant->is_growing && !variant->is_tight; }
+static bool is_close(const struct variant *variant) { return variant->is_tight && !variant->is_growing; }
 
 static void put_line(struct terminal *terminal, enum style style, int indent, char *text) {
     put(terminal, PLAIN, "%*s", indent, "");
@@ -20,7 +21,10 @@ static void put_line(struct terminal *terminal, enum style style, int indent, ch
 
 static void put_variant(struct terminal *terminal, const struct whatif *whatif, const struct variant *variant) {
     const char *settings = settings_of(whatif, variant);
-    put(terminal, lasts(variant) ? BOLD : ALARM, "  %s", lasts(variant) ? "fits " : "fails");
+    put(terminal, lasts(variant) ? BOLD : ALARM, "  %s",
+        lasts(variant)      ? "fits "
+        : is_close(variant) ? "tight"
+                            : "fails");
     put(terminal, CODE, "  %s", *settings ? settings : "default settings");
     if (variant->model)
         put(terminal, PLAIN, " on %s (%s)", variant->model->name, SIZE(variant->card));
@@ -35,6 +39,9 @@ static void put_variant(struct terminal *terminal, const struct whatif *whatif, 
         append_text(&text, " (%s to %s, by the order of CUDA's addresses)", SIZE(variant->least_peak_reserved),
                     SIZE(variant->most_peak_reserved));
     append_text(&text, ": %s.", outcome);
+    if (is_close(variant))
+        append_text(&text, " That leaves less than the %u%% to spare that a real card may need.",
+                    margin_percent(whatif->process));
     if (variant->depends_on_order && !variant->is_growing)
         append_text(&text, " With another order of addresses it %s.", variant->fits ? "fails" : "fits");
     if (variant->skipped_workspaces) append_text(&text, " cuDNN would have to pick slower plans.");
@@ -49,7 +56,7 @@ static void put_smallest_card(struct terminal *terminal, const struct answer *an
     if (answer->best && answer->smallest_card_at_best < answer->smallest_card / 100 * 99)
         append_text(&text, ", or %s with %s", SIZE(answer->smallest_card_at_best),
                     *answer->best->settings ? answer->best->settings : "default settings");
-    append_text(&text, ", context included.");
+    append_text(&text, ", context included. A real card may need %u%% more.", margin_percent(answer->whatif.process));
     if (held_by_others(&answer->whatif))
         append_text(&text, " So is the %s that other processes held.", SIZE(held_by_others(&answer->whatif)));
     append_text(&text, " That holds %s.", scopes[answer->whatif.reach]);
@@ -96,6 +103,7 @@ static json_t *variant_value(const struct whatif *whatif, const struct variant *
     char *outcome = describe_variant(whatif, variant), *doubts = describe_doubts(whatif, variant);
     json_t *value = json_object();
     SET(value, "fits", json_boolean(lasts(variant)));
+    SET(value, "tight", json_boolean(is_close(variant)));
     SET(value, "peak_reserved", number(variant->peak_reserved));
     SET(value, "peak_reserved_range",
         json_pack("[oo]", number(variant->least_peak_reserved), number(variant->most_peak_reserved)));

@@ -19,7 +19,7 @@ static uint64_t on_card(const struct replay *replay) {
 }
 
 static uint64_t usable(const struct replay *replay) {
-    return excess(replay->card.total + replay->card.spill, replay->unusable);
+    return excess(replay->card.total + replay->card.spill, replay->unusable + replay->card.kept_back);
 }
 
 static void update_room(struct replay *replay) {

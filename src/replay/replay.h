@@ -9,6 +9,7 @@ struct replay_card {
     uint64_t total;
     uint64_t least_overhead, most_overhead; /* on another card, the recorded context and neighbours do not hold */
     uint64_t spill;                         /* how far the card may be exceeded */
+    uint64_t kept_back;
 };
 
 struct replay {

@@ -36,7 +36,8 @@ const char *why_not_replayable(const struct process *process, const struct devic
 }
 
 void whatif_init(struct whatif *whatif, const struct process *process, const struct device *device) {
-    *whatif = (struct whatif){.process = process, .contents = &process->contents, .device = device};
+    *whatif = (struct whatif){
+        .process = process, .contents = &process->contents, .device = device, .use = read_library_use(process, device)};
     FOR_EACH (incident, process->incidents)
         if (device->moment.is_taken && incident->position == device->moment.position && is_lack_of_memory(incident) &&
             incident->device == (int)device->index)
@@ -69,15 +70,25 @@ static struct replay_card recorded_card(const struct whatif *whatif) {
     return card;
 }
 
-/* A named card has a context of its own, and what the job's libraries added to the recorded one comes along. */
+/* A named card has a context and pools of its own, and whatever else the recorded context held comes along. */
 static struct replay_card other_card(const struct whatif *whatif, const struct variant *variant) {
-    const struct snapshot *shown = shown_snapshot(whatif->device);
+    const struct device *device = whatif->device;
+    const struct snapshot *shown = shown_snapshot(device);
+    const struct library_use *use = &whatif->use;
+    const struct card_model *recorded = model_for(device);
+    struct card_costs from = costs_on(recorded), to = costs_on(variant->model);
     uint64_t own = shown->ledger[ROW_CONTEXT] + excess(shown->ledger[ROW_UNATTRIBUTED], shown->card.unlisted);
-    if (!variant->model && knows_card(whatif->device))
-        return (struct replay_card){.total = variant->card, .most_overhead = own + whatif->others};
-    const struct card_model *recorded = find_card_model(whatif->device->name);
-    uint64_t overhead = whatif->others + (variant->model ? variant->model->context : PLAIN_CONTEXT) +
-                        excess(own, recorded ? recorded->context : PLAIN_CONTEXT);
+    if (!variant->model && knows_card(device)) {
+        /* The recorder may have last looked before the kernels were loaded. */
+        bool is_stale = recorded && recorded->is_measured && !is_card_fresh(shown) && !is_snapshot(whatif->process);
+        uint64_t least = is_stale ? loaded_context(&from, use) + whatif->others : 0;
+        return (struct replay_card){
+            .total = variant->card, .least_overhead = least, .most_overhead = MAXIMUM(own + whatif->others, least)};
+    }
+    uint64_t overhead = whatif->others + loaded_context(&to, use) + excess(own, loaded_context(&from, use));
+    if (variant->model)
+        overhead = excess(overhead + library_pools(&to, use) + blas_bytes_on(variant->model->architecture, use),
+                          (knows_card(device) ? library_pools(&from, use) : 0) + use->blas_bytes);
     return (struct replay_card){.total = variant->card, .least_overhead = overhead, .most_overhead = overhead};
 }
 
@@ -86,7 +97,9 @@ static void start_replay(struct replay *replay, const struct whatif *whatif, con
     const struct catalog *catalog = &whatif->process->catalog;
     struct allocator_config config = default_config(catalog);
     free(parse_config(&config, variant->settings ? variant->settings : recorded_settings(catalog)));
-    replay_init(replay, config, variant->card ? other_card(whatif, variant) : recorded_card(whatif), order, catalog);
+    struct replay_card card = variant->card ? other_card(whatif, variant) : recorded_card(whatif);
+    card.kept_back = variant->kept_back;
+    replay_init(replay, config, card, order, catalog);
 }
 
 static void feed_replays(void *sink, const struct request *requests, size_t count) {
@@ -222,6 +235,24 @@ void run_variants(struct whatif *whatif) {
 
     end_bench(&bench);
     free(bench.replays);
+}
+
+void find_tight_variants(struct whatif *whatif) {
+    struct whatif narrower = *whatif;
+    narrower.skips_more_steps = true;
+    memset(&narrower.variants, 0, sizeof narrower.variants);
+    unsigned percent = margin_percent(whatif->process);
+    FOR_EACH (variant, whatif->variants) {
+        uint64_t total = variant->card ? variant->card : whatif->device->total;
+        PUSH(narrower.variants, (struct variant){variant->settings, variant->card, variant->model,
+                                                 .kept_back = total / (100 + percent) * percent});
+    }
+    run_variants(&narrower);
+    for (size_t i = 0; i < whatif->variants.count; i++) {
+        struct variant *variant = &whatif->variants.items[i];
+        variant->is_tight = variant->fits && (variant->settings || variant->card) && !narrower.variants.items[i].fits;
+    }
+    free(narrower.variants.items);
 }
 
 char *describe_doubts(const struct whatif *whatif, const struct variant *variant) {

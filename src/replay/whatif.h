@@ -2,7 +2,7 @@
 #ifndef VRAMTRACE_REPLAY_WHATIF_H
 #define VRAMTRACE_REPLAY_WHATIF_H
 
-#include "base/cards.h"
+#include "replay/beside.h"
 #include "replay/config.h"
 #include "replay/requests.h"
 
@@ -18,7 +18,9 @@ struct variant {
     uint64_t card;        /* with nothing of other processes but `others`; zero for the recorded one as it was */
 
     const struct card_model *model; /* of that card, if it has a name */
+    uint64_t kept_back;             /* of the card, to see whether it fits with a margin */
     bool fits;
+    bool is_tight; /* it fits, but not with the margin that a real card needs */
     uint64_t peak_reserved, peak_on_card;
     uint64_t least_peak_reserved, most_peak_reserved; /* over the orders in which CUDA may hand out addresses */
     bool depends_on_order;                            /* whether it fits does */
@@ -33,6 +35,7 @@ struct whatif {
     const struct process *process;
     const struct trace_contents *contents; /* the process's own, unless set otherwise */
     const struct device *device;
+    struct library_use use;
     const struct incident *fatal; /* on that device; may be NULL */
     ARRAY(struct variant) variants;
     uint64_t others;       /* what other processes hold of another card */
@@ -55,6 +58,9 @@ bool has_finished(const struct whatif *);
 
 /* Runs them all in one reading of the trace. Their settings must be valid. */
 void run_variants(struct whatif *);
+
+/* After run_variants: which of those that fit have too little to spare. The recording itself needs no margin. */
+void find_tight_variants(struct whatif *);
 
 /* The settings worth trying on this process's PyTorch, likeliest first, without the recorded ones. */
 void add_sensible_variants(struct whatif *);

@@ -43,10 +43,12 @@ static bool set_mps(const char *value, struct sim_settings *s) {
 }
 static bool set_graph(const char *value, struct sim_settings *s) { return parse_size(value, &s->graph_bytes); }
 static bool set_handle(const char *value, struct sim_settings *s) { return parse_size(value, &s->handle_bytes); }
-static bool set_context(const char *value, struct sim_settings *s) { return parse_size(value, &s->context_bytes); }
+static bool set_context(const char *value, struct sim_settings *s) { return parse_size(value, &s->card.costs.context); }
 static bool set_growth(const char *value, struct sim_settings *s) { return parse_size(value, &s->kernel_bytes); }
 static bool set_pinned(const char *value, struct sim_settings *s) { return parse_size(value, &s->pinned_limit); }
-static bool set_nccl(const char *value, struct sim_settings *s) { return parse_size(value, &s->nccl_bytes); }
+static bool set_nccl(const char *value, struct sim_settings *s) {
+    return parse_size(value, &s->card.costs.peer_buffers);
+}
 static bool set_cudnn(const char *value, struct sim_settings *s) { return parse_size(value, &s->workspace_limit); }
 
 static bool set_granularity(const char *value, struct sim_settings *s) {
@@ -183,9 +185,7 @@ bool sim_parse_settings(const struct sim_config *config, const char *library_dir
     *settings = (struct sim_settings){
         .cards = (int)config->card.count,
         .card_bytes = config->card.capacity,
-        .context_bytes = config->card.context,
         .granularity = 2 * MIB,
-        .nccl_bytes = 64 * MIB,
         .workspace_limit = 64 * MIB,
         .pinned_limit = UINT64_MAX,
         .driver_version = 13000,
@@ -193,7 +193,10 @@ bool sim_parse_settings(const struct sim_config *config, const char *library_dir
         .minor = model ? (int)model->architecture % 10 : 0,
         .multiprocessors = model ? (int)model->multiprocessors : 108,
         .failure_count = (int)config->failure_count,
+        .card.costs = costs_on(model),
     };
+    if (config->card.lessons) settings->card = *config->card.lessons;
+    if (settings->card.multiprocessors) settings->multiprocessors = (int)settings->card.multiprocessors;
     if (model) snprintf(settings->model, sizeof settings->model, "%s", model->name);
     for (size_t i = 0; i < config->option_count; i++)
         if (!parse_option(config->options[i], settings, error)) return false;

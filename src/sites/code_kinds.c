@@ -38,12 +38,16 @@ enum code_kind python_code_kind(const char *file, const struct boundary *boundar
 
 bool is_cuda_library(const char *path) { return starts_with_any(basename(path), TEXTS("libcuda.", "libcudart")); }
 
-const char *vendor_library_name(const char *path) {
+const char *vendor_by_prefix(const char *name) {
     static const char *const names[] = {"cuBLAS", "cuDNN",    "NCCL",     "cuFFT",
                                         "cuRAND", "cuSOLVER", "cuSPARSE", "NVSHMEM"};
-    for (size_t i = 0; starts_with(basename(path), "lib") && i < sizeof names / sizeof *names; i++)
-        if (strncasecmp(basename(path) + strlen("lib"), names[i], strlen(names[i])) == 0) return names[i];
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strncasecmp(name, names[i], strlen(names[i])) == 0) return names[i];
     return NULL;
+}
+
+const char *vendor_library_name(const char *path) {
+    return starts_with(basename(path), "lib") ? vendor_by_prefix(basename(path) + strlen("lib")) : NULL;
 }
 
 enum code_kind native_library_kind(const char *path, const struct boundary *boundary) {

@@ -63,11 +63,16 @@ static void consider_native(struct choice *choice, const struct places *places, 
 }
 
 /* Under PyTorch, one of NVIDIA's libraries that called CUDA for itself; or NULL. */
-static const char *owner_of(const struct catalog *catalog, uint64_t id) {
+static const char *owner_of(const struct places *places, uint64_t id) {
+    const struct catalog *catalog = places->catalog;
+    if (!first_property(catalog, PROPERTY_TORCH)) return NULL;
     for (int depth = 0; id && depth <= TRACE_MAX_DEPTH; id = catalog->native.items[id].caller, depth++) {
         const char *path = catalog_text(catalog, catalog->modules.items[catalog->native.items[id].module].path);
-        if (*path && !is_cuda_library(path))
-            return first_property(catalog, PROPERTY_TORCH) ? vendor_library_name(path) : NULL;
+        if (!*path || is_cuda_library(path)) continue;
+        if (!places->symbols || !ends_with(path, "/libvramtrace-sim.so")) return vendor_library_name(path);
+        /* One file stands in for them all, so the name of its entry point tells. */
+        const char *owner = vendor_by_prefix(symbol_name(places->symbols, (uint32_t)id));
+        if (owner) return owner;
     }
     return NULL;
 }
@@ -107,8 +112,7 @@ const struct site *find_site(struct places *places, const struct stack_record *s
         return intern_site(places, (struct location){"", "allocated before attach", 0}, choice.caller);
     consider_python(&choice, places, stack->python);
     if (!choice.at.file) consider_python(&choice, places, stack->forward);
-    if (choice.at.file)
-        return intern_owned_site(places, choice.at, choice.caller, owner_of(places->catalog, stack->native));
+    if (choice.at.file) return intern_owned_site(places, choice.at, choice.caller, owner_of(places, stack->native));
     if (!places->symbols) choice.at = (struct location){"", "", (int)(stack - places->catalog->stacks.items) + 1};
     if (!choice.at.file) consider_native(&choice, places, stack->native);
     if (choice.at.file) return intern_site(places, choice.at, choice.caller);

@@ -1,6 +1,7 @@
 #include "trial/card_list.h"
 
 #include "base/system.h"
+#include "sim/common/lessons.h"
 
 static const unsigned usual_gibibytes[] = {4, 6, 8, 12, 16, 24, 32, 40, 48, 80, 96, 141, 192, 288};
 
@@ -20,16 +21,21 @@ static bool speaks_for(const struct card_finding *finding, const struct card_mod
     return false;
 }
 
+static uint64_t beside_tensors(struct card_costs costs, unsigned architecture, const struct card_finding *finding) {
+    const struct library_use *use = &finding->use;
+    return finding->contexts *
+           (loaded_context(&costs, use) + library_pools(&costs, use) + blas_bytes_on(architecture, use));
+}
+
 struct card_list list_cards(const struct card_finding *finding) {
     struct card_list list = {0};
+    const struct card_choice *card = &finding->card;
+    uint64_t here =
+        beside_tensors(card->lessons ? card->lessons->costs : costs_on(card->model), finding->architecture, finding);
     FOR_EACH_MODEL (model) {
-        /* Each process on the card has a context, which costs more or less there than on the simulated one. */
-        uint64_t need =
-            excess(finding->need + finding->contexts * model->context, finding->contexts * finding->card.context);
-        /* PyTorch gives cuBLAS 32 MiB there in place of 8, in the forward and the backward thread. */
-        if (family_of(model->architecture) == 90 && family_of(finding->architecture) != 90)
-            need += finding->contexts * 48 * MIB;
-        PUSH(list.all, (struct listed_card){model, speaks_for(finding, model), need, finding->workspace_margin, false});
+        uint64_t need = excess(finding->need + beside_tensors(costs_on(model), model->architecture, finding), here);
+        PUSH(list.all, (struct listed_card){model, speaks_for(finding, model), need, finding->margin,
+                                            finding->workspace_margin, false});
     }
     return list;
 }
@@ -43,7 +49,7 @@ void add_card_trial(struct card_list *list, const struct card_model *model, cons
 }
 
 bool is_large_enough(const struct card_list *list, const struct listed_card *card) {
-    return card->need <= card->model->capacity && card->model->capacity > list->too_small;
+    return card->need + card->margin <= card->model->capacity && card->model->capacity > list->too_small;
 }
 
 /* If none holds it so far, another kind of card may do with far less. */
@@ -68,7 +74,7 @@ uint64_t usual_card_for(const struct card_list *list, uint64_t need) {
         FOR_EACH (card, list->all) {
             is_known |= card->model->gigabytes == usual_gibibytes[i];
             known_ones_hold &= card->model->gigabytes != usual_gibibytes[i] || holds_job(list, card);
-            any_kind_holds &= card->is_tried && card->need <= size;
+            any_kind_holds &= card->is_tried && card->need + card->margin <= size;
         }
         if (need <= size / 100 * 92 && size > list->too_small && (is_known ? known_ones_hold : any_kind_holds))
             return size;

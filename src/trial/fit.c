@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "diagnose/report.h"
 #include "passes/growth.h"
+#include "replay/beside.h"
 #include "replay/whatif.h"
 #include "trial/progress.h"
 
@@ -120,11 +121,26 @@ static struct card_need measure_card(const struct card *card) {
         RAISE(need.smallest_card, sum);
     }
     free(own);
-    if (need.device) {
-        uint64_t greedy_peak = read_progress(need.process).greedy_peaks[need.device->index];
-        need.workspace_margin = excess(greedy_peak, need.device->peak_allocated);
-    }
+    if (need.device) need.margin = margin_of(need.smallest_card, margin_percent(need.process));
     return need;
+}
+
+char *describe_tightness(uint64_t need, uint64_t margin, uint64_t capacity) {
+    return format_text("It leaves only %s to spare, and a real card may take up to %s more than a simulated one.",
+                       SIZE(excess(capacity, need)), SIZE(margin));
+}
+
+/* An engine fills whatever card it gets. */
+char *why_tight(const struct run *run, uint64_t capacity) {
+    char *text = NULL;
+    FOR_EACH (card, run->cards) {
+        if (text || run->engine) break;
+        struct card_need need = measure_card(card);
+        if (need.smallest_card + need.margin > capacity)
+            text = describe_tightness(need.smallest_card, need.margin, capacity);
+        free(need.ranks.items);
+    }
+    return text;
 }
 
 static int neediest_first(const void *a, const void *b) {
@@ -133,10 +149,19 @@ static int neediest_first(const void *a, const void *b) {
 
 static void choose_cards(struct fit *fit, enum likeness likeness) {
     const struct card_need *need = &fit->cards.items[0];
-    FOR_EACH (each, fit->cards) each->fits = each->smallest_card <= fit->asked.capacity;
-    fit->fits = need->fits;
+    FOR_EACH (each, fit->cards) each->fits = each->smallest_card + each->margin <= fit->asked.capacity;
+    fit->fits = true;
+    FOR_EACH (each, fit->cards) fit->fits &= each->fits;
+    fit->is_tight = !fit->fits && need->smallest_card <= fit->asked.capacity;
     fit->list = list_cards(&(struct card_finding){fit->asked, need->device->architecture, likeness, need->smallest_card,
-                                                  need->workspace_margin, need->users});
+                                                  need->margin, need->estimates.workspace_margin, need->users,
+                                                  read_library_use(need->process, need->device)});
+}
+
+size_t count_open_doubts(const struct fit *fit) {
+    size_t count = 0;
+    FOR_EACH (each, fit->doubts) count += !each->is_bounded;
+    return count;
 }
 
 bool has_doubt(const struct fit *fit, const char *kind) {
@@ -151,15 +176,28 @@ __attribute__((format(printf, 3, 4))) static void doubt(struct fit *fit, const c
     va_list arguments;
     va_start(arguments, format);
     PUSH(fit->doubts, (struct doubt){kind, format_text_list(format, arguments),
-                                     equals_any(kind, TEXTS("steered_by_values", "sizes_itself"))});
+                                     equals_any(kind, TEXTS("steered_by_values", "sizes_itself")),
+                                     equals_any(kind, TEXTS("estimated_workspace", "unmeasured_card"))});
     va_end(arguments);
+}
+
+static void doubt_estimates(struct fit *fit) {
+    FOR_EACH (need, fit->cards) {
+        if (need->estimates.workspace_doubt) doubt(fit, "estimated_workspace", "%s", need->estimates.workspace_doubt);
+        if (need->estimates.card_doubt) doubt(fit, "unmeasured_card", "%s", need->estimates.card_doubt);
+    }
+    if (fit->cards.items[0].estimates.has_modelled_convolution) PUSH(fit->notes, format_text(MODELLED_CONVOLUTIONS));
+    if (!fit->asked.model && !fit->asked.lessons)
+        PUSH(fit->notes, format_text("The figure allows %s for CUDA and its libraries. A real card takes more or less, "
+                                     "which the list of cards allows for.",
+                                     SIZE(PLAIN_CONTEXT)));
 }
 
 static void doubt_ending(struct fit *fit, const struct trial *trial, unsigned wanted_steps, bool has_enough_steps) {
     static const char remedy[] =
         "fit keeps the job from changing real files, because what it computes here is meaningless. "
         "Point the job's output at a scratch folder, and name that folder with --allow-write.";
-    char *stuck = why_stuck(trial);
+    char *stuck = why_stuck(trial), *reason = blame_simulator(trial);
     if (trial->ending == TRIAL_WRITE_DENIED && has_enough_steps)
         PUSH(fit->notes,
              format_text("After the steps that were needed, the job ended on a denied write: %s", trial->denial));
@@ -177,12 +215,10 @@ static void doubt_ending(struct fit *fit, const struct trial *trial, unsigned wa
               trial->denial);
     else if (trial->ending == TRIAL_FAILED && has_enough_steps &&
              read_progress(fit->cards.items[0].process).has_short_epochs)
-        doubt(fit, "job_failed", "The job failed after fit had cut an epoch short to reach what follows it.");
+        doubt(fit, "job_failed", "The job failed after fit had cut an epoch short to reach what follows it.%s", reason);
     else if (trial->ending == TRIAL_FAILED)
-        doubt(fit, "job_failed",
-              "The job failed with %s %d. Computed floats read as zero here, which fails a job that checks them.",
-              WIFSIGNALED(trial->status) ? "signal" : "exit status",
-              WIFSIGNALED(trial->status) ? WTERMSIG(trial->status) : WEXITSTATUS(trial->status));
+        doubt(fit, "job_failed", "The job failed with %s %d.%s", WIFSIGNALED(trial->status) ? "signal" : "exit status",
+              WIFSIGNALED(trial->status) ? WTERMSIG(trial->status) : WEXITSTATUS(trial->status), reason);
     else if (trial->ending == TRIAL_HOST_FULL)
         doubt(fit, "host_full", "The job was stopped, as this machine was running out of RAM.");
     else if (trial->ending == TRIAL_TIMED_OUT && stuck)
@@ -193,6 +229,7 @@ static void doubt_ending(struct fit *fit, const struct trial *trial, unsigned wa
         doubt(fit, "interrupted", "The job was interrupted%s.",
               has_enough_steps ? "" : " before enough steps were seen");
     free(stuck);
+    free(reason);
 }
 
 static void doubt_shapes(struct fit *fit, const struct process *process, const struct progress *progress) {
@@ -201,7 +238,7 @@ static void doubt_shapes(struct fit *fit, const struct process *process, const s
     static const char steered[] = "steered_by_values";
     if (progress->guessing_stack)
         doubt(fit, steered,
-              "A shape at %s depends on computed floats, which read as zero here. It may be larger or smaller.",
+              "A shape at %s depends on computed floats, which are made up here. It may be larger or smaller.",
               place_of(process, progress->guessing_stack)->site->name);
     else if (progress->shaping_stack)
         doubt(fit, kind,
@@ -215,20 +252,20 @@ static void doubt_shapes(struct fit *fit, const struct process *process, const s
               "A shape seems to depend on data: %s made an empty tensor after a computed value read as zero.",
               place_of(process, progress->emptied_stack)->site->name);
     if (progress->steering_stack)
-        doubt(fit, steered,
-              "The model reads back numbers at %s that come from floats, and are zero here. Its shapes may be larger "
-              "or smaller.",
-              place_of(process, progress->steering_stack)->site->name);
+        doubt(
+            fit, steered,
+            "The model reads back numbers at %s that come from floats, and are made up here. Its shapes may be larger "
+            "or smaller.",
+            place_of(process, progress->steering_stack)->site->name);
     const struct place *testing = place_of(process, progress->testing_stack);
     if (progress->testing_stack && testing->phase == PHASE_GENERATION)
         doubt(fit, steered,
-              "Generated tokens come from floats, which read as zero here, so a real run may stop generating sooner or "
+              "Generated tokens come from floats, which are made up here, so a real run may stop generating sooner or "
               "later.");
     else if (progress->testing_stack)
-        doubt(
-            fit, steered,
-            "The model branches at %s on computed floats, which read as zero here. A real run may take the other way.",
-            testing->site->name);
+        doubt(fit, steered,
+              "The model branches at %s on computed floats, which are made up here. A real run may take the other way.",
+              testing->site->name);
 }
 
 static void doubt_growth(struct fit *fit, const struct device *device, const struct progress *progress) {
@@ -251,7 +288,7 @@ static void doubt_process(struct fit *fit, const struct process *process) {
     if (process->backward_nodes && !progress.has_optimized)
         doubt(fit, "no_optimizer_step",
               "A backward pass ran but no optimizer step did, so any optimizer state is missing. The job may skip "
-              "steps on values that read as zero here, accumulate gradients for longer, or update weights by hand.");
+              "steps on values that are made up here, accumulate gradients for longer, or update weights by hand.");
     doubt_shapes(fit, process, &progress);
     if (fit->ending == TRIAL_FINISHED && !progress.has_short_epochs) return; /* it has no more to grow */
     FOR_EACH_DEVICE (device, process) doubt_growth(fit, device, &progress);
@@ -282,7 +319,7 @@ static void add_notes(struct fit *fit, const struct process *process, const stru
         PUSH(fit->notes, format_text("The job did not run to its end. Longer batches%s later may need more.",
                                      progress->evaluation_passes ? "" : " or an evaluation"));
     if (progress->reading_stack)
-        PUSH(fit->notes, format_text("Computed floats read as zero, first at %s. A branch on them may go another way.",
+        PUSH(fit->notes, format_text("Computed floats are made up, first at %s. A branch on them may go another way.",
                                      place_of(process, progress->reading_stack)->site->name));
 }
 
@@ -298,7 +335,10 @@ static void weigh_on_card(struct fit *fit, const struct trial *trial, const stru
               : report->refuser    ? report->exception.quote
                                    : report->summary);
     } else {
-        FOR_EACH (each, fit->cards) each->smallest_card = MINIMUM(each->smallest_card, each->device->total);
+        FOR_EACH (each, fit->cards) {
+            each->smallest_card = MINIMUM(each->smallest_card, each->device->total);
+            each->margin = 0; /* it would take that too */
+        }
         if (engine)
             doubt(fit, "sizes_itself",
                   "%s sizes itself by its card. Its KV cache took %s of this one, and all the rest %s.", engine->name,
@@ -329,10 +369,12 @@ struct fit size_job(const struct trial *trial, const struct fit_question *questi
     struct fit fit = {.ending = trial->ending, .asked = question->card, .may_size_itself = interest.may_size_itself};
     FOR_EACH (card, run->cards) {
         struct card_need need = measure_card(card);
-        if (need.device)
+        if (need.device) {
+            need.estimates = weigh_estimates(need.process, need.device, &question->card);
             PUSH(fit.cards, need);
-        else
+        } else {
             free(need.ranks.items);
+        }
     }
     if (!fit.cards.count) {
         doubt_ending(&fit, trial, question->steps, false);
@@ -365,7 +407,7 @@ struct fit size_job(const struct trial *trial, const struct fit_question *questi
     fit.is_lower_bound = fit.doubts.count;
     FOR_EACH (each, fit.doubts) fit.is_lower_bound &= !each->may_be_less;
     if (!engine || neediest->backward_nodes) add_notes(&fit, neediest, &progress);
-    PUSH(fit.notes, format_text("Library workspaces and the CUDA context are estimates, so leave some room."));
+    doubt_estimates(&fit);
     return fit;
 }
 
@@ -374,7 +416,10 @@ void free_fit(struct fit *fit) {
     FOR_EACH (note, fit->notes) free(*note);
     free(fit->doubts.items);
     free(fit->notes.items);
-    FOR_EACH (need, fit->cards) free(need->ranks.items);
+    FOR_EACH (need, fit->cards) {
+        free(need->ranks.items);
+        free_estimates(&need->estimates);
+    }
     free(fit->cards.items);
     free(fit->list.all.items);
 }

@@ -3,6 +3,7 @@
 #define VRAMTRACE_TRIAL_FIT_H
 
 #include "trial/card_list.h"
+#include "trial/estimates.h"
 
 #define CARD_FOR_SELF_SIZING (80 * GIB) /* when none is asked about */
 
@@ -21,6 +22,7 @@ struct doubt {
     const char *kind;
     char *text;
     bool may_be_less;
+    bool is_bounded; /* it says by how much */
 };
 
 struct card_need {
@@ -29,8 +31,9 @@ struct card_need {
     size_t users;
     ARRAY(int) ranks;
     uint64_t smallest_card;
-    bool fits;                 /* the card that was asked about */
-    uint64_t workspace_margin; /* how much higher the peak may be, by the plans that cuDNN picks */
+    uint64_t margin; /* to leave beyond that */
+    bool fits;       /* the card that was asked about, with that margin */
+    struct estimates estimates;
 };
 
 struct fit {
@@ -40,6 +43,7 @@ struct fit {
     bool may_size_itself;
     struct card_choice asked;
     bool fits;        /* that card */
+    bool is_tight;    /* it does so only without the margin */
     bool has_run_out; /* on it */
     uint64_t passes, optimizer_steps;
     ARRAY(struct doubt) doubts;
@@ -53,6 +57,14 @@ void plan_sizing(struct trial_plan *, struct fit_question *);
 /* It has no cards if the job allocated nothing. The trial must outlive it. */
 struct fit size_job(const struct trial *, const struct fit_question *);
 bool has_doubt(const struct fit *, const char *kind);
+
+/* How many have no bound. */
+size_t count_open_doubts(const struct fit *);
+
+/* For a run that ended well on a card of that capacity: a new sentence if it did so only inside the margin, or NULL. */
+char *why_tight(const struct run *, uint64_t capacity);
+char *describe_tightness(uint64_t need, uint64_t margin, uint64_t capacity);
+
 void free_fit(struct fit *);
 
 #endif

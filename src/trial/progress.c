@@ -60,29 +60,6 @@ static bool has_allocated_in_step(const struct process *process) {
     return false;
 }
 
-/* Tensors without the workspace that the simulator asked for, which is the last block before its convolution. */
-struct tensor_tally {
-    uint64_t bytes[TRACE_MAX_DEVICES], workspace, device;
-};
-
-static void tally(struct tensor_tally *tensors, const struct process *process, const struct record *record) {
-    if (record->type == RECORD_BLOCK && record->block.device < TRACE_MAX_DEVICES) {
-        const struct place *place = place_of(process, catalog_stack_id(&process->catalog, record->block.stack));
-        tensors->bytes[tensors->device = record->block.device] += record->block.size;
-        tensors->workspace = place->category == CATEGORY_WORKSPACE ? record->block.size : 0;
-    } else if (record->type == RECORD_BLOCK_FREE && record->block_free.device < TRACE_MAX_DEVICES) {
-        tensors->bytes[record->block_free.device] -= record->block_free.size;
-        tensors->workspace = 0;
-    }
-}
-
-/* docs/evidence.md has the measurements behind the factor. */
-static void on_convolution(struct progress *progress, const struct tensor_tally *tensors, uint64_t operands) {
-    enum { GREEDIEST_WORKSPACE = 5 };
-    uint64_t others = excess(tensors->bytes[tensors->device], tensors->workspace);
-    RAISE(progress->greedy_peaks[tensors->device], others + GREEDIEST_WORKSPACE * operands);
-}
-
 struct evaluation_finder {
     bool *is_training_call; /* by Python frame */
     uint32_t first_stack;
@@ -142,11 +119,9 @@ struct progress read_progress(const struct process *process) {
     struct trace_reader reader;
     reopen_trace(&reader, process);
     bool has_gradients = false;
-    struct tensor_tally tensors = {0};
     struct evaluation_finder finder = {allocate(process->catalog.python.count, sizeof(bool)), 0};
     for (struct record record; reader.position < process->records && trace_read(&reader, &record);) {
         has_gradients |= record.type == RECORD_NODE_RUN;
-        tally(&tensors, process, &record);
         if (record.type == RECORD_BLOCK) {
             uint32_t stack = catalog_stack_id(&process->catalog, record.block.stack);
             on_block(&progress, &finder, place_of(process, stack), stack);
@@ -159,7 +134,6 @@ struct progress read_progress(const struct process *process) {
         if (strcmp(text, "read-back") == 0) on_read_back(&progress, place, stack, record.note.value);
         if (strcmp(text, "empty tensor") == 0) on_empty_tensor(&progress, place, stack, record.note.value);
         if (strcmp(text, "empty result") == 0) keep_first(&progress.emptied_stack, stack);
-        if (strcmp(text, "convolution") == 0) on_convolution(&progress, &tensors, record.note.value);
         if (strcmp(text, "made-up shape") == 0) keep_first(&progress.guessing_stack, stack);
         if (strcmp(text, "made-up test") == 0 && (place->root_call || place->phase == PHASE_GENERATION))
             keep_first(&progress.testing_stack, stack);
@@ -230,11 +204,16 @@ char *describe_made_up_shape(const struct run *run) {
                                    progress.emptied_stack, progress.steering_stack};
         for (size_t i = 0; i < COUNT_OF(stacks); i++)
             if (stacks[i])
-                return format_text("Shapes may depend on values at %s that read as zero here, so a real run may need "
+                return format_text("Shapes may depend on values at %s that are made up here, so a real run may need "
                                    "more.",
                                    place_of(*process, stacks[i])->site->name);
     }
     return NULL;
+}
+
+char *blame_simulator(const struct trial *trial) {
+    return trial->simulator_limit ? format_text(" The reason may be that %s.", trial->simulator_limit)
+                                  : format_text("%s", "");
 }
 
 char *why_stuck(const struct trial *trial) {
@@ -247,7 +226,7 @@ char *why_stuck(const struct trial *trial) {
             " s, after %s. If it waits there for what a kernel should compute, it is stuck: none runs here.",
             trial->idle_milliseconds / 1000, place_of(process, progress.last_stack)->site->name);
     if (progress.reading_stack && !progress.optimizer_steps)
-        return format_text("It may be stuck because of the simulator: what it reads back at %s is always zero here.",
+        return format_text("It may be stuck because of the simulator: what it reads back at %s is made up here.",
                            place_of(process, progress.reading_stack)->site->name);
     return NULL;
 }

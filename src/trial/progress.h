@@ -28,8 +28,6 @@ struct progress {
     uint64_t evaluation_passes;   /* of a model, after training began and from a line that training does not use */
     uint64_t evaluation_position; /* in the trace, just before the first of them */
     bool has_resumed_training;
-    /* The most that tensors would take if each convolution's workspace were as large as any that is known. */
-    uint64_t greedy_peaks[TRACE_MAX_DEVICES];
 };
 
 struct progress read_progress(const struct process *);
@@ -50,6 +48,9 @@ bool has_backed_off(const struct run *);
 
 /* A new sentence on the first shape that came from what reads as zero, or NULL. */
 char *describe_made_up_shape(const struct run *);
+
+/* For a trial that failed: a new string to append, which is empty unless the simulator may be the cause. */
+char *blame_simulator(const struct trial *);
 
 /* For a trial that timed out: a new sentence on how the simulator may have made the job hang, or NULL. */
 char *why_stuck(const struct trial *);

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "sim/common/lessons.h"
+
 #define SIM_FOLDER_VARIABLE "VRAMTRACE_SIM_STATE"
 #define SIM_STATE_FILE "state"
 #define SIM_PROCESS_LOCKS "processes"
@@ -46,8 +48,8 @@ struct sim_failure {
 };
 
 struct sim_settings {
-    uint64_t card_bytes, reserved_bytes, context_bytes, kernel_bytes, granularity;
-    uint64_t pinned_limit, nccl_bytes, workspace_limit;
+    uint64_t card_bytes, reserved_bytes, kernel_bytes, granularity;
+    uint64_t pinned_limit, workspace_limit;
     uint64_t graph_bytes, handle_bytes;
     uint64_t unlisted_bytes; /* in use, by nothing that NVML lists */
     uint64_t withheld_bytes; /* free, but never handed out */
@@ -62,6 +64,7 @@ struct sim_settings {
     bool scatter_addresses;
     int failure_count;
     struct sim_failure failures[SIM_MAX_FAILURES];
+    struct lessons card; /* its costs alone, unless it is a twin */
 };
 
 struct sim_process {
@@ -75,12 +78,13 @@ struct sim_export {
     uint64_t bytes; /* 0: the slot is free */
 };
 
-enum sim_limit { LIMIT_NONE, LIMIT_STATIC_RUNTIME, LIMIT_XLA };
+enum sim_limit { LIMIT_NONE, LIMIT_STATIC_RUNTIME, LIMIT_MISSING_CALL, LIMIT_XLA };
 
 struct sim_state {
     struct sim_settings settings;
     pthread_mutex_t lock;
     enum sim_limit limit;            /* the worst that a process has met */
+    char missing_call[64];           /* the last one that is not simulated */
     int process_slots, export_slots; /* how many have ever been used */
     struct sim_process processes[SIM_MAX_PROCESSES];
     struct sim_export exports[SIM_MAX_EXPORTS];
@@ -91,6 +95,8 @@ struct sim_state *sim_state(void);
 
 /* Outside a simulated run these describe a machine with no card. */
 const struct sim_settings *sim_settings(void);
+
+static inline const struct card_costs *sim_costs(void) { return &sim_settings()->card.costs; }
 
 const char *sim_folder(void);
 

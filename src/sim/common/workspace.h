@@ -2,8 +2,8 @@
 #ifndef VRAMTRACE_SIM_WORKSPACE_H
 #define VRAMTRACE_SIM_WORKSPACE_H
 
+#include <inttypes.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 enum workspace_kind {
     WORKSPACE_CONVOLUTION,
@@ -27,5 +27,9 @@ struct workspace {
     bool is_estimate;     /* neither asked of the real library nor well measured */
     uint64_t may_be_more; /* than `bytes`, for an estimate */
 };
+
+/* A trial's note on one: its fields in order, and whether it has been allocated already. The note's value is `bytes`.
+ */
+#define WORKSPACE_NOTE "workspace %u %" PRIx64 " %" PRIu64 " %" PRIu64 " %u %" PRIu64 " %u"
 
 #endif

@@ -32,8 +32,9 @@ static int push(void *handle) {
 
 static int activate(struct context *context) {
     if (context->active) return OK;
-    TRY(device_take(context->device, sim_settings()->context_bytes));
-    context->overhead = sim_settings()->context_bytes;
+    TRY(device_take(context->device, sim_costs()->context));
+    context->overhead = sim_costs()->context;
+    context->has_kernels = false;
     context->active = true;
     context->peers = 0;
     memcpy(context->limits, default_limits, sizeof default_limits);

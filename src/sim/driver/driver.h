@@ -114,7 +114,7 @@ struct context {
     struct object object;
     int device, retains;
     unsigned flags;
-    bool primary, active;
+    bool primary, active, has_kernels;
     size_t overhead; /* what it holds of the card for itself */
     size_t limits[LIMIT_COUNT];
     uint64_t peers;           /* a bit for each device that it may access */

@@ -163,10 +163,12 @@ CALL(cuGraphInstantiateWithFlags, void **executable, void *handle, unsigned long
     ENTER_GRAPH(graph, handle);
     if (!executable) return INVALID_VALUE;
     int device = context_current() ? context_current()->device : 0;
-    TRY(device_take(device, sim_settings()->graph_bytes));
+    size_t cost = sim_settings()->graph_bytes;
+    for (const struct node *node = graph->nodes; node; node = node->next) cost += sim_costs()->graph_node;
+    TRY(device_take(device, cost));
     struct graph *copy = graph_create();
     copy->device = device;
-    copy->cost = sim_settings()->graph_bytes;
+    copy->cost = cost;
     copy->object.kind = EXECUTABLE;
     copy->auto_free = flags & GRAPH_AUTO_FREE;
     for (const struct node *node = graph->nodes; node; node = node->next) add(copy, *node);

@@ -37,6 +37,11 @@ static void release_loaded(void *it) {
 static int load(struct kernel *kernel, struct context *context) {
     for (const struct loaded *loaded = kernel->loaded; loaded; loaded = loaded->next)
         if (loaded->object.owner == context) return OK;
+    if (!context->has_kernels) {
+        TRY(device_take(context->device, sim_costs()->kernels_load));
+        context->overhead += sim_costs()->kernels_load;
+        context->has_kernels = true;
+    }
     TRY(device_take(context->device, sim_settings()->kernel_bytes));
     struct loaded *loaded = object_create(sizeof *loaded, LOADED_KERNEL, context, release_loaded);
     loaded->kernel = kernel;

@@ -25,6 +25,21 @@ static struct stream *create_stream(unsigned flags, int priority) {
     return stream;
 }
 
+static void release_own_stream(void *it) {
+    release_stream(it);
+    device_give_back(((struct object *)it)->owner->device, sim_costs()->stream);
+}
+
+/* One that the job asks for, unlike a thread's default. */
+static int create_own_stream(void **handle, unsigned flags, int priority) {
+    if (!handle || flags > STREAM_NON_BLOCKING) return INVALID_VALUE;
+    TRY(device_take(context_current()->device, sim_costs()->stream));
+    struct stream *stream = create_stream(flags, priority);
+    stream->object.release = release_own_stream;
+    *handle = stream->object.handle;
+    return OK;
+}
+
 static struct stream *per_thread_stream(void) {
     static _Thread_local void *handles[SIM_MAX_CARDS];
     void **handle = &handles[context_current()->device];
@@ -77,16 +92,12 @@ CALL(cuCtxSynchronize, void) { return cuCtxSynchronize_v2(NULL); }
 
 CALL(cuStreamCreateWithPriority, void **handle, unsigned flags, int priority) {
     ENTER(NEEDS_CONTEXT);
-    if (!handle || flags > STREAM_NON_BLOCKING) return INVALID_VALUE;
-    *handle = create_stream(flags, priority)->object.handle;
-    return OK;
+    return create_own_stream(handle, flags, priority);
 }
 
 CALL(cuStreamCreate, void **handle, unsigned flags) {
     ENTER(NEEDS_CONTEXT);
-    if (!handle || flags > STREAM_NON_BLOCKING) return INVALID_VALUE;
-    *handle = create_stream(flags, 0)->object.handle;
-    return OK;
+    return create_own_stream(handle, flags, 0);
 }
 
 CALL(cuStreamDestroy_v2, void *handle) {

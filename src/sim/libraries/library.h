@@ -14,13 +14,14 @@
 
 static const struct driver *const cu = &legacy_driver;
 
-enum library { CUBLAS, CUBLAS_LT, CUDNN, CUFFT, CUSOLVER, CUSPARSE, LIBRARY_COUNT };
+enum library { CUBLAS, CUBLAS_LT, CUDNN, CUFFT, CUSOLVER, CUSPARSE, NCCL, LIBRARY_COUNT };
 
 struct handle {
     /* A call that we do not replace reaches the real library, which reads zeros as a handle that is not set up. */
     char zeros[64 << 10];
     void *stream;
     int pointer_mode, math_mode;
+    char *pools[2]; /* on the card, for the library's own use */
 };
 
 /* Returns a CUDA status. Creating a handle creates the context, which can run out of memory. */

@@ -8,8 +8,6 @@
 
 #include "sim/common/errors.h"
 
-#define CONTROL_BYTES (2 * MEBIBYTE)
-
 static _Atomic int last_cuda_error;
 
 /* NCCL has no code for running out of memory. Only this text tells. */
@@ -64,7 +62,9 @@ static int create(struct communicator **out, int size, struct nccl_id id, int ra
     TRY(nccl_status(cu->cuCtxPushCurrent(context)));
     struct communicator *communicator = sim_allocate(sizeof *communicator + (size_t)size * sizeof(struct peer));
     *communicator = (struct communicator){.id = id, .rank = rank, .size = size, .device = device, .context = context};
-    int status = nccl_status(nccl_allocate(&communicator->control, device, CONTROL_BYTES));
+    int status = nccl_status(library_load(NCCL));
+    if (!status && sim_costs()->communicator)
+        status = nccl_status(nccl_allocate(&communicator->control, device, sim_costs()->communicator));
     cu->cuCtxPopCurrent(NULL);
     if (!status) status = message_announce(communicator);
     if (status) {
@@ -84,8 +84,8 @@ static int create_here(struct communicator **out, int size, struct nccl_id id, i
 }
 
 int nccl_connect(struct communicator *communicator) {
-    if (communicator->transport || communicator->size == 1 || !sim_settings()->nccl_bytes) return OK;
-    return nccl_status(nccl_allocate(&communicator->transport, communicator->device, sim_settings()->nccl_bytes));
+    if (communicator->transport || communicator->size == 1 || !sim_costs()->peer_buffers) return OK;
+    return nccl_status(nccl_allocate(&communicator->transport, communicator->device, sim_costs()->peer_buffers));
 }
 
 CALL(ncclCommInitRank, struct communicator **out, int size, struct nccl_id id, int rank) {

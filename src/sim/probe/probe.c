@@ -24,6 +24,8 @@ void probe_note(const char *text, uint64_t value) {
     if (vramtrace_note) vramtrace_note(text, value);
 }
 
+void vramtrace_probe_note(const char *text, uint64_t value) { probe_note(text, value); }
+
 /* The process may have no context yet, and so no trace. A label begins one. */
 EXPORT void vramtrace_probe_note_question(const char *text);
 void vramtrace_probe_note_question(const char *text) {

@@ -14,6 +14,9 @@ enum { MOST_WATCHED_LINES = 64 };
 /* Into the trace, if there is one. */
 void probe_note(const char *text, uint64_t value);
 
+/* The same for other libraries. NULL unless the probe is loaded. */
+void vramtrace_probe_note(const char *text, uint64_t value) __attribute__((weak, visibility("default")));
+
 /* The job has read bytes that a kernel should have computed. NULL unless the probe is loaded. */
 void vramtrace_probe_read_back(size_t bytes) __attribute__((weak, visibility("default")));
 
