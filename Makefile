@@ -3,6 +3,7 @@
 # make demo     a leaky program on the simulated GPU
 # make check    about a minute: unit tests, stored traces, C jobs, and the linters on the files that have changed
 # make test     all but the longest, which are in test-matrix; PYTEST='-k name' picks some tests, and installs only what they need
+# make test-accuracy  the simulator against all figures from real cards; ACCURACY='job-*' picks some
 # make samples  stores anew the reports of the traces in tests/samples
 # make bench    every benchmark; docs/performance.md lists them
 # make fuzz     libFuzzer on the trace reader, for FUZZ_SECONDS; FUZZ_SEEDS=DIR adds traces to start from
@@ -20,7 +21,7 @@ PROGRAM := $(BUILD)/bin/vramtrace
 RECORDER := $(BUILD)/lib/libvramtrace.so
 DEMO := $(BUILD)/lib/vramtrace/demo
 
-.PHONY: all demo check lint-changed samples test test-slurm unit-test lint format python-layouts resolver-steps clean
+.PHONY: all demo check lint-changed samples test test-accuracy test-slurm unit-test lint format python-layouts resolver-steps clean
 .DELETE_ON_ERROR:
 all:
 
@@ -120,7 +121,7 @@ RUN_PYTEST = BUILD=$(BUILD) $(TOOLS)/pytest -q -n $$(($$(nproc) + 1)) --maxproce
 # A test installs what it needs. The whole suite does so beforehand, where no download competes with a test's patience.
 test: all $(TEST_PROGRAMS) $(FUZZ_REPLAY) $(if $(PYTEST),,unit-test)
 	@scripts/install-packages test $(if $(PYTEST),,browser lint)
-	@$(if $(PYTEST),,scripts/test-env tools browser greenlet notebook lightning numba diffusers gguf llama.cpp \
+	@$(if $(PYTEST),,scripts/test-env tools browser expecttest greenlet notebook lightning numba diffusers gguf llama.cpp \
 		$(addprefix torch-,$(KEPT_RELEASES)) models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 nvidia-driver $(PYTHONS) >/dev/null)
 	$(RUN_PYTEST) $(or $(PYTEST),-m 'not long')
 
@@ -128,6 +129,10 @@ check:
 	@scripts/install-packages test lint
 	@$(MAKE) -s -j$$(nproc) all $(TEST_PROGRAMS) unit-test lint-changed
 	@$(RUN_PYTEST) -m 'not pytorch and not slow' tests/samples tests/native
+
+test-accuracy: all
+	@folders=$$(scripts/test-env torch-2.11.0 accuracy) && set -f -- $$folders && PYTHONPATH=$$2/site-packages \
+		scripts/accuracy --vramtrace $(PROGRAM) --python $$1/bin/python $(ACCURACY)
 
 samples: all
 	STORE_SAMPLES=1 $(RUN_PYTEST) tests/samples

@@ -36,6 +36,9 @@ class Archive:
         with whole_file(self.path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.comment = MARK
             archive.write(self._findings, self._findings.name)
+            for file in sorted(self._folder.glob("figures/*")):
+                room -= packed_size(file)
+                archive.write(file, file.relative_to(self._folder))
             for trace, size in sorted(self._sizes.items(), key=lambda item: item[1]):
                 name = str(trace.relative_to(self._folder)).removeprefix("traces-")
                 room -= size

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 from .machine import JOBS, Machine
 from .process import Command, Finished, execute
@@ -30,19 +31,31 @@ class Bench:
         if self.machine.simulated_card:
             raise NotRun(reason)
 
-    def run(self, title: str, command: Command, status: int = 0, settings: Mapping[str, str] | None = None) -> Finished:
-        """Stops the check unless the command ends with this status."""
+    def attempt(
+        self, title: str, command: Command, folder: Path, settings: Mapping[str, str] | None = None
+    ) -> Finished:
+        """Stops the check only if time runs out."""
         left = self._deadline - time.monotonic()
         if left <= 0:
             raise Stop(f"{title}: no time was left to start it")
-        finished = execute(command, self.machine.folder, left, settings)
-        if finished.status == status:
-            return finished
+        finished = execute(command, folder, left, settings)
+        if finished.status is None:
+            self._stop(title, finished, f"stopped at the check's limit of {self._seconds:.0f} s")
+        return finished
+
+    def expect_status(self, title: str, finished: Finished, status: int) -> Finished:
+        if finished.status != status:
+            self._stop(title, finished, f"exit status {finished.status}, expected {status}")
+        return finished
+
+    def run(self, title: str, command: Command, status: int = 0, settings: Mapping[str, str] | None = None) -> Finished:
+        """Stops the check unless the command ends with this status."""
+        return self.expect_status(title, self.attempt(title, command, self.machine.folder, settings), status)
+
+    def _stop(self, title: str, finished: Finished, reason: str) -> NoReturn:
         self.result.figures |= finished.figures
         self.result.texts[title] = finished.stdout + finished.stderr
-        if finished.status is None:
-            raise Stop(f"{title}: stopped at the check's limit of {self._seconds:.0f} s")
-        raise Stop(f"{title}: exit status {finished.status}, expected {status}")
+        raise Stop(f"{title}: {reason}")
 
     def python_job(self, script: str, *arguments: object) -> Command:
         return [self.machine.python, JOBS / script, *map(str, arguments)]

@@ -12,7 +12,7 @@ LONGEST_TEXT = 20_000
 
 def summary_line(result: Result) -> str:
     reason = next(iter(result.failures), result.why_not_run).partition("\n")[0]
-    return f"{result.status:9}{result.name:29}{result.seconds:5.1f} s  {reason}".rstrip()
+    return f"{result.status:9}{result.name:30}{result.seconds:5.1f} s  {reason}".rstrip()
 
 
 def tally(results: list[Result], planned: int) -> str:

@@ -29,6 +29,13 @@ class Machine:
         simulation = ["--sim", self.simulated_card] if self.simulated_card else []
         return [self.vramtrace, "run", *simulation, "-o", traces, "--", *command]
 
+    def simulate_as(self) -> str:
+        """A card that vramtrace's table lacks is given by its size."""
+        if self.simulated_card:
+            return self.simulated_card
+        is_known = execute([self.vramtrace, "fit", "--card", self.card["card"], "--help"], self.folder, 5).status == 0
+        return str(self.card["card" if is_known else "total"])
+
     def toolkit_libraries(self) -> list[Path]:
         home = Path(shutil.which(self.nvcc) or self.nvcc).resolve().parent.parent
         return [home / name for name in ("lib64", "lib", "extras/CUPTI/lib64") if (home / name).is_dir()]

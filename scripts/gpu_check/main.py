@@ -2,8 +2,8 @@
 
 import argparse
 import os
+import re
 import shutil
-import signal
 import sys
 import tempfile
 import time
@@ -14,10 +14,10 @@ from typing import NoReturn
 
 from .archive import Archive
 from .bench import Bench
-from .checks import CHECKS
+from .checks import ACCURACY_CHECKS, CHECKS
 from .findings import SIMULATED, findings, summary_line, tally
 from .machine import JOBS, Machine
-from .process import execute
+from .process import absolute, execute, exit_on_signals
 from .result import NotRun, Result, Stop
 from .whole_file import whole_file
 
@@ -40,21 +40,24 @@ def parse_arguments() -> argparse.Namespace:
     add("--nvcc", default=shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc", help="default: %(default)s")
     add("--sim", metavar="CARD", help="make a dry run on a simulated GPU, such as 4G")
     add("--only", default="*", metavar="NAMES", help="checks to run, with commas and wildcards: 'oom-*,capture'")
-    add("--limit", type=float, default=90, metavar="SECONDS", help="for each check (default: %(default)s)")
+    add("--accuracy", nargs="?", const="1/1", metavar="K/N", help="run the accuracy suite instead, or part K of N")
+    add("--limit", type=float, metavar="SECONDS", help="for each check (default: 90, or 240 with --accuracy)")
     add("--list", action="store_true", help="print the checks' names")
     return parser.parse_args()
 
 
-def select(patterns: list[str]) -> list[str]:
+def select(patterns: list[str], accuracy_part: str | None) -> list[str]:
+    checks = CHECKS if accuracy_part is None else ACCURACY_CHECKS
     for pattern in patterns:
-        if not any(fnmatchcase(name, pattern) for name in CHECKS):
-            refuse(f"no check is named '{pattern}': see --list")
-    return [name for name in CHECKS if any(fnmatchcase(name, pattern) for pattern in patterns)]
-
-
-def absolute(program: str) -> str:
-    """Keeps links, through which Python finds its virtual environment."""
-    return os.path.abspath(shutil.which(program) or program)
+        if not any(fnmatchcase(name, pattern) for name in checks):
+            refuse(f"no check is named '{pattern}': see --list, with and without --accuracy")
+    names = [name for name in checks if any(fnmatchcase(name, pattern) for pattern in patterns)]
+    if accuracy_part is None:
+        return names
+    numbers = re.fullmatch("([0-9]+)/([0-9]+)", accuracy_part)
+    if not numbers or not 1 <= int(numbers[1]) <= min(int(numbers[2]), len(names)):
+        refuse(f"--accuracy takes a part of its {len(names)} checks, such as 1/6, and not '{accuracy_part}'")
+    return names[int(numbers[1]) - 1 :: int(numbers[2])]
 
 
 def find_machine(arguments: argparse.Namespace, folder: Path) -> Machine:
@@ -80,7 +83,7 @@ def find_machine(arguments: argparse.Namespace, folder: Path) -> Machine:
 def run_check(machine: Machine, name: str, seconds: float) -> Result:
     result, start = Result(name), time.monotonic()
     try:
-        CHECKS[name](Bench(machine, result, seconds))
+        (CHECKS | ACCURACY_CHECKS)[name](Bench(machine, result, seconds))
     except NotRun as reason:
         result.why_not_run = str(reason)
     except (Stop, OSError) as reason:
@@ -119,16 +122,16 @@ def run_checks(machine: Machine, names: list[str], output: Path, limit: float, d
 def main() -> int:
     deadline = time.monotonic() + TOTAL_SECONDS
     arguments = parse_arguments()
-    names = select(arguments.only.split(","))
+    names = select(arguments.only.split(","), arguments.accuracy)
+    limit = (240 if arguments.accuracy else 90) if arguments.limit is None else arguments.limit
     if arguments.list:
         print("\n".join(names))
         return 0
-    for number in (signal.SIGINT, signal.SIGTERM):  # unwinding ends the job, which has a session of its own
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    exit_on_signals()
     try:
         with tempfile.TemporaryDirectory(prefix="gpu-check-", ignore_cleanup_errors=True) as folder:
             machine = find_machine(arguments, Path(folder))
-            results = run_checks(machine, names, arguments.output, arguments.limit, deadline)
+            results = run_checks(machine, names, arguments.output, limit, deadline)
     except OSError as error:
         refuse(f"{error.filename or arguments.output}: {error.strerror}")
     return EXIT_FAILED if any(result.failures for result in results) else 0

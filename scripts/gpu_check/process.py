@@ -4,8 +4,10 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +28,17 @@ class Finished:
     stdout: str
     stderr: str
     figures: Json
+
+
+def absolute(program: str) -> str:
+    """Keeps links, through which Python finds its virtual environment."""
+    return os.path.abspath(shutil.which(program) or program)
+
+
+def exit_on_signals() -> None:
+    """Unwinding ends the command, which has a session of its own."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def execute(command: Command, folder: Path, seconds: float, settings: Mapping[str, str] | None = None) -> Finished:

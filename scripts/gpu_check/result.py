@@ -11,7 +11,7 @@ class Stop(Exception):
 
 
 class NotRun(Exception):
-    """The check needs something that the simulated GPU lacks."""
+    """The check needs something that this machine or the simulated GPU lacks."""
 
 
 @dataclass

@@ -14,6 +14,7 @@ import pytest
 from support.paths import BUILD, ROOT, VRAMTRACE, environment
 
 BUNDLED = ["libdw", "libelf", "libjansson", "libzstd"]
+H100_FIGURES = ROOT / "tests/accuracy/figures/nvidia-h100-80gb-hbm3"
 
 
 def run(*command, **options):
@@ -143,6 +144,70 @@ def test_a_faulty_recorder_fails_its_check_and_the_next_still_runs(gpu_check, bu
     assert re.search(complaint, (tmp_path / "saw.txt").read_text())
 
 
+def test_the_parts_of_the_accuracy_suite_make_up_the_whole(gpu_check):
+    whole = gpu_check("--accuracy", "--list").stdout.split()
+    parts = [gpu_check("--accuracy", f"{part}/3", "--list").stdout.split() for part in (1, 2, 3)]
+    assert sorted(sum(parts, [])) == sorted(whole) and {"job-qlora", "failure-adam_8b", "opinfo-2"} < set(whole)
+
+
+def test_the_accuracy_suite_is_measured_in_its_own_formats(gpu_check, torch_python, tmp_path):
+    expected = {
+        "cudnn-description": "not run",
+        "job-qlora": "not run",
+        "job-sparse_graph_convolution": "passed",
+        "scratch-1": "passed",
+        "opinfo-1": "not run",
+    }
+    dry_run = gpu_check("--sim", "H100", "--python", torch_python, "--accuracy", "--only", ",".join(expected))
+    assert dry_run.returncode == 0, dry_run.stdout + dry_run.stderr
+    assert statuses(tmp_path / "gpu-check.txt") == expected and "No module named 'transformers'" in dry_run.stdout
+
+    shutil.unpack_archive(tmp_path / "gpu-check-traces.zip", tmp_path / "unpacked")
+    tables = list((tmp_path / "unpacked/figures").glob("*.csv"))
+    assert {table.stem for table in tables} == {"jobs", "scratch"}
+    for table in tables:
+        heading, *rows = table.read_text().splitlines()
+        assert rows and heading == (H100_FIGURES / table.name).read_text().partition("\n")[0]
+    refused = run(ROOT / "scripts/accuracy", "--figures", tmp_path, "--add", tmp_path / "gpu-check-traces.zip")
+    assert refused.returncode == 2 and "dry run" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("check", "complaint"),
+    [
+        ("--only fit-transformer", "WRONG peak_allocated, against the card's: 178526709"),  # an H100 had 182170112
+        ("--accuracy --only job-sparse*", r"WRONG sparse_graph_convolution: peak allocated .*\(-2.0%\)"),
+    ],
+)
+def test_a_fit_that_is_2_percent_low_fails(gpu_check, bundle, torch_python, tmp_path, check, complaint):
+    program = tmp_path / "low/bin/vramtrace"
+    program.parent.mkdir(parents=True)
+    program.write_text(f"""#!{sys.executable}
+import json, os, subprocess, sys
+sys.argv[0] = {str(bundle / "bin/vramtrace")!r}
+if sys.argv[1] != "fit":
+    os.execv(sys.argv[0], sys.argv)
+answer = json.loads(subprocess.check_output(sys.argv))
+print(json.dumps(answer | {{"peak_allocated": int(0.98 * answer["peak_allocated"])}}))
+""")
+    program.chmod(0o755)
+    checked = gpu_check("--sim", "H100", "--python", torch_python, *check.split(), bundle=tmp_path / "low")
+    assert checked.returncode == 1 and re.search(complaint, (tmp_path / "gpu-check.txt").read_text())
+
+
+def test_cudnns_description_of_a_card_is_read_whole(cuda_home):
+    """With no card, cuDNN can only give back a description that it was given."""
+    job = """
+import sys
+from cudnn_description import *
+cudnn, text = Library(sys.argv[1]), open(sys.argv[2], "rb").read()
+print(json.dumps(description(cudnn, new_properties(cudnn), JSON_REPRESENTATION, CHAR, len(text), text)))
+"""
+    file, jobs = H100_FIGURES / "cudnn-device.json", ROOT / "scripts/gpu_check/job-programs"
+    read = run(sys.executable, "-B", "-c", job, cuda_home(13) / "lib/libcudnn.so.9", file, cwd=jobs)
+    assert read.returncode == 0 and json.loads(read.stdout) == json.loads(file.read_text()), read.stderr
+
+
 def test_a_check_is_stopped_at_its_limit(gpu_check, tmp_path):
     stuck = tmp_path / "nvcc"
     stuck.write_text('#!/bin/sh\n[ "$1" = --version ] || sleep 600\n')
@@ -168,6 +233,9 @@ def test_the_simulator_cannot_pass_for_a_real_gpu(bundle, tmp_path):
     ("arguments", "cause"),
     [
         (["--only", "oom-rust"], "no check is named 'oom-rust'"),
+        (["--only", "job-qlora"], "with and without --accuracy"),
+        (["--accuracy", "3/2"], "such as 1/6"),
+        (["--accuracy", "2/2", "--only", "job-qlora"], "such as 1/6"),
         (["--sim", "lots"], "lots"),
         (["--sim", "2G", "--bundle", "nowhere"], "make it with scripts/bundle"),
         (["--sim", "2G", "-o", "nowhere/file"], "nowhere/file: No such file"),

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+from ..accuracy.figures import REFERENCE
 from ..bench import Bench
-from . import driver, out_of_memory, overhead, pytorch
+from . import accuracy, driver, out_of_memory, overhead, pytorch
 
 CHECKS: dict[str, Callable[[Bench], None]] = {
     "static-runtime": driver.static_runtime,
@@ -26,4 +27,17 @@ CHECKS: dict[str, Callable[[Bench], None]] = {
     "oom-numba": out_of_memory.in_numba,
     **{f"torch-{model}-expandable": partial(pytorch.peaks, model=model, expandable=True) for model in pytorch.MODELS},
     "cupti-attach": driver.cupti_attach,
+}
+
+# The accuracy suite. A table goes in pieces, so that none outlasts a check's limit.
+PIECES = {"scratch": 2, "opinfo": 2, "convolutions": 8}
+ACCURACY_CHECKS: dict[str, Callable[[Bench], None]] = {
+    "cudnn-description": accuracy.cudnn_description,
+    **{f"job-{row['name']}": partial(accuracy.job, reference=row) for row in REFERENCE.read("jobs")},
+    **{
+        f"{table}-{piece + 1}": partial(accuracy.table, name=table, piece=slice(piece, None, count))
+        for table, count in PIECES.items()
+        for piece in range(count)
+    },
+    **{f"failure-{row['name']}": partial(accuracy.failure, name=row["name"]) for row in REFERENCE.read("failures")},
 }

@@ -2,8 +2,9 @@
 
 import json
 
+from ..accuracy.comparison import PEAK_SHARE
 from ..bench import Bench
-from ..process import Command, execute
+from ..process import Command
 from .sites import line_of
 
 MODELS = ("transformer", "convnet", "graphs")
@@ -26,16 +27,16 @@ def fit(bench: Bench, model: str) -> None:
     machine, result = bench.machine, bench.result
     job = bench.python_job("torch_train.py", model)
     real = bench.run("job alone", machine.unrecorded(job)).figures
-    command: Command = [machine.vramtrace, "fit", "--yes", "--json", "--card"]
-    # A card that the table lacks is given by its size.
-    is_known = execute([*command, machine.card["card"], "--help"], machine.folder, 5).status == 0
-    card = machine.simulated_card or (machine.card["card"] if is_known else str(machine.card["total"]))
-    answer = json.loads(bench.run("fit", [*command, card, "--", *job]).stdout)
+    command: Command = [machine.vramtrace, "fit", "--yes", "--json", "--card", machine.simulate_as(), "--", *job]
+    answer = json.loads(bench.run("fit", command).stdout)
     result.figures |= {"card": real} | {key: answer[key] for key in ("smallest_card", "context", "categories")}
     result.expect_equal("reasons for a lower bound", answer["reasons"], [])
-    for peak in ("peak_allocated", "peak_reserved"):
-        room = 0 if machine.simulated_card else real[peak] // 20
+    # Reserved memory grows by segments, which are large beside these small jobs.
+    for peak, share in ("peak_allocated", PEAK_SHARE), ("peak_reserved", 0.05):
+        room = int(share * real[peak])
         result.expect_between(f"{peak}, against the card's", answer[peak], real[peak] - room, real[peak] + room)
+        if machine.simulated_card:
+            result.expect_equal(f"{peak}, on the same simulator", answer[peak], real[peak])
 
 
 def attach(bench: Bench, expandable: bool) -> None:

@@ -10,7 +10,8 @@ from figures import tell
 from nvidia_libraries import CallFailed, Driver, Nvml
 
 COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR = 75, 76
-FRAMEWORKS = ("torch", "cupy", "jax", "numba")
+FRAMEWORKS = ("torch", "cupy", "jax", "numba", "nvidia-cudnn")
+MODEL_LIBRARIES = ("accelerate", "bitsandbytes", "liger", "peft", "transformers", "trl")
 
 try:
     driver = Driver()
@@ -32,6 +33,6 @@ except (OSError, CallFailed) as error:
 versions = {package.name or "": package.version for package in metadata.distributions()}
 tell(
     python=platform.python_version(),
-    packages={name: versions[name] for name in sorted(versions) if name.startswith(FRAMEWORKS)},
+    packages={name: versions[name] for name in sorted(versions) if name.startswith(FRAMEWORKS + MODEL_LIBRARIES)},
     wheel_libraries=[str(folder) for entry in sys.path for folder in Path(entry).glob("nvidia/cu[0-9d]*/lib")],
 )
