@@ -7,7 +7,7 @@ SIM_CUDAS := 9.0 10.0 10.2 11.0 12 13
 SIM_RUNTIMES := $(addprefix $(SIM_DIR)/libcudart.so.,$(SIM_CUDAS))
 SIM_PRELOADS := $(addprefix $(SIM_DIR)/libcudart-sim.so.,$(SIM_CUDAS))
 SIM_LIBS := $(SIM_RUNTIMES) $(SIM_PRELOADS) \
-	$(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 $(foreach name,sim probe redirect lazy,libvramtrace-$(name).so))
+	$(addprefix $(SIM_DIR)/,libcuda.so.1 libnvidia-ml.so.1 $(foreach name,sim probe redirect lazy planning,libvramtrace-$(name).so))
 SIM_SMI := $(SIM_DIR)/bin/nvidia-smi
 SIM_LAUNCH_SOURCES := src/sim/launch.c src/sim/options.c
 SIM_LINK := -L$(SIM_DIR) -l:libcudart.so.13 -l:libcuda.so.1
@@ -64,6 +64,10 @@ $(SIM_DIR)/libvramtrace-redirect.so: $(call sim_objects,redirect/*)
 	$(SAY)$(SIM_SHARE)
 
 $(SIM_DIR)/libvramtrace-lazy.so: $(call sim_objects,lazy/*)
+	@mkdir -p $(@D)
+	$(SAY)$(SIM_SHARE)
+
+$(SIM_DIR)/libvramtrace-planning.so: $(call sim_objects,planning/* common/state)
 	@mkdir -p $(@D)
 	$(SAY)$(SIM_SHARE)
 

@@ -1,7 +1,7 @@
 /* cuDNN's handles and its older interface: convolution by algorithm, batch norm, and the smaller operators. */
 #include "sim/libraries/cudnn.h"
 
-#include "sim/probe/probe.h"
+#include "sim/libraries/cudnn_convolution.h"
 
 #include <string.h>
 
@@ -16,12 +16,7 @@ size_t element_bytes(int data_type) {
     return data_type == DNN_DOUBLE ? 8 : data_type == DNN_INT8 ? 1 : 4;
 }
 
-/* Tensor cores want channels last, so any other layout is transposed into the workspace. */
-size_t convolution_workspace(size_t tensor_bytes, bool channels_last) {
-    return smaller(round_up(channels_last ? tensor_bytes / 16 : tensor_bytes, 256), sim_settings()->workspace_limit);
-}
-
-static size_t tensor_bytes(const struct tensor *tensor) {
+size_t tensor_bytes(const struct tensor *tensor) {
     size_t bytes = element_bytes(tensor->data_type);
     for (int i = 0; i < tensor->rank; i++) bytes = times(bytes, (size_t)tensor->dimensions[i]);
     return bytes;
@@ -29,12 +24,12 @@ static size_t tensor_bytes(const struct tensor *tensor) {
 
 CALL(cudnnCreate, struct handle **handle) {
     ENTER(handle);
-    return handle_create(handle) ? DNN_INTERNAL_ERROR : OK;
+    return handle_open(CUDNN, handle) ? DNN_INTERNAL_ERROR : OK;
 }
 
 CALL(cudnnDestroy, struct handle *handle) {
     INJECT();
-    free(handle);
+    handle_close(handle);
     return OK;
 }
 
@@ -100,11 +95,19 @@ CALL(cudnnGetFilterNdDescriptor, const struct tensor *filter, int room, int *dat
     return OK;
 }
 
-static size_t workspace(int algorithm, const struct tensor *a, const struct tensor *b, const struct tensor *c) {
+/* Each direction takes its operands in an order of its own. */
+static struct convolution convolution_of(int direction, const struct tensor *a, const struct tensor *b,
+                                         const struct tensor *c) {
+    if (direction == BACKEND_CONVOLUTION_FORWARD) return (struct convolution){direction, *a, *b, *c};
+    if (direction == BACKEND_CONVOLUTION_BACKWARD_DATA) return (struct convolution){direction, *c, *a, *b};
+    return (struct convolution){direction, *a, *c, *b};
+}
+
+static size_t workspace(int algorithm, struct convolution convolution) {
     if (algorithm != FAST_ALGORITHM) return 0;
-    size_t bytes = tensor_bytes(a) + tensor_bytes(b) + tensor_bytes(c);
-    if (vramtrace_probe_convolution) vramtrace_probe_convolution(bytes);
-    return convolution_workspace(bytes, a->channels_last);
+    struct workspace space = convolution_workspace(&convolution, 0, modelled_workspace(&convolution));
+    space.is_estimate = true;
+    return workspace_size(&space);
 }
 
 /* Fastest first, leaving out one whose workspace is over `room`. */
@@ -121,22 +124,23 @@ static int rank_algorithms(size_t fast_bytes, size_t room, int wanted, int *coun
 #define OPERANDS const struct tensor *a, const struct tensor *b, UNUSED void *convolution, const struct tensor *c
 #define OPERAND(x) const struct tensor *x, UNUSED void *x##_data
 
-#define CONVOLUTION(direction)                                                                                         \
+#define CONVOLUTION(direction, type)                                                                                   \
     ROUTINE(cudnnConvolution##direction)                                                                               \
     CALL(cudnnGetConvolution##direction##WorkspaceSize, void *handle, OPERANDS, int algorithm, size_t *bytes) {        \
         ENTER(handle &&a &&b &&c &&bytes);                                                                             \
-        *bytes = workspace(algorithm, a, b, c);                                                                        \
+        *bytes = workspace(algorithm, convolution_of(type, a, b, c));                                                  \
         return OK;                                                                                                     \
     }                                                                                                                  \
     CALL(cudnnGetConvolution##direction##Algorithm_v7, void *handle, OPERANDS, int wanted, int *count,                 \
          struct algorithm_performance *out) {                                                                          \
         ENTER(handle &&a &&b &&c &&count &&out);                                                                       \
-        return rank_algorithms(workspace(FAST_ALGORITHM, a, b, c), SIZE_MAX, wanted, count, out);                      \
+        return rank_algorithms(workspace(FAST_ALGORITHM, convolution_of(type, a, b, c)), SIZE_MAX, wanted, count,      \
+                               out);                                                                                   \
     }                                                                                                                  \
     CALL(cudnnFindConvolution##direction##AlgorithmEx, void *handle, OPERAND(a), OPERAND(b), UNUSED void *convolution, \
          OPERAND(c), int wanted, int *count, struct algorithm_performance *out, UNUSED void *space, size_t room) {     \
         ENTER(handle &&a &&b &&c &&count &&out);                                                                       \
-        return rank_algorithms(workspace(FAST_ALGORITHM, a, b, c), room, wanted, count, out);                          \
+        return rank_algorithms(workspace(FAST_ALGORITHM, convolution_of(type, a, b, c)), room, wanted, count, out);    \
     }
 
 static int report_size(const char *name, size_t *out, size_t bytes) {
@@ -169,9 +173,17 @@ CALL(cudnnGetBatchNormalizationTrainingExReserveSpaceSize, BATCH_NORM, UNUSED vo
     return report_size(__func__, bytes, 0);
 }
 
+/* A random generator's state for each of 1,024 threads on every multiprocessor. */
 CALL(cudnnDropoutGetStatesSize, UNUSED void *handle, size_t *bytes) {
-    return report_size(__func__, bytes, 2 * MEBIBYTE);
+    return report_size(__func__, bytes, (size_t)sim_settings()->multiprocessors * 1024 * 48);
 }
+
+CALL(cudnnSetDropoutDescriptor, float *dropout, UNUSED void *handle, float probability) {
+    ENTER(dropout);
+    *dropout = probability;
+    return OK;
+}
+SAME_CALL(cudnnRestoreDropoutDescriptor, cudnnSetDropoutDescriptor);
 
 CALL(cudnnGetCTCLossWorkspaceSize, UNUSED void *handle, const struct tensor *probabilities, UNUSED void *gradients,
      UNUSED void *labels, UNUSED void *label_lengths, UNUSED void *input_lengths, UNUSED int algorithm,
@@ -186,17 +198,17 @@ CALL(cudnnGetCTCLossWorkspaceSize_v8, UNUSED void *handle, UNUSED int algorithm,
 
 /* clang-format off */
 DESCRIPTOR(Tensor, struct tensor) DESCRIPTOR(Filter, struct tensor)
-DESCRIPTOR(Convolution, char) DESCRIPTOR(Activation, char) DESCRIPTOR(Pooling, char) DESCRIPTOR(Dropout, char)
+DESCRIPTOR(Convolution, char) DESCRIPTOR(Activation, char) DESCRIPTOR(Pooling, char) DESCRIPTOR(Dropout, float)
 DESCRIPTOR(CTCLoss, char) DESCRIPTOR(SpatialTransformer, char)
 
 IGNORED_CALL(cudnnSetConvolutionNdDescriptor) IGNORED_CALL(cudnnSetConvolutionGroupCount)
 IGNORED_CALL(cudnnSetConvolutionMathType) IGNORED_CALL(cudnnSetActivationDescriptor)
-IGNORED_CALL(cudnnSetPooling2dDescriptor) IGNORED_CALL(cudnnSetDropoutDescriptor)
-IGNORED_CALL(cudnnRestoreDropoutDescriptor) IGNORED_CALL(cudnnSetCTCLossDescriptorEx)
+IGNORED_CALL(cudnnSetPooling2dDescriptor) IGNORED_CALL(cudnnSetCTCLossDescriptorEx)
 IGNORED_CALL(cudnnSetCTCLossDescriptor_v8) IGNORED_CALL(cudnnSetCTCLossDescriptor_v9)
 IGNORED_CALL(cudnnSetSpatialTransformerNdDescriptor)
 
-CONVOLUTION(Forward) CONVOLUTION(BackwardData) CONVOLUTION(BackwardFilter)
+CONVOLUTION(Forward, BACKEND_CONVOLUTION_FORWARD) CONVOLUTION(BackwardData, BACKEND_CONVOLUTION_BACKWARD_DATA)
+CONVOLUTION(BackwardFilter, BACKEND_CONVOLUTION_BACKWARD_FILTER)
 ROUTINE(cudnnConvolutionBiasActivationForward) ROUTINE(cudnnConvolutionBackwardBias) ROUTINE(cudnnAddTensor)
 ROUTINE(cudnnBatchNormalizationForwardTrainingEx) ROUTINE(cudnnBatchNormalizationForwardInference)
 ROUTINE(cudnnBatchNormalizationBackwardEx) ROUTINE(cudnnPoolingForward) ROUTINE(cudnnCTCLoss) ROUTINE(cudnnCTCLoss_v8)

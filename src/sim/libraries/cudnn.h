@@ -1,4 +1,4 @@
-/* What the cuDNN files share. Workspace sizes here are estimates of the right order, not NVIDIA's figures. */
+/* What the cuDNN files share. */
 #ifndef VRAMTRACE_SIM_CUDNN_H
 #define VRAMTRACE_SIM_CUDNN_H
 
@@ -41,7 +41,6 @@ size_t element_bytes(int data_type);
 /* Describes a tensor with no gaps, last dimension innermost. */
 int tensor_describe(struct tensor *tensor, int data_type, int rank, const int *dimensions);
 
-/* What a convolution's fastest algorithm asks for. There is always a slower one that asks for nothing. */
-size_t convolution_workspace(size_t tensor_bytes, bool channels_last);
+size_t tensor_bytes(const struct tensor *);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sim/common/original.h"
+#include "sim/common/planning.h"
 #include "sim/common/state.h"
 
 #include <link.h>
@@ -17,8 +18,11 @@ static struct {
     char path[PATH_MAX + NAME_MAX];
 } libraries[] = {{"libcuda.so", SIM_DRIVER, ""}, {"libnvidia-ml.so", SIM_NVML, ""}};
 
+static char planning_blas[PATH_MAX + NAME_MAX];
+
 /* One in the run's folder is there to hide ours. */
 static void find_libraries(void) {
+    snprintf(planning_blas, sizeof planning_blas, "%s/%s", origin()->folder, SIM_PLANNING_BLAS);
     for (size_t i = 0; i < COUNT(libraries); i++) {
         char *path = libraries[i].path;
         snprintf(path, sizeof libraries->path, "%s/%s", origin()->state, libraries[i].soname);
@@ -32,6 +36,10 @@ struct request redirect_request(const char *name) {
     static void *_Atomic cache;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct request request = {name, find_original(&cache, "dlopen", NULL)};
+    if (name && starts_with(basename(name), "libcublasLt.so") && is_cudnn_planning()) {
+        pthread_once(&once, find_libraries);
+        return (struct request){planning_blas, request.open};
+    }
     for (size_t i = 0; name && i < COUNT(libraries); i++) {
         if (!starts_with(basename(name), libraries[i].stem) || !origin()->state) continue;
         pthread_once(&once, find_libraries);
