@@ -62,13 +62,13 @@ struct rest {
 
 static struct rest after(struct rest rest, size_t count) { return (struct rest){rest.at + count, rest.count - count}; }
 
+/* The simulator hides some operators' names, and another release of a library has other lines. */
 static bool is_same_operator(const struct block_request *a, const struct block_request *b) {
-    return !a->operation || !b->operation || strcmp(a->operation, b->operation) == 0;
+    const char *first = a->place->operation, *second = b->place->operation;
+    return !first || !second || strcmp(first, second) == 0 || a->place->site->at.line == b->place->site->at.line;
 }
 
-static bool is_same(const struct block_request *a, const struct block_request *b) {
-    return a->bytes == b->bytes && is_same_operator(a, b);
-}
+static bool is_same(const struct block_request *a, const struct block_request *b) { return a->bytes == b->bytes; }
 
 /* The first of a problem counts, as a later one may have had less room. A size that was right only ends a doubt. */
 static void add_lesson(struct lessons *lessons, const struct workspace *ours, uint64_t real_bytes) {

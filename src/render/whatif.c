@@ -40,8 +40,7 @@ static void put_variant(struct terminal *terminal, const struct whatif *whatif, 
                     SIZE(variant->most_peak_reserved));
     append_text(&text, ": %s.", outcome);
     if (is_close(variant))
-        append_text(&text, " That leaves less than the %u%% to spare that a real card may need.",
-                    margin_percent(whatif->process));
+        append_text(&text, " That leaves less than the %d%% to spare that a real card may need.", MARGIN_PERCENT);
     if (variant->depends_on_order && !variant->is_growing)
         append_text(&text, " With another order of addresses it %s.", variant->fits ? "fails" : "fits");
     if (variant->skipped_workspaces) append_text(&text, " cuDNN would have to pick slower plans.");
@@ -56,7 +55,7 @@ static void put_smallest_card(struct terminal *terminal, const struct answer *an
     if (answer->best && answer->smallest_card_at_best < answer->smallest_card / 100 * 99)
         append_text(&text, ", or %s with %s", SIZE(answer->smallest_card_at_best),
                     *answer->best->settings ? answer->best->settings : "default settings");
-    append_text(&text, ", context included. A real card may need %u%% more.", margin_percent(answer->whatif.process));
+    append_text(&text, ", context included. A real card may need %d%% more.", MARGIN_PERCENT);
     if (held_by_others(&answer->whatif))
         append_text(&text, " So is the %s that other processes held.", SIZE(held_by_others(&answer->whatif)));
     append_text(&text, " That holds %s.", scopes[answer->whatif.reach]);

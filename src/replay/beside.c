@@ -59,10 +59,3 @@ const struct card_model *model_for(const struct device *device) {
     if (model || !device->architecture || starts_with(device->name, "Simulated GPU")) return model;
     return card_model_like(device->architecture, device->total);
 }
-
-/* Under a limit PyTorch tries other plans for its convolutions, which leave other holes in its cache. */
-unsigned margin_percent(const struct process *process) {
-    for (uint32_t stack = 0; stack < process->stack_uses.count; stack++)
-        if (place_of(process, stack)->in_cudnn) return 4;
-    return 2;
-}

@@ -28,9 +28,9 @@ static inline uint64_t blas_bytes_on(unsigned architecture, const struct library
 /* That card, or else the nearest of ours. NULL for a simulated one that was given by size, or one that is unknown. */
 const struct card_model *model_for(const struct device *);
 
-/* A real card needs this many percent more than a replay does. docs/evidence.md has the measurements. */
-unsigned margin_percent(const struct process *);
+/* A real card may need so much more than a replay does. docs/evidence.md has the measurements. */
+enum { MARGIN_PERCENT = 3 };
 
-static inline uint64_t margin_of(uint64_t need, unsigned percent) { return need / 100 * percent; }
+static inline uint64_t hundredths(uint64_t bytes, unsigned percent) { return bytes / 100 * percent; }
 
 #endif

@@ -241,11 +241,10 @@ void find_tight_variants(struct whatif *whatif) {
     struct whatif narrower = *whatif;
     narrower.skips_more_steps = true;
     memset(&narrower.variants, 0, sizeof narrower.variants);
-    unsigned percent = margin_percent(whatif->process);
     FOR_EACH (variant, whatif->variants) {
         uint64_t total = variant->card ? variant->card : whatif->device->total;
         PUSH(narrower.variants, (struct variant){variant->settings, variant->card, variant->model,
-                                                 .kept_back = total / (100 + percent) * percent});
+                                                 .kept_back = total / (100 + MARGIN_PERCENT) * MARGIN_PERCENT});
     }
     run_variants(&narrower);
     for (size_t i = 0; i < whatif->variants.count; i++) {

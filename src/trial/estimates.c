@@ -35,7 +35,7 @@ static void weigh_card(struct estimates *estimates, const struct process *proces
     if (!card->model || card->lessons) return;
     bool is_measured = card->model->is_measured, talks = has_peers(process, device);
     estimates->card_margin = (is_measured ? 0 : UNMEASURED_LIBRARIES + workspaces) + (talks ? UNMEASURED_PEERS : 0);
-    if (estimates->card_margin <= margin_of(own_bytes(device->peak.ledger), NOTICEABLE_CARD_PERCENT)) return;
+    if (estimates->card_margin <= hundredths(own_bytes(device->peak.ledger), NOTICEABLE_CARD_PERCENT)) return;
     estimates->card_doubt =
         format_text("What %s take%s on the %s was not measured, and may differ by about %s.",
                     is_measured ? "NCCL"
@@ -48,7 +48,7 @@ struct estimates weigh_estimates(const struct process *process, const struct dev
                                  const struct card_choice *card) {
     struct workspace_use use = read_workspace_use(process, device, 0);
     struct estimates estimates = {use.may_be_higher, .has_modelled_convolution = use.has_modelled_convolution};
-    if (use.may_be_higher > margin_of(device->peak_allocated, NOTICEABLE_WORKSPACE_PERCENT))
+    if (use.may_be_higher > hundredths(device->peak_allocated, NOTICEABLE_WORKSPACE_PERCENT))
         estimates.workspace_doubt = describe_workspaces(process, &use);
     weigh_card(&estimates, process, device, card, use.share_of_peak);
     free_workspace_use(&use);

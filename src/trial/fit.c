@@ -121,7 +121,7 @@ static struct card_need measure_card(const struct card *card) {
         RAISE(need.smallest_card, sum);
     }
     free(own);
-    if (need.device) need.margin = margin_of(need.smallest_card, margin_percent(need.process));
+    need.margin = hundredths(need.smallest_card, MARGIN_PERCENT);
     return need;
 }
 

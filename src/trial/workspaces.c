@@ -18,7 +18,7 @@ struct reading {
     struct workspace_use use;
     size_t most_requests;
     struct noted awaited[MOST_AWAITED]; /* sizes that were given out, and not yet allocated */
-    size_t notes;
+    size_t notes, requests_since_note;
     ARRAY(struct noted) live;
     struct noted *known; /* by stack: PyTorch keeps a plan, and allocates its workspace again without asking */
     struct noted last;   /* the latest block, unless it is freed or known for a workspace */
@@ -62,7 +62,7 @@ static void settle(struct reading *reading) {
 
 static void add_request(struct reading *reading, uint64_t bytes, uint32_t stack) {
     if (reading->use.requests.count < reading->most_requests)
-        PUSH(reading->use.requests, (struct block_request){bytes, place_of(reading->process, stack)->operation, 0});
+        PUSH(reading->use.requests, (struct block_request){bytes, place_of(reading->process, stack), 0});
 }
 
 static void mark_last_request(struct reading *reading, const struct workspace *workspace) {
@@ -89,11 +89,13 @@ static void on_request(struct reading *reading, uint64_t bytes, uint32_t stack, 
     uint32_t python = place_of(reading->process, stack)->python;
     for (size_t i = excess(reading->notes, MOST_AWAITED); i < reading->notes; i++) {
         struct noted *awaited = &reading->awaited[i % MOST_AWAITED];
-        if (awaited->workspace.bytes != bytes || place_of(reading->process, awaited->stack)->python != python) continue;
+        bool is_near = !reading->requests_since_note || place_of(reading->process, awaited->stack)->python == python;
+        if (awaited->workspace.bytes != bytes || !is_near) continue;
         reading->known[stack] = *awaited;
         awaited->workspace.bytes = 0;
         break;
     }
+    reading->requests_since_note++;
     if (bytes && reading->known[stack].workspace.bytes == bytes)
         adopt_last_block(reading, reading->known[stack].workspace);
 }
@@ -126,6 +128,7 @@ static void on_note(struct reading *reading, const char *text, uint64_t bytes, u
     workspace.is_estimate = is_estimate;
     reading->use.has_modelled_convolution |= is_modelled_convolution(&workspace);
     if (bytes && !has_run) {
+        reading->requests_since_note = 0;
         reading->awaited[reading->notes++ % MOST_AWAITED] = (struct noted){.workspace = workspace, .stack = stack};
     } else if (bytes && reading->last.workspace.bytes == bytes) {
         adopt_last_block(reading, workspace);

@@ -8,8 +8,8 @@
 /* Of PyTorch's allocator, met or refused. A workspace of no size is one too. */
 struct block_request {
     uint64_t bytes;
-    const char *operation; /* NULL if unknown */
-    uint32_t workspace;    /* its index plus one; zero for any other block */
+    const struct place *place;
+    uint32_t workspace; /* its index plus one; zero for any other block */
 };
 
 struct workspace_use {

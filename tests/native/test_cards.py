@@ -12,6 +12,9 @@ from support.paths import GIB, JOBS, MIB, ROOT
 DESCRIBE = """
 def attribute(number, value=c.c_int()):
     return cuda.cuDeviceGetAttribute(c.byref(value), number, 0) or value.value
+module, kernel, handle = c.c_void_p(), c.c_void_p(), c.c_void_p()
+cuda.cuModuleLoadData(c.byref(module), b"image"), cuda.cuModuleGetFunction(c.byref(kernel), module, b"kernel")
+cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None), c.CDLL(None).cublasCreate_v2(c.byref(handle))
 count, free, total = c.c_int(), c.c_size_t(), c.c_size_t()
 cuda.cuDeviceGetCount(c.byref(count)), cuda.cuMemGetInfo_v2(c.byref(free), c.byref(total))
 context = (total.value - free.value) // M

@@ -43,6 +43,11 @@ int message_send(struct communicator *from, enum channel channel, int peer, cons
 /* Waits for the message. Whatever part of `data` it does not fill becomes zero. */
 int message_receive(struct communicator *to, enum channel channel, int peer, void *data, size_t bytes);
 
+/* nccl_pace.c */
+
+/* Before each operation. It may sleep. */
+void nccl_keep_pace(const void *buffer, size_t bytes);
+
 /* nccl_reduce.c */
 
 size_t nccl_type_bytes(int type);

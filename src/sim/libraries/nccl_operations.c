@@ -100,6 +100,7 @@ static int submit(struct operation given, int peer) {
     if (!given.communicator || !nccl_type_bytes(given.type) || peer < 0 || peer >= given.communicator->size)
         return NCCL_INVALID_ARGUMENT;
     if (given.communicator->aborted) return NCCL_INVALID_USAGE;
+    nccl_keep_pace(given.from ? given.from : given.to, part_bytes(&given));
     struct operation *op = NEW(struct operation);
     *op = given;
     DL_APPEND(queued, op);

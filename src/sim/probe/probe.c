@@ -68,7 +68,6 @@ int vramtrace_probe_set_reads_true(int are_true) {
     return were_true;
 }
 
-EXPORT int vramtrace_probe_optimizer_steps(void);
 int vramtrace_probe_optimizer_steps(void) { return optimizer_steps; }
 
 void vramtrace_probe_read_back(size_t bytes) {

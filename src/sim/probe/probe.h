@@ -23,6 +23,9 @@ void vramtrace_probe_read_back(size_t bytes) __attribute__((weak, visibility("de
 /* A convolution runs on tensors of this size in all, with a workspace that is only a guess. */
 void vramtrace_probe_convolution(size_t tensor_bytes) __attribute__((weak, visibility("default")));
 
+/* How many have begun. NULL unless the probe is loaded. */
+int vramtrace_probe_optimizer_steps(void) __attribute__((weak, visibility("default")));
+
 /* Python to run in a job that uses PyTorch. */
 extern const char *const vramtrace_probe_script __attribute__((weak, visibility("default")));
 
