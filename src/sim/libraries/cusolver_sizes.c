@@ -1,0 +1,65 @@
+/* A model of cuSOLVER's workspaces, fitted to its answers. A larger routine takes the most that any of its stages does.
+ * No size depends on whether vectors are wanted. */
+#include "sim/libraries/cusolver_sizes.h"
+
+#include "sim/common/calls.h"
+
+enum { TILE = 32, PANEL = 256, REFLECTOR_BLOCK = 128, TALL = 16384 };
+
+/* The triangular factor of a panel of reflectors, and its scales. */
+enum { PANEL_FACTOR = PANEL * PANEL + PANEL };
+
+static size_t tiles(size_t n) { return round_up(n, TILE) / TILE; }
+static size_t aligned(size_t elements) { return round_up(elements, TILE); }
+
+size_t getrf_bytes(size_t m, size_t n) { return 4 * tiles(m) * tiles(n) + 8 * round_up(smaller(m, n), 512) + 256; }
+
+size_t potrf_bytes(size_t n, bool is_upper, size_t element_bytes) {
+    return 128 + (is_upper ? TILE * element_bytes : aligned(4 * tiles(n) * tiles(n)));
+}
+
+size_t sytrf_elements(size_t n) { return larger(24608, (n < 4096 ? 64 : 128) * n + 64); }
+
+size_t geqrf_elements(size_t m, size_t n) {
+    if (m < TALL || n < TILE) return 1024 * (512 + larger(n, PANEL));
+    return larger(m * 91 / 5 + 131072, n < 8192 ? 256 * n : 512 * n);
+}
+
+size_t orgqr_elements(size_t m, size_t n, size_t k) {
+    size_t block = smaller(k, REFLECTOR_BLOCK), square = (size_t)REFLECTOR_BLOCK * REFLECTOR_BLOCK;
+    return aligned(block * m) + larger(square, aligned(2 * block * n)) + square + 256;
+}
+
+size_t ormqr_elements(size_t m, size_t n, size_t k, bool from_right) {
+    size_t panels = from_right ? aligned(257 * m) : PANEL * m + aligned(513 * n);
+    return aligned((from_right ? n : m) * k) + aligned(k * k) + panels + PANEL_FACTOR;
+}
+
+size_t syevd_elements(size_t n) { return larger(3 * n * n + 768 * n + 65603, 4 * n * n + 127 * n + 32963); }
+
+size_t syevj_elements(size_t n) {
+    if (n >= 4096) return n * n + 4096 * n + (8 << 20);
+    return n * n + 4 * tiles(n) * tiles(n) + 1057 * tiles(n) + 1024;
+}
+
+size_t geev_elements(size_t n) { return larger(orgqr_elements(n, n, n) * (n <= 256), n * n + 4 * n + 128); }
+
+size_t gesvd_elements(size_t m, size_t n) {
+    size_t side = larger(m, n), panels = 257 * side + PANEL_FACTOR;
+    if (m <= n) return 3 * side * side + 3 * side + panels;
+    return 3 * m * n + 3 * n * n + 3 * n + larger(panels, m * n + geqrf_elements(m, n));
+}
+
+/* A matrix that is not square is first made so by QR. A wide one is transposed before that. */
+size_t gesvdj_elements(size_t m, size_t n, bool is_thin) {
+    if (m == n) return 2 * n * n + 4 * tiles(n) * tiles(n) + 2080 * tiles(n) + 1056;
+    if (m < n) return m * n + gesvdj_elements(n, m, is_thin);
+    size_t by_qr = aligned(n) + larger(geqrf_elements(m, n), ormqr_elements(m, is_thin ? n : m, n, false));
+    return larger(by_qr, n * n + gesvdj_elements(n, n, is_thin));
+}
+
+/* It finds the eigenvalues of the matrix times its transpose, in double precision. */
+size_t gesvda_elements(size_t m, size_t n, bool is_double) {
+    size_t eigenvalues = n <= TILE ? syevj_elements(n) : syevd_elements(n);
+    return (is_double ? 1 : 2) * (m * n + n * n + 3 * n + larger(is_double ? 0 : m * n, eigenvalues));
+}
