@@ -150,22 +150,23 @@ static int report_size(const char *name, size_t *out, size_t bytes) {
     return OK;
 }
 
-/* Partial sums for each channel. Only the fused channels-last kernels keep any. */
-static size_t batch_norm_workspace(const struct tensor *x) {
-    return x && x->channels_last ? (size_t)x->dimensions[1] * 1024 : 0;
+/* Partial sums, which only the channels-last kernels keep. On an H100 the forward pass took about a byte for every 20
+ * elements, and the backward pass at most 2 MiB. */
+static size_t batch_norm_workspace(const struct tensor *x, size_t most) {
+    return x && x->channels_last ? smaller(tensor_bytes(x) / element_bytes(x->data_type) / 20, most) : 0;
 }
 
 #define BATCH_NORM UNUSED void *handle, UNUSED int mode, UNUSED int operations
 
 CALL(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, BATCH_NORM, const struct tensor *x, UNUSED void *z,
      UNUSED void *y, UNUSED void *statistics, UNUSED void *activation, size_t *bytes) {
-    return report_size(__func__, bytes, batch_norm_workspace(x));
+    return report_size(__func__, bytes, batch_norm_workspace(x, SIZE_MAX));
 }
 
 CALL(cudnnGetBatchNormalizationBackwardExWorkspaceSize, BATCH_NORM, const struct tensor *x, UNUSED void *y,
      UNUSED void *dy, UNUSED void *dz, UNUSED void *dx, UNUSED void *statistics, UNUSED void *activation,
      size_t *bytes) {
-    return report_size(__func__, bytes, batch_norm_workspace(x));
+    return report_size(__func__, bytes, batch_norm_workspace(x, 2 * MEBIBYTE));
 }
 
 CALL(cudnnGetBatchNormalizationTrainingExReserveSpaceSize, BATCH_NORM, UNUSED void *activation, UNUSED void *x,

@@ -45,8 +45,8 @@ struct tiling {
 static struct tiling tiling_of(const struct convolution *convolution, const int64_t *knobs) {
     static const struct {
         size_t rows, columns;
-    } tiles[] = {[0] = {128, 128}, [1] = {128, 64}, [3] = {128, 256}, [4] = {256, 64},  [5] = {64, 64},
-                 [6] = {256, 128}, [7] = {64, 128}, [9] = {64, 256},  [16] = {32, 128}, [18] = {96, 128}};
+    } tiles[] = {[0] = {128, 128}, [1] = {128, 64}, [3] = {256, 128}, [4] = {256, 64},  [5] = {64, 64},
+                 [6] = {128, 256}, [7] = {64, 128}, [9] = {64, 256},  [16] = {32, 128}, [18] = {96, 128}};
     size_t tile = (size_t)knobs[KNOB_TILE];
     if (tile >= COUNT(tiles) || !tiles[tile].rows) tile = 0;
     size_t rows = tiles[tile].rows, columns = tiles[tile].columns;
