@@ -188,7 +188,7 @@ static int finalize_twin(struct descriptor *descriptor) {
         planner_set(descriptor->real, is_heuristics ? HEURISTICS_DEVICE : ENGINE_DEVICE, VALUE_DESCRIPTOR, 1, &device);
     int status = planner_finalize(descriptor->real);
     /* An engine that the caller chose is refused as on a card. */
-    if (descriptor->type == BACKEND_ENGINE || descriptor->type == BACKEND_CONFIG) return status;
+    if ((descriptor->type == BACKEND_ENGINE || descriptor->type == BACKEND_CONFIG) && planner_device()) return status;
     if (status || (is_heuristics && leaves_no_plan(descriptor))) lose_twin(descriptor);
     return OK;
 }
@@ -264,8 +264,8 @@ static int ask_model(const struct descriptor *descriptor, int attribute, int64_t
     }
 }
 
-CALL(cudnnBackendGetAttribute, const struct descriptor *descriptor, int attribute, int type, int64_t room,
-     int64_t *count, void *out) {
+CALL(cudnnBackendGetAttribute, struct descriptor *descriptor, int attribute, int type, int64_t room, int64_t *count,
+     void *out) {
     UNLESS_PLANNING(planner_get(descriptor, attribute, type, room, count, out));
     ENTER(descriptor && room >= 0);
     if (!out) room = 0;
@@ -273,8 +273,12 @@ CALL(cudnnBackendGetAttribute, const struct descriptor *descriptor, int attribut
         struct workspace workspace = attribute == PLAN_WORKSPACE ? descriptor->workspace : workspace_of(descriptor);
         return give_number((int64_t)workspace_offer(&workspace), room, count, out);
     }
-    return descriptor->real ? ask_twin(descriptor, attribute, type, room, count, out)
-                            : ask_model(descriptor, attribute, room, count, out);
+    if (descriptor->real) {
+        int status = ask_twin(descriptor, attribute, type, room, count, out);
+        if (planner_device()) return status;
+        lose_twin(descriptor);
+    }
+    return ask_model(descriptor, attribute, room, count, out);
 }
 
 CALL(cudnnBackendExecute, const struct handle *handle, const struct descriptor *plan, const struct descriptor *data) {

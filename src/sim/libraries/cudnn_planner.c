@@ -1,6 +1,8 @@
 #include "sim/libraries/cudnn_planner.h"
 
 #include <dlfcn.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "sim/common/attributes.h"
@@ -16,27 +18,62 @@ static struct {
     __typeof__(planner_get) *get;
 } real;
 
-static void *device;
-static _Thread_local int depth;
+static void *_Atomic device;
+static _Thread_local bool is_planning;
 
-bool vramtrace_sim_is_planning(void) { return depth > 0; }
+bool vramtrace_sim_is_planning(void) { return is_planning; }
+
+/* Some versions crash with no card, as 9.10 does for Blackwell. That must not end a job which a card would run, so the
+ * call is abandoned, and cuDNN is never entered again. */
+static const int crashes[] = {SIGSEGV, SIGFPE, SIGABRT};
+static struct sigaction former_actions[COUNT(crashes)];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static sigjmp_buf way_out;
+static bool has_crashed;
+
+static void restore_actions(void) {
+    for (size_t i = 0; i < COUNT(crashes); i++) sigaction(crashes[i], &former_actions[i], NULL);
+}
+
+static void on_crash(int signal) {
+    if (is_planning) siglongjmp(way_out, 1);
+    restore_actions();
+    raise(signal);
+}
+
+static void enter(void) {
+    pthread_mutex_lock(&lock);
+    is_planning = true;
+    for (size_t i = 0; i < COUNT(crashes); i++)
+        sigaction(crashes[i], &(struct sigaction){.sa_handler = on_crash, .sa_flags = SA_NODEFER}, &former_actions[i]);
+}
 
 static int leave(int status) {
-    depth--;
+    restore_actions();
+    is_planning = false;
+    pthread_mutex_unlock(&lock);
     return status;
 }
-#define PLANNING(call) (depth++, leave(call))
 
-int planner_create(int type, void **descriptor) { return PLANNING(real.create(type, descriptor)); }
-int planner_destroy(void *descriptor) { return PLANNING(real.destroy(descriptor)); }
-int planner_finalize(void *descriptor) { return PLANNING(real.finalize(descriptor)); }
+#define RETURN_FROM_CUDNN(call)   \
+    if (is_planning) return call; \
+    enter();                      \
+    if (sigsetjmp(way_out, 0)) {  \
+        has_crashed = true;       \
+        device = NULL;            \
+    }                             \
+    return leave(has_crashed ? DNN_INTERNAL_ERROR : (call))
+
+int planner_create(int type, void **descriptor) { RETURN_FROM_CUDNN(real.create(type, descriptor)); }
+int planner_destroy(void *descriptor) { RETURN_FROM_CUDNN(real.destroy(descriptor)); }
+int planner_finalize(void *descriptor) { RETURN_FROM_CUDNN(real.finalize(descriptor)); }
 
 int planner_set(void *descriptor, int attribute, int type, int64_t count, const void *values) {
-    return PLANNING(real.set(descriptor, attribute, type, count, values));
+    RETURN_FROM_CUDNN(real.set(descriptor, attribute, type, count, values));
 }
 
 int planner_get(const void *descriptor, int attribute, int type, int64_t room, int64_t *count, void *out) {
-    return PLANNING(real.get(descriptor, attribute, type, room, count, out));
+    RETURN_FROM_CUDNN(real.get(descriptor, attribute, type, room, count, out));
 }
 
 static bool find_real_calls(void) {
@@ -91,13 +128,13 @@ static int describe_card(char *json, size_t size) {
 
 static void start(void) {
     char json[2048];
-    if (client_connect() || !find_real_calls() || planner_create(BACKEND_DEVICE, &device)) return;
+    void *card;
+    if (client_connect() || !find_real_calls() || planner_create(BACKEND_DEVICE, &card)) return;
     /* This fails for an architecture that the job's cuDNN does not support. */
-    if (planner_set(device, DEVICE_JSON, VALUE_CHAR, describe_card(json, sizeof json), json) ||
-        planner_finalize(device)) {
-        planner_destroy(device);
-        device = NULL;
-    }
+    if (planner_set(card, DEVICE_JSON, VALUE_CHAR, describe_card(json, sizeof json), json) || planner_finalize(card))
+        planner_destroy(card);
+    else
+        device = card;
 }
 
 void *planner_device(void) {

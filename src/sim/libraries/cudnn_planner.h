@@ -6,8 +6,8 @@
 
 #include "sim/common/planning.h"
 
-/* cuDNN's description of the simulated card. NULL if the job has no cuDNN that can plan for it, and then none of the
- * rest may be called. */
+/* cuDNN's description of the simulated card. NULL if the job has no cuDNN that can plan for it, and then no descriptor
+ * may be created. It also turns NULL if cuDNN crashes, and all calls fail from then on. */
 void *planner_device(void);
 
 /* The real calls, on real descriptors. */
