@@ -49,7 +49,7 @@ static size_t real_numbers(size_t length, size_t rows, size_t longest) {
     if (has_kernel(length, 2 * longest)) return 0;
     size_t half = length / 2;
     if (length % 2 == 0) return times(rows, plus(half + has_factor_over(half, LARGEST_RADIX), padded_numbers(half)));
-    return times(rows % 2 ? rows : rows / 2, plus(2 * length, padded_numbers(length)));
+    return times(rows % 2 ? rows : rows / 2, plus(2 * length + 2, padded_numbers(length)));
 }
 
 struct workspace fft_workspace(const struct transform *transform) {

@@ -101,7 +101,7 @@ static int answer_for_both(struct query query, size_t needed, size_t *bytes, siz
     SIZED(cusolverDn##letter##sy##evd, type, (EIGEN_OPERANDS), (n, n, 1), syevd_elements(Z(n)))                        \
     SIZED(cusolverDn##letter##sy##evj, type, (EIGEN_OPERANDS), (n, n, 1), syevj_elements(Z(n)))                        \
     SIZED(cusolverDn##letter##sy##evjBatched, type, (EIGEN_OPERANDS, VALUES(options), int batch), (n, n, batch),       \
-          plus(times(Z(batch), syevj_elements(Z(n)) + Z(n) - 1024), 1024))
+          syevj_batch_elements(Z(n), Z(batch)))
 
 /* The routines for any type count bytes, on the card and on the host. */
 #define GENERIC(name, parameters, shape, needed)                                                                 \
@@ -140,7 +140,7 @@ GENERIC(potrf, (VALUES(options), int fill, int64_t n, MATRIX, COMPUTED), (n, n, 
 GENERIC(geqrf, (VALUES(options), int64_t m, int64_t n, MATRIX, TYPED(tau), COMPUTED), (m, n, 1),
         IN_BYTES(geqrf_elements(Z(m), Z(n))))
 GENERIC(syevd, (SYEVD_OPERANDS), (n, n, 1), IN_BYTES(syevd_elements(Z(n))))
-GENERIC(syevBatched, (SYEVD_OPERANDS, int64_t batch), (n, n, batch), IN_BYTES(times(Z(batch), syevd_elements(Z(n)))))
+GENERIC(syevBatched, (SYEVD_OPERANDS, int64_t batch), (n, n, batch), IN_BYTES(syev_batch_elements(Z(n), Z(batch))))
 GENERIC(geev, (VALUES(options), UNUSED int left, UNUSED int right, int64_t n, MATRIX, TYPED(w), TYPED_MATRIX(l),
                TYPED_MATRIX(r), COMPUTED), (n, n, 1), IN_BYTES(geev_elements(Z(n))))
 GENERIC(sytrs, (UNUSED int fill, int64_t n, UNUSED int64_t columns, MATRIX, VALUES(pivots), TYPED_MATRIX(b), ANSWERS),

@@ -17,6 +17,8 @@ size_t ormqr_elements(size_t m, size_t n, size_t k, bool from_right);
 /* Eigenvalues: by divide and conquer, by Jacobi's method, and of a general matrix. */
 size_t syevd_elements(size_t n);
 size_t syevj_elements(size_t n);
+size_t syevj_batch_elements(size_t n, size_t batch);
+size_t syev_batch_elements(size_t n, size_t batch);
 size_t geev_elements(size_t n);
 
 /* Singular values: by QR, by Jacobi's method, and approximately. */

@@ -70,8 +70,8 @@ CALL(cusparseXcsrgeam2Nnz, const struct handle *handle, int m, int n, VALUES(a),
 /* A transposed solve copies the blocks. */
 static int block_solve_size(const char *name, int rows, int columns, int blocks, size_t copied_each, int *bytes) {
     REQUIRE(bytes && rows >= 0 && columns >= 0 && blocks >= 0);
-    size_t levels = times((size_t)rows, larger(12, round_up((size_t)columns, 8) / 2)) + 2048;
-    size_t needed = larger(levels, plus(times((size_t)blocks, copied_each), 4 * (size_t)rows));
+    size_t flags = (size_t)rows * (round_up((size_t)columns, 8) / 2);
+    size_t needed = plus(larger(12 * (size_t)rows, plus(times((size_t)blocks, copied_each), flags)), 2048);
     REQUIRE(needed <= INT_MAX);
     *bytes = (int)smaller(sparse_workspace(name, (size_t)blocks, needed), INT_MAX);
     return OK;

@@ -64,19 +64,21 @@ static size_t runs_bytes(const struct matrix *a, size_t run) {
 
 static size_t product_bytes(const struct matrix *a, const struct matrix *b, int compute_type, int algorithm) {
     bool is_mixed = a->type != compute_type;
+    if (a->is_coordinates && !is_mixed && algorithm != SPMM_COO_2) return 0;
+    if (b->columns == 1) return runs_bytes(a, a->is_coordinates || is_mixed || algorithm == SPMM_CSR_3 ? 256 : 1024);
     if (a->is_coordinates) {
-        size_t sums = times(round_up(b->columns, 32) / 32, data_bytes(compute_type));
-        return is_mixed || algorithm == SPMM_COO_2 ? times(a->entries, plus(sums, a->index_bytes * 3 / 2 + 1)) : 0;
+        size_t for_96_entries =
+            plus(times(b->columns, 3 * data_bytes(compute_type) + a->index_bytes), 19 * a->index_bytes);
+        return times(a->entries / 96 + 1, for_96_entries);
     }
-    if (is_mixed || algorithm == SPMM_CSR_3) return plus(times(a->rows, 8), 22);
-    if (b->columns == 1) return runs_bytes(a, 1024);
+    if (is_mixed || algorithm == SPMM_CSR_3) return plus(times(plus(a->rows, a->columns), 4), 22);
     return runs_bytes(a, algorithm == SPMM_CSR_2 || (algorithm == SPMM_DEFAULT && b->is_row_major) ? 24 : 256);
 }
 
 /* A triangular solve keeps the matrix in another order, each row's level, and a copy of the right side. */
 static size_t solve_bytes(const struct matrix *a, const struct matrix *result) {
     size_t each = data_bytes(a->type), index = a->index_bytes;
-    size_t row = plus(28 + 4 * index + each, result->columns > 1 ? plus(times(result->columns, each), 8) : each);
+    size_t row = plus(20 + 4 * index + each + round_up(result->columns, 32) / 4, times(result->columns, each));
     return plus(plus(times(a->entries, each + index), times(a->rows, row)), 226 + 4 * index);
 }
 
@@ -94,7 +96,7 @@ static size_t solve_bytes(const struct matrix *a, const struct matrix *result) {
         return OK;                                                                               \
     }
 
-SIZE_QUERY(SpMV, product_bytes(a, b, compute_type, SPMM_DEFAULT), ONE_WAY, PRODUCT)
+SIZE_QUERY(SpMV, plus(runs_bytes(a, 1024), a->type == compute_type ? 0 : times(c->rows, 4)), ONE_WAY, PRODUCT)
 SIZE_QUERY(SpMM, product_bytes(a, b, compute_type, algorithm), TWO_WAYS, PRODUCT)
 SIZE_QUERY(SDDMM, 1, TWO_WAYS, PRODUCT)
 SIZE_QUERY(SpSV, solve_bytes(a, c), ONE_WAY, SOLVE)
@@ -122,7 +124,7 @@ CALL(cusparseSpGEMM_compute, const struct handle *handle, TWO_WAYS, PRODUCT, VAL
     c->entries = smaller(count, times(c->rows, c->columns));
     if (buffer) return routine_run(&codes, __func__, handle);
     ENTER(handle);
-    size_t needed = plus(times(count, 2 * (8 + data_bytes(compute_type))), 1024);
+    size_t needed = plus(times(count, 2 * (8 + data_bytes(compute_type))), plus(times(a->rows, 8), 8192));
     *bytes = workspace_size(&(struct workspace){.kind = WORKSPACE_CUSPARSE,
                                                 .problem = PROBLEM(__func__, compute_type),
                                                 .operand_bytes = count,
