@@ -188,7 +188,7 @@ sys.argv[0] = {str(bundle / "bin/vramtrace")!r}
 if sys.argv[1] != "fit":
     os.execv(sys.argv[0], sys.argv)
 answer = json.loads(subprocess.check_output(sys.argv))
-print(json.dumps(answer | {{"peak_allocated": int(0.98 * answer["peak_allocated"])}}))
+print(json.dumps(answer | {{key: int(0.98 * answer[key]) for key in ("peak_allocated", "smallest_card")}}))
 """)
     program.chmod(0o755)
     checked = gpu_check("--sim", "H100", "--python", torch_python, *check.split(), bundle=tmp_path / "low")
