@@ -39,7 +39,7 @@ void learn_costs(struct lessons *lessons, const struct run *run) {
         return;
     }
     struct library_use use = read_library_use(run->subject, run->device);
-    if (model && !is_card_fresh(shown)) RAISE(context, loaded_context(&usual, &use));
+    RAISE(context, least_context(run->device, &use));
     if (run->subject->header.is_attached) usual = (struct card_costs){0}; /* its context holds them already */
     uint64_t blas = pool_of(run, "cuBLAS"), solver = pool_of(run, "cuSOLVER"), has_nccl = pool_of(run, "NCCL");
     *costs = (struct card_costs){.context = context,

@@ -3,6 +3,7 @@
 #ifndef VRAMTRACE_PASSES_PROCESS_H
 #define VRAMTRACE_PASSES_PROCESS_H
 
+#include "base/text.h"
 #include "passes/baseline.h"
 #include "state/snapshot.h"
 
@@ -162,6 +163,10 @@ static inline bool lacks_history(const struct process *process) {
 }
 
 static inline bool knows_card(const struct device *device) { return !(device->traits & DEVICE_SIZE_UNKNOWN); }
+
+static inline bool is_simulated_device(const struct device *device) {
+    return starts_with(device->name, "Simulated GPU");
+}
 
 static inline bool is_summed_up(const struct process *process, uint64_t position) {
     return position > process->startup_end && position <= process->resumed_at;

@@ -56,6 +56,14 @@ uint64_t library_pools(const struct card_costs *costs, const struct library_use 
 
 const struct card_model *model_for(const struct device *device) {
     const struct card_model *model = find_card_model(device->name);
-    if (model || !device->architecture || starts_with(device->name, "Simulated GPU")) return model;
+    if (model || !device->architecture || is_simulated_device(device)) return model;
     return card_model_like(device->architecture, device->total);
+}
+
+/* It always looks at a failure. */
+uint64_t least_context(const struct device *device, const struct library_use *use) {
+    const struct card_model *model = find_card_model(device->name);
+    if (!model || !model->is_measured || is_simulated_device(device) || device->moment.is_taken) return 0;
+    struct card_costs costs = costs_on(model);
+    return loaded_context(&costs, use);
 }

@@ -28,6 +28,10 @@ static inline uint64_t blas_bytes_on(unsigned architecture, const struct library
 /* That card, or else the nearest of ours. NULL for a simulated one that was given by size, or one that is unknown. */
 const struct card_model *model_for(const struct device *);
 
+/* On a real card that was measured: its loaded context, if the recorder may have last looked before that was loaded.
+ * Else zero. */
+uint64_t least_context(const struct device *, const struct library_use *);
+
 /* A real card may need so much more than a replay does. docs/evidence.md has the measurements. */
 enum { MARGIN_PERCENT = 3 };
 

@@ -75,13 +75,10 @@ static struct replay_card other_card(const struct whatif *whatif, const struct v
     const struct device *device = whatif->device;
     const struct snapshot *shown = shown_snapshot(device);
     const struct library_use *use = &whatif->use;
-    const struct card_model *recorded = model_for(device);
-    struct card_costs from = costs_on(recorded), to = costs_on(variant->model);
+    struct card_costs from = costs_on(model_for(device)), to = costs_on(variant->model);
     uint64_t own = shown->ledger[ROW_CONTEXT] + excess(shown->ledger[ROW_UNATTRIBUTED], shown->card.unlisted);
     if (!variant->model && knows_card(device)) {
-        /* The recorder may have last looked before the kernels were loaded. */
-        bool is_stale = recorded && recorded->is_measured && !is_card_fresh(shown) && !is_snapshot(whatif->process);
-        uint64_t least = is_stale ? loaded_context(&from, use) + whatif->others : 0;
+        uint64_t least = is_snapshot(whatif->process) ? 0 : least_context(device, use);
         return (struct replay_card){
             .total = variant->card, .least_overhead = least, .most_overhead = MAXIMUM(own + whatif->others, least)};
     }

@@ -14,7 +14,7 @@
 bool is_simulated(const struct run *run) {
     FOR_EACH (process, run->processes)
         for (int i = 0; i < TRACE_MAX_DEVICES; i++)
-            if ((*process)->devices[i] && starts_with((*process)->devices[i]->name, "Simulated GPU")) return true;
+            if ((*process)->devices[i] && is_simulated_device((*process)->devices[i])) return true;
     return false;
 }
 

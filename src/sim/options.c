@@ -186,7 +186,7 @@ bool sim_parse_settings(const struct sim_config *config, const char *library_dir
         .cards = (int)config->card.count,
         .card_bytes = config->card.capacity,
         .granularity = 2 * MIB,
-        .workspace_limit = 64 * MIB,
+        .workspace_limit = UINT64_MAX,
         .pinned_limit = UINT64_MAX,
         .driver_version = 13000,
         .major = model ? (int)model->architecture / 10 : 8,

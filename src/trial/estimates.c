@@ -1,5 +1,6 @@
 #include "trial/estimates.h"
 
+#include "base/text.h"
 #include "replay/beside.h"
 #include "trial/workspaces.h"
 
@@ -7,7 +8,7 @@
 #define UNMEASURED_LIBRARIES (160 * MIB)
 #define UNMEASURED_PEERS GIB
 
-enum { NOTICEABLE_WORKSPACE_PERCENT = 3, NOTICEABLE_CARD_PERCENT = 5 };
+enum { NOTICEABLE_SHORTFALL_PERCENT = 3, NOTICEABLE_SHARE_PERCENT = 5 };
 
 static char *describe_workspaces(const struct process *process, const struct workspace_use *use) {
     static const char *const names[WORKSPACE_KINDS] = {
@@ -19,8 +20,11 @@ static char *describe_workspaces(const struct process *process, const struct wor
         [WORKSPACE_CUSOLVER] = "cuSOLVER's workspace",
         [WORKSPACE_CUSPARSE] = "cuSPARSE's workspace",
     };
-    return format_text("%s at %s is an estimate, so the peak may be up to %s higher.", names[use->doubted_kind],
-                       place_of(process, use->doubted_stack)->site->name, SIZE(use->may_be_higher));
+    char *text = format_text("%s at %s is an estimate.", names[use->doubted_kind],
+                             place_of(process, use->doubted_stack)->site->name);
+    if (use->estimated_share) append_text(&text, " Estimates make up %s of the peak.", SIZE(use->estimated_share));
+    if (use->may_be_higher) append_text(&text, " The peak may be up to %s higher.", SIZE(use->may_be_higher));
+    return text;
 }
 
 static bool has_peers(const struct process *process, const struct device *device) {
@@ -35,7 +39,7 @@ static void weigh_card(struct estimates *estimates, const struct process *proces
     if (!card->model || card->lessons) return;
     bool is_measured = card->model->is_measured, talks = has_peers(process, device);
     estimates->card_margin = (is_measured ? 0 : UNMEASURED_LIBRARIES + workspaces) + (talks ? UNMEASURED_PEERS : 0);
-    if (estimates->card_margin <= hundredths(own_bytes(device->peak.ledger), NOTICEABLE_CARD_PERCENT)) return;
+    if (estimates->card_margin <= hundredths(own_bytes(device->peak.ledger), NOTICEABLE_SHARE_PERCENT)) return;
     estimates->card_doubt =
         format_text("What %s take%s on the %s was not measured, and may differ by about %s.",
                     is_measured ? "NCCL"
@@ -48,7 +52,8 @@ struct estimates weigh_estimates(const struct process *process, const struct dev
                                  const struct card_choice *card) {
     struct workspace_use use = read_workspace_use(process, device, 0);
     struct estimates estimates = {use.may_be_higher, .has_modelled_convolution = use.has_modelled_convolution};
-    if (use.may_be_higher > hundredths(device->peak_allocated, NOTICEABLE_WORKSPACE_PERCENT))
+    if (use.may_be_higher > hundredths(device->peak_allocated, NOTICEABLE_SHORTFALL_PERCENT) ||
+        use.estimated_share > hundredths(device->peak_allocated, NOTICEABLE_SHARE_PERCENT))
         estimates.workspace_doubt = describe_workspaces(process, &use);
     weigh_card(&estimates, process, device, card, use.share_of_peak);
     free_workspace_use(&use);

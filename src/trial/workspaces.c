@@ -22,7 +22,7 @@ struct reading {
     ARRAY(struct noted) live;
     struct noted *known; /* by stack: PyTorch keeps a plan, and allocates its workspace again without asking */
     struct noted last;   /* the latest block, unless it is freed or known for a workspace */
-    uint64_t held, peak, bare_peak, greedy_peak;
+    uint64_t held, peak, bare_peak, sure_peak, greedy_peak;
 };
 
 static bool is_modelled_convolution(const struct workspace *workspace) {
@@ -34,19 +34,25 @@ static uint64_t most_beyond(const struct workspace *workspace) {
     enum { GREEDIEST_CONVOLUTION = 5 };
     if (is_modelled_convolution(workspace))
         return excess(GREEDIEST_CONVOLUTION * workspace->operand_bytes, workspace->bytes);
-    return workspace->may_be_more || !workspace->is_estimate ? workspace->may_be_more : workspace->bytes;
+    return workspace->may_be_more;
+}
+
+static uint64_t in_doubt(const struct noted *noted) {
+    return most_beyond(&noted->workspace) + (noted->workspace.is_estimate ? noted->size : 0);
 }
 
 static void weigh(struct reading *reading) {
-    uint64_t bare = excess(reading->held, reading->last.size), greedy = reading->held;
+    uint64_t bare = excess(reading->held, reading->last.size), greedy = reading->held, sure = bare;
     const struct noted *worst = NULL;
     FOR_EACH (each, reading->live) {
         bare = excess(bare, each->size);
+        if (each->workspace.is_estimate) sure = excess(sure, each->size);
         greedy += most_beyond(&each->workspace);
-        if (!worst || most_beyond(&each->workspace) > most_beyond(&worst->workspace)) worst = each;
+        if (in_doubt(each) > (worst ? in_doubt(worst) : 0)) worst = each;
     }
     RAISE(reading->peak, reading->held);
     RAISE(reading->bare_peak, bare);
+    RAISE(reading->sure_peak, sure);
     if (!worst || greedy <= reading->greedy_peak) return;
     reading->greedy_peak = greedy;
     reading->use.doubted_kind = worst->workspace.kind;
@@ -171,6 +177,7 @@ struct workspace_use read_workspace_use(const struct process *process, const str
     settle(&reading);
     reading.use.may_be_higher = excess(reading.greedy_peak, reading.peak);
     reading.use.share_of_peak = reading.peak - reading.bare_peak;
+    reading.use.estimated_share = reading.peak - reading.sure_peak;
     free(reading.live.items);
     free(reading.known);
     return reading.use;

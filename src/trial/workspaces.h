@@ -18,7 +18,8 @@ struct workspace_use {
     uint64_t may_be_higher;               /* the peak, if every estimate were at its most */
     enum workspace_kind doubted_kind;     /* adds the most to that */
     uint32_t doubted_stack;
-    uint64_t share_of_peak; /* by how much the peak would fall with no workspaces at all */
+    uint64_t share_of_peak;   /* by how much the peak would fall with no workspaces at all */
+    uint64_t estimated_share; /* and without those that are estimates */
     bool has_modelled_convolution;
 };
 

@@ -175,7 +175,7 @@ def test_each_rank_has_its_card(fit, torch_python):
 def test_the_text_of_a_lower_bound(fit, torch_python):
     done = fit(torch_python, FIT_JOBS / "mlp.py", "skip", flags=["--steps", "2"])
     text = " ".join(done.stdout.split())
-    for words in ("training", "at least 2.3", "lower bound", "no optimizer step", "4 GB", "estimates"):
+    for words in ("training", "at least 2.3", "lower bound", "no optimizer step", "4 GB", "allows 300 MiB"):
         assert words in text
     assert "weights 1.00 GiB" in text and "mlp.py:" in text
 
@@ -198,12 +198,15 @@ def test_bad_flags_get_one_line(fit, flags):
     assert done.returncode == 2 and flags[0] in done.stderr and done.stderr.count("\n") == 1
 
 
-def test_convolutions_make_the_peak_a_range(size, fit, torch_python):
+def test_modelled_convolutions_make_the_peak_a_range(size, fit, torch_python):
     """PyTorch's tutorial on fusing batch norm reports these peaks for this job, on real cards with two cuDNNs."""
-    answer = size("convolutions.py")
+    old_interface = {"TORCH_CUDNN_V8_API_DISABLED": "1"}
+    answer = size("convolutions.py", env=old_interface)
+    assert answer["convolutions_modelled"] and reasons(answer) == ["estimated_workspace"] and not answer["lower_bound"]
     low, high = answer["peak_allocated_range"]
-    assert low == answer["peak_allocated"] < 1.77 * GIB < 2.68 * GIB < high < 4 * GIB
+    assert low == answer["peak_allocated"] < 2.68 * GIB < high < 4 * GIB
     assert answer["smallest_card_range"][0] == answer["smallest_card"] < answer["smallest_card_range"][1]
-    assert "cuDNN" in fit(torch_python, FIT_JOBS / "convolutions.py").stdout
-    plain = size("mlp.py", "sgd")
-    assert plain["peak_allocated_range"] == [plain["peak_allocated"]] * 2
+    assert "cuDNN could not be asked" in fit(torch_python, FIT_JOBS / "convolutions.py", env=old_interface).stdout
+    asked = size("convolutions.py")
+    assert asked["peak_allocated_range"] == [asked["peak_allocated"]] * 2
+    assert not asked["convolutions_modelled"] and reasons(asked) == []

@@ -84,6 +84,14 @@ void vramtrace_note(const char *text, uint64_t value) {
     errno = saved_errno;
 }
 
+/* Nor is this. The simulator calls it when a context has grown, which no allocation shows. */
+EXPORT void vramtrace_look_at_card(void);
+void vramtrace_look_at_card(void) {
+    int saved_errno = errno;
+    if (is_recording()) record_card(current_device());
+    errno = saved_errno;
+}
+
 /* Nor are these, which the Python module calls. */
 EXPORT void vramtrace_census(void);
 void vramtrace_census(void) {

@@ -269,7 +269,7 @@ CALL(cuCtxDisablePeerAccess, void *peer) {
 
 int context_grow(size_t bytes) {
     ENTER_AS(NULL, NEEDS_CONTEXT);
-    TRY(device_take(context_current()->device, bytes));
+    TRY(take_unseen(context_current()->device, bytes));
     context_current()->overhead += bytes;
     return OK;
 }

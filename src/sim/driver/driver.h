@@ -46,6 +46,9 @@ void driver_leave(struct admission *entry);
     PER_THREAD_TWIN(name, parameters, arguments) \
     CALL(name, UNPACK parameters)
 
+/* As device_take, for a context's growth. A recorder hears of it as the call ends. */
+int take_unseen(int device, size_t bytes);
+
 void fail_next_call(int code);
 void stick(int code);
 

@@ -39,8 +39,22 @@ struct admission driver_enter(const char *name, enum needs needs) {
     return (struct admission){check(name, needs), true};
 }
 
+void vramtrace_look_at_card(void) __attribute__((weak, visibility("default")));
+
+static _Thread_local bool has_grown;
+
+/* The recorder looks only every few seconds, and a whole trial may be shorter than that. */
+int take_unseen(int device, size_t bytes) {
+    TRY(device_take(device, bytes));
+    has_grown |= bytes > 0;
+    return OK;
+}
+
 void driver_leave(struct admission *entry) {
     if (entry->locked) pthread_mutex_unlock(&lock);
+    if (!has_grown) return;
+    has_grown = false;
+    if (vramtrace_look_at_card) vramtrace_look_at_card();
 }
 
 static void mark_forked(void) { forked = true; }

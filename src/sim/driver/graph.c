@@ -165,7 +165,7 @@ CALL(cuGraphInstantiateWithFlags, void **executable, void *handle, unsigned long
     int device = context_current() ? context_current()->device : 0;
     size_t cost = sim_settings()->graph_bytes;
     for (const struct node *node = graph->nodes; node; node = node->next) cost += sim_costs()->graph_node;
-    TRY(device_take(device, cost));
+    TRY(take_unseen(device, cost));
     struct graph *copy = graph_create();
     copy->device = device;
     copy->cost = cost;

@@ -38,7 +38,7 @@ static int load(struct kernel *kernel, struct context *context) {
     for (const struct loaded *loaded = kernel->loaded; loaded; loaded = loaded->next)
         if (loaded->object.owner == context) return OK;
     if (!context->has_kernels) {
-        TRY(device_take(context->device, sim_costs()->kernels_load));
+        TRY(take_unseen(context->device, sim_costs()->kernels_load));
         context->overhead += sim_costs()->kernels_load;
         context->has_kernels = true;
     }

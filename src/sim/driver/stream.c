@@ -33,7 +33,7 @@ static void release_own_stream(void *it) {
 /* One that the job asks for, unlike a thread's default. */
 static int create_own_stream(void **handle, unsigned flags, int priority) {
     if (!handle || flags > STREAM_NON_BLOCKING) return INVALID_VALUE;
-    TRY(device_take(context_current()->device, sim_costs()->stream));
+    TRY(take_unseen(context_current()->device, sim_costs()->stream));
     struct stream *stream = create_stream(flags, priority);
     stream->object.release = release_own_stream;
     *handle = stream->object.handle;

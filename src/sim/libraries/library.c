@@ -27,8 +27,6 @@ static int take_pool(char **pool, size_t bytes) {
     return status;
 }
 
-int handle_create(struct handle **handle) { return handle_open(CUBLAS, handle); }
-
 void handle_close(struct handle *handle) {
     for (size_t i = 0; handle && i < COUNT(handle->pools); i++)
         if (handle->pools[i]) cu->cuMemFree(handle->pools[i]);

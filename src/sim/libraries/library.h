@@ -27,7 +27,6 @@ struct handle {
 /* Returns a CUDA status. Creating a handle creates the context, which can run out of memory. */
 int handle_open(enum library, struct handle **handle);
 void handle_close(struct handle *);
-int handle_create(struct handle **handle);
 
 /* For a library with no handle, before each plan. Only the first time costs memory. Returns a CUDA status. */
 int library_load(enum library);

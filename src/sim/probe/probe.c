@@ -1,6 +1,6 @@
 /* Preloaded in a trial. It notes in the trace what allocations do not show: that an optimizer stepped, that a
- * made-up value was read back, that a tensor came out empty, and how large convolutions are. src/trial/progress.c
- * reads the notes. */
+ * made-up value was read back, that a tensor came out empty, and which blocks are workspaces. src/trial reads
+ * the notes. */
 #include "sim/probe/probe.h"
 
 #include <errno.h>
@@ -75,8 +75,6 @@ void vramtrace_probe_read_back(size_t bytes) {
     if (vramtrace_watch_tensors) vramtrace_watch_tensors(look_at_shape);
     probe_note("read-back", bytes);
 }
-
-void vramtrace_probe_convolution(size_t tensor_bytes) { probe_note("convolution", tensor_bytes); }
 
 /* PyTorch's functions below return objects. Only on x86-64 is the place for one an ordinary first argument. */
 #ifdef __x86_64__

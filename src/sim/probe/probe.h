@@ -20,9 +20,6 @@ void vramtrace_probe_note(const char *text, uint64_t value) __attribute__((weak,
 /* The job has read bytes that a kernel should have computed. NULL unless the probe is loaded. */
 void vramtrace_probe_read_back(size_t bytes) __attribute__((weak, visibility("default")));
 
-/* A convolution runs on tensors of this size in all, with a workspace that is only a guess. */
-void vramtrace_probe_convolution(size_t tensor_bytes) __attribute__((weak, visibility("default")));
-
 /* How many have begun. NULL unless the probe is loaded. */
 int vramtrace_probe_optimizer_steps(void) __attribute__((weak, visibility("default")));
 
