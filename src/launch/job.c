@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "frameworks/framework.h"
+#include "launch/blame.h"
 #include "launch/installation.h"
 #include "launch/relay.h"
 #include "launch/sim_guard.h"
@@ -94,7 +95,7 @@ int try_job(struct job *job) {
     int error = start(job, &inherited, needs_guard ? &guard : NULL);
     if (needs_guard) close(guard.to_janitor);
     if (job->pid > 0) (job->supervise ? job->supervise : relay_signals)(job);
-    if (job->card.capacity) job->simulator_limit = sim_limit_met(&simulator);
+    if (job->card.capacity) job->simulator_limit = explain_by_simulator(&simulator);
     if (job->card.capacity) (needs_guard ? lower_sim_guard : sim_finish)(&simulator);
     if (job->supervise) {
         while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0) continue; /* these were meant for the job */

@@ -25,7 +25,7 @@ struct job {
 
     pid_t pid;
     int status;                  /* as wait gives it */
-    const char *simulator_limit; /* that it met, or NULL */
+    const char *simulator_limit; /* how the simulator may have ended it, or NULL */
     bool has_begun_trace;
     int trace_error; /* the errno of one that could not be begun */
 };

@@ -119,21 +119,6 @@ bool sim_start(const struct sim_config *config, const char *library_dir, struct 
     return false;
 }
 
-const char *sim_limit_met(const struct sim_run *run) {
-    static const char *const texts[] = {
-        [LIMIT_STATIC_RUNTIME] = "the simulated GPU cannot run this: its CUDA runtime is linked statically, as in CuPy "
-                                 "and by nvcc's default, and needs a real driver",
-        [LIMIT_XLA] = "the simulated GPU cannot run JAX, which needs a real card to compile, and takes the CPU here"};
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", run->folder, SIM_STATE_FILE);
-    enum sim_limit limit = LIMIT_NONE;
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return NULL;
-    bool is_read = pread(file, &limit, sizeof limit, offsetof(struct sim_state, limit)) == sizeof limit;
-    close(file);
-    return is_read && limit < COUNT(texts) ? texts[limit] : NULL;
-}
-
 void sim_finish(struct sim_run *run) {
     if (run->folder) remove_folder(run->folder);
     free(run->folder);

@@ -30,7 +30,4 @@ bool sim_start(const struct sim_config *config, const char *library_dir, struct 
 /* Removes the shared state. */
 void sim_finish(struct sim_run *run);
 
-/* Words on something that the job tried, and that cannot work here; or NULL. */
-const char *sim_limit_met(const struct sim_run *);
-
 #endif

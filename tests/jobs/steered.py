@@ -1,5 +1,7 @@
 """Jobs whose way depends on values. Each prints what it saw."""
 
+import ctypes
+import gc
 import json
 import sys
 
@@ -28,7 +30,8 @@ def llama(device):
 def allocations(state):
     net = nn.Sequential(nn.Embedding(500, 256), nn.Linear(256, 500)).cuda()
     optimizer = torch.optim.Adam(net.parameters())
-    torch._C._dispatch_tls_set_dispatch_key_excluded(torch._C.DispatchKey.AutocastIPU, state == "off")
+    ctypes.PyDLL(None).vramtrace_sim_pause_values(state == "off")
+    gc.disable()
     torch.cuda.memory._record_memory_history(context=None)
     for _ in range(2):
         tokens = torch.arange(512, device="cuda").view(8, 64) % 500
@@ -36,6 +39,8 @@ def allocations(state):
         scores = net(tokens).masked_fill(mask[..., None], 0) * (mask[..., None] * 0.5 + 1)
         scores = torch.where(mask[..., None], scores, 1.0).gather(2, tokens[..., None].expand(-1, -1, 500))
         nn.functional.cross_entropy(scores[tokens[:, 0] % 8].flatten(0, 1), tokens.flatten()).backward()
+        (scores.topk(2).indices.sum() + (scores > 0.5).any() + 2 ** torch.linspace(0, 1, 9, device="cuda").sum()).item()
+        nn.utils.clip_grad_norm_(net.parameters(), 1)
         optimizer.step()
         optimizer.zero_grad()
     events = [[each["action"], each["size"]] for each in torch.cuda.memory._snapshot()["device_traces"][0]]
@@ -77,7 +82,7 @@ def compiled():
 
 def waiting():
     for _ in range(5000):
-        if torch.rand(4, device="cuda").sum() > 1:
+        if torch.empty(4, device="cuda").sum() > 1:
             break
 
 

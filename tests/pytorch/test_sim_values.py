@@ -1,4 +1,4 @@
-"""Integers and booleans on the simulated GPU, against the CPU's."""
+"""Values on the simulated GPU, against the CPU's."""
 
 import json
 
@@ -7,6 +7,7 @@ from support.commands import execute, simulate
 from support.paths import JOBS, environment
 
 STEERED = JOBS / "steered.py"
+RELEASES = ["torch-2.11.0", "torch-2.16.0", "conda-torch-2.10.0"]
 
 
 def output(result):
@@ -14,11 +15,17 @@ def output(result):
     return json.loads(result.stdout)
 
 
-@pytest.mark.parametrize("name", ["torch-2.11.0", "torch-2.16.0", "conda-torch-2.10.0"])
-def test_they_are_the_cpus(name):
-    job = environment(name) / "bin/python", JOBS / "values.py"
+@pytest.mark.parametrize("script", ["values.py", "small_floats.py"])
+@pytest.mark.parametrize("name", RELEASES)
+def test_they_are_the_cpus(name, script):
+    job = environment(name) / "bin/python", JOBS / script
     simulated = simulate(*job, "cuda")
-    assert output(simulated) == output(execute(*job, "cpu")) and "vramtrace" not in simulated.stderr
+    assert output(simulated) == output(execute(*job, "cpu")) and "vramtrace: " not in simulated.stderr
+
+
+@pytest.mark.parametrize("name", RELEASES)
+def test_checks_of_computed_floats_pass(name):
+    assert output(simulate(environment(name) / "bin/python", JOBS / "sound.py")) == {}
 
 
 def test_generate_stops_and_builds_no_needless_mask(torch_python):

@@ -1,5 +1,7 @@
 #include "sim/common/calls.h"
 
+#include "sim/common/planning.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -46,6 +48,11 @@ int sim_injected(const char *name) {
 }
 
 int sim_unimplemented(const char *name, _Atomic bool *warned, int status) {
+    struct sim_state *state = sim_state();
+    if (state && state->limit <= LIMIT_MISSING_CALL && !is_cudnn_planning()) {
+        snprintf(state->missing_call, sizeof state->missing_call, "%s", name);
+        state->limit = LIMIT_MISSING_CALL;
+    }
     if (!*warned) fprintf(stderr, "vramtrace: the simulated GPU does not implement %s\n", name);
     *warned = true;
     return status;

@@ -64,6 +64,7 @@ static void visit_range(int device, const char *base, size_t bytes, char *out) {
 void contents_forget(int device, const char *base, size_t bytes) { visit_range(device, base, bytes, NULL); }
 
 void contents_kernel_ran(int device) {
+    if (sim_state()->limit != LIMIT_NONE) sim_state()->limit = LIMIT_NONE; /* the job has got past it */
     if (sim_settings()->keep_values) return;
     struct page *page = pages[device];
     HASH_CLEAR(hh, pages[device]);

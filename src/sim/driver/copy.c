@@ -1,6 +1,7 @@
 /* Copies and fills. They take effect at once, whatever their stream. */
 #include "sim/driver/driver.h"
 #include "sim/probe/probe.h"
+#include "sim/values/reads.h"
 
 static int copy_on(struct stream *stream, char *to, const char *from, size_t bytes) {
     if (!stream->capture) return contents_copy(to, from, bytes);
@@ -24,6 +25,7 @@ static int copy(const char *name, char *to, const char *from, size_t bytes, void
     bool is_made_up = false;
     int status = copy_locked(name, to, from, bytes, handle, wait, &is_made_up);
     if (is_made_up && vramtrace_probe_read_back) vramtrace_probe_read_back(bytes);
+    if (is_made_up && vramtrace_sim_on_made_up_read) vramtrace_sim_on_made_up_read(to, bytes);
     return status;
 }
 

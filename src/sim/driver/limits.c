@@ -1,11 +1,12 @@
 /* Tells the launcher of programs that cannot work here, so that it can say why. */
+#include "sim/common/planning.h"
 #include "sim/driver/driver.h"
 
 #include <link.h>
 
 void note_limit(enum sim_limit limit) {
     struct sim_state *state = sim_state();
-    if (state && state->limit < limit) state->limit = limit;
+    if (state && state->limit < limit && !is_cudnn_planning()) state->limit = limit;
 }
 
 static int is_xla_plugin(struct dl_phdr_info *library, UNUSED size_t size, UNUSED void *data) {

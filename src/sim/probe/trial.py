@@ -11,6 +11,7 @@ import functools
 import json
 import os
 import sys
+import threading
 import traceback
 import weakref
 from typing import Any, Callable
@@ -26,6 +27,7 @@ TOPICS = {"total_memory": "size", "name": "name", "multi_processor_count": "name
 
 began_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 next_batch = dataloader._BaseDataLoaderIter.__next__
+set_native_id = threading.Thread._set_native_id  # type: ignore[attr-defined]
 
 
 @functools.wraps(next_batch)
@@ -47,6 +49,11 @@ def noting(topic: str, ask: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+def begin_thread(thread: threading.Thread) -> None:
+    process.vramtrace_probe_watch_lines()
+    set_native_id(thread)
+
+
 if STEPS_IN_EPOCH:
     dataloader._BaseDataLoaderIter.__next__ = next_batch_of_short_epoch
 for name, topic in TOPICS.items():
@@ -55,4 +62,5 @@ for name, topic in TOPICS.items():
 torch._C._cudart.cudaMemGetInfo = noting("size", torch._C._cudart.cudaMemGetInfo)
 for each in WATCHED:
     process.vramtrace_probe_add_line(os.fsencode(each["path"]), each["line"])
+threading.Thread._set_native_id = begin_thread  # type: ignore[attr-defined]
 process.vramtrace_probe_await_request()

@@ -1,15 +1,14 @@
-"""What vLLM needs to run on the simulator. This comes after values.py, and has its globals."""
+"""What vLLM needs to run on the simulator."""
 
 from __future__ import annotations
 
 import functools
 import importlib.machinery
 import sys
-from typing import Any, Callable
+from typing import Any
 
 import torch
-
-store_value: Callable[..., None] = globals()["store"]
+from values_shadows import store
 
 
 def count_sampled_tokens(module: Any) -> None:
@@ -21,7 +20,7 @@ def count_sampled_tokens(module: Any) -> None:
         output = sample(sampler, logits, input_batch, *args, **kwargs)
         if hasattr(input_batch, "prefill_len_np") and getattr(output, "num_sampled", None) is not None:
             read = input_batch.num_computed_prefill_tokens_np + input_batch.num_scheduled_tokens
-            store_value(output.num_sampled, torch.from_numpy(read >= input_batch.prefill_len_np), is_made_up=False)
+            store(output.num_sampled, torch.from_numpy(read >= input_batch.prefill_len_np), is_made_up=False)
         return output
 
     module.Sampler.__call__ = wrapper

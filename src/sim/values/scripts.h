@@ -5,4 +5,7 @@
 /* They run once, at the main thread's next chance. NULL where the stand-ins for the libraries are not loaded. */
 void vramtrace_sim_start_scripts(void) __attribute__((weak, visibility("default")));
 
+/* For a thread that cannot wait for the main one, which may be waiting for it. */
+void run_scripts_if_due(void);
+
 #endif

@@ -24,7 +24,7 @@ for step in itertools.count(1):
         else:
             loss = model(inputs).sum()
     scaler.scale(loss).backward()
-    is_skipped = loss.item() == 0 and "skip" in words
+    is_skipped = loss.item() < 0.1 and "skip" in words
     if step % accumulation == 0 and not is_skipped:
         scaler.step(optimizer)
         scaler.update()

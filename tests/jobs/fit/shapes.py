@@ -18,17 +18,17 @@ def harmless(x):
 
 
 def wait(x):
-    while x[0, 0].item() == 0:
+    while x[0, 0].item() < 1:
         time.sleep(0.1)
 
 
 CASES = {
-    "mask": lambda x: x[x[:, 0] > 0],
-    "nonzero": lambda x: x[x[:, 0].nonzero()[:, 0]],
-    "masked_select": lambda x: x + x.masked_select(x > 0).sum(),
+    "mask": lambda x: x[x[:, 0] > 2],
+    "nonzero": lambda x: x[(x[:, 0] > 2).nonzero()[:, 0]],
+    "masked_select": lambda x: x + x.masked_select(x > 2).sum(),
     "unique": lambda x: x + x.long().unique().sum(),
-    "count": lambda x: x[: int((x[:, 0] > 0).sum())],
-    "inverted": lambda x: x[~(x[:, 0] > 0)],
+    "count": lambda x: x[: int((x[:, 0] > 2).sum())],
+    "inverted": lambda x: x[~(x[:, 0] > 0.5)],
     "known": lambda x: x[torch.arange(256, device="cuda") % 3 == 0],
     "waiting": wait,
     "router": Router(),
@@ -37,4 +37,4 @@ CASES = {
 model = nn.Linear(64, 64).cuda()
 with torch.no_grad(), open("/dev/null", "w") as log:
     while True:
-        model(CASES[sys.argv[1]](torch.randn(256, 64, device="cuda")))
+        model(CASES[sys.argv[1]](model(torch.randn(256, 64, device="cuda"))))
