@@ -18,8 +18,8 @@ static json_t *change_value(const json_t *job) {
 static json_t *failure_value(const struct failed_request *request) {
     if (!request->site) return json_null();
     return json_pack("{so so si so}", "requested", number_or_null(request->bytes, request->bytes), "file",
-                     text_value(request->site->at.file), "line", request->site->at.line, "pass",
-                     number_or_null(request->pass, request->pass));
+                     text_value(request->site->at.file), "line", request->site->at.line, "step",
+                     number_or_null(request->step, request->step));
 }
 
 static void add_likeness(json_t *root, const struct failure_likeness *likeness) {

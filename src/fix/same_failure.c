@@ -9,8 +9,7 @@ static struct failed_request failed_request(const struct report *report) {
     const struct incident *failure = run->outcome == OUTCOME_FAILURE ? run->incident : run->caught;
     if (!failure || !run->device) return (struct failed_request){0};
     return (struct failed_request){place_of(run->subject, failure->stack)->site,
-                                   failure->requested ? failure->requested : failure->size,
-                                   run->device->moment.is_taken ? run->device->moment.steps_begun : 0};
+                                   failure->requested ? failure->requested : failure->size, run->device->moment.step};
 }
 
 /* The two runs may have their files in other folders. */
@@ -54,8 +53,8 @@ char *describe_likeness(const struct failure_likeness *likeness) {
         append_request(&text, recorded, twins);
     }
     append_text(&text, ".");
-    if (twins->pass && recorded->pass && twins->pass != recorded->pass)
-        append_text(&text, " That was in pass %" PRIu64 " here, and in pass %" PRIu64 " there.", twins->pass,
-                    recorded->pass);
+    if (twins->step && recorded->step && twins->step != recorded->step)
+        append_text(&text, " That was in step %" PRIu64 " here, and in step %" PRIu64 " there.", twins->step,
+                    recorded->step);
     return text;
 }

@@ -7,7 +7,7 @@
 struct failed_request {
     const struct site *site; /* NULL if no request failed */
     uint64_t bytes;          /* zero if the call did not say */
-    uint64_t pass;
+    uint64_t step;           /* zero outside any loop */
 };
 
 struct failure_likeness {

@@ -190,7 +190,7 @@ static void learn(struct search *search, struct lab *lab, const json_t *job, str
         const struct report *report = &search->unchanged->report;
         search->likeness = compare_failures(&twin->recorded, report);
         bool is_same =
-            is_same_failure(&search->likeness) && search->likeness.twins.pass == search->likeness.recorded.pass;
+            is_same_failure(&search->likeness) && search->likeness.twins.step == search->likeness.recorded.step;
         if (!learn_workspaces(&twin->lessons, &twin->recorded.run, &search->unchanged->run) || is_same ||
             search->is_by_rate || i == MOST_CORRECTED_TRIALS || is_interrupted())
             break;
