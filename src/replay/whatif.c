@@ -82,7 +82,9 @@ static struct replay_card other_card(const struct whatif *whatif, const struct v
         return (struct replay_card){
             .total = variant->card, .least_overhead = least, .most_overhead = MAXIMUM(own + whatif->others, least)};
     }
-    uint64_t overhead = whatif->others + loaded_context(&to, use) + excess(own, loaded_context(&from, use));
+    bool is_own_exact = !is_snapshot(whatif->process) && (is_simulated_device(device) || whatif->fatal);
+    if (!is_own_exact) RAISE(own, loaded_context(&from, use));
+    uint64_t overhead = whatif->others + excess(own + loaded_context(&to, use), loaded_context(&from, use));
     if (variant->model)
         overhead = excess(overhead + library_pools(&to, use) + blas_bytes_on(variant->model->architecture, use),
                           (knows_card(device) ? library_pools(&from, use) : 0) + use->blas_bytes);

@@ -7,7 +7,7 @@ import sys
 import pytest
 from support.commands import Recording, vramtrace
 from support.jobs import PRELUDE
-from support.paths import GIB, JOBS, MIB, ROOT
+from support.paths import GIB, JOBS, ROOT
 
 DESCRIBE = """
 def attribute(number, value=c.c_int()):
@@ -93,17 +93,16 @@ def test_an_unknown_or_ambiguous_name_lists_the_near_ones(card, words):
 
 
 def test_fit_and_whatif_agree_with_a_run_on_the_named_card(tmp_path, torch_python):
-    job = [torch_python, JOBS / "drivers.py", "requests", "22270"]
-    assert Recording(tmp_path, *job, card="A10G").job.returncode == 0, "though its context is the larger"
-    folder = Recording(tmp_path, *job[:-1], "22290", card="L4").folder
-    fits = [json.loads(vramtrace("whatif", "--json", "--card", card, folder).stdout)["fits"] for card in ("L4", "A10G")]
-    assert fits == [True, False]
-    assert Recording(tmp_path, *job[:-1], "22290", card="A10G").job.returncode == 1
+    job = [torch_python, JOBS / "drivers.py", "requests"]
+    assert Recording(tmp_path, *job, "22350", card="A10G").job.returncode == 1, "though it is the larger card"
+    on_l4 = Recording(tmp_path, *job, "22350", card="L4")
+    assert on_l4.job.returncode == 0
+    cards = "L4", "A10G", "4090"
+    answers = [json.loads(vramtrace("whatif", "--json", "--card", card, on_l4.folder).stdout) for card in cards]
+    assert [(each["fits"], each["tight"]) for each in answers] == [(False, True), (False, False), (True, False)]
 
-    answer = json.loads(vramtrace("fit", "--yes", "--json", "--card", "A10G", "--", *job[:-1], "22290").stdout)
-    assert (answer["fits"], answer["context"], answer["usual_card"]) == (False, 308 * MIB, 32 * GIB)
-    assert [card["name"] for card in answer["holding_cards"]][:2] == ["L4", "RTX 4090"]
-    assert (
-        "Cards that hold that much: L4 (22.0 GiB), RTX 4090"
-        in vramtrace("fit", "--yes", "--", *job[:-1], "22290").stdout
-    )
+    answer = json.loads(vramtrace("fit", "--yes", "--json", "--card", "A10G", "--", *job, "22350").stdout)
+    assert (answer["fits"], answer["tight"], answer["usual_card"]) == (False, False, 32 * GIB)
+    assert [[card["name"] for card in answer[key]][0] for key in ("tight_cards", "holding_cards")] == ["L4", "RTX 4090"]
+    text = " ".join(vramtrace("fit", "--yes", "--", *job, "22350").stdout.split())
+    assert "Cards that hold that much: RTX 4090" in text and "Too close to call: L4." in text

@@ -38,9 +38,8 @@ def size(fit, torch_python):
         done = fit(python, FIT_JOBS / job, *words, flags=["--json", *flags], env=env)
         assert done.returncode == status, done.stderr
         answer = json.loads(done.stdout)
-        assert answer["lower_bound"] == (
-            bool(answer["reasons"]) and not {"steered_by_values", "sizes_itself"} & {*reasons(answer)}
-        )
+        unbounded = {*reasons(answer)} - {"estimated_workspace", "unmeasured_card"}
+        assert answer["lower_bound"] == (bool(unbounded) and not {"steered_by_values", "sizes_itself"} & unbounded)
         return answer
 
     return run
@@ -156,8 +155,9 @@ def test_resnet_50(size, models):
     answer = size("resnet.py", env=models)
     weights = 25_557_032 * 4
     assert reasons(answer) == []
-    for key in ("weights", "optimizer_state"):
-        assert answer["categories"][key] == pytest.approx(weights, rel=0.03)
+    assert answer["categories"]["weights"] == pytest.approx(weights, rel=0.03)
+    # A block that is cut from the cache may be up to 1 MiB larger than its tensor.
+    assert 0 <= answer["categories"]["optimizer_state"] - weights < 8 * MIB
     # Per image: each convolution's output, each ReLU's, and the pool's output with its 8-byte indices.
     values = 11_113_984 + 9_608_704 + 3 * 200_704
     assert answer["peak_allocated"] == pytest.approx(32 * (values + 3 * 224 * 224) * 4 + 3 * weights, rel=0.05)
