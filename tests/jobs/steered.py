@@ -3,7 +3,9 @@
 import ctypes
 import gc
 import json
+import queue
 import sys
+import threading
 
 import torch
 import torch.distributed as dist
@@ -78,6 +80,41 @@ def compiled():
         advance(position, lengths, torch.empty(3, 8, device="cuda"))
     graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
     return {"changed": position.item(), "beside": lengths.sum().item(), "graphs": graphs}
+
+
+def total():
+    return torch.arange(4, device="cuda").sum().item()
+
+
+def traced():
+    def tracer(*_):
+        return tracer
+
+    sys.settrace(tracer)
+    return [total(), sys.gettrace() is tracer]
+
+
+def threads():
+    """The first begins before CUDA does, and the second starts CUDA while the main thread waits."""
+    tensors, totals = queue.Queue(), []
+    both = [
+        threading.Thread(target=lambda: totals.append(tensors.get().sum().item())),
+        threading.Thread(target=lambda: (totals.append(total()), tensors.put(torch.full((2,), 4, device="cuda")))),
+    ]
+    for thread in both:
+        thread.start()
+    for thread in both:
+        thread.join()
+    return totals
+
+
+def graph():
+    """Ten million edges, of which each tenth is a loop and half are there twice."""
+    nodes = torch.arange(10_000_000) % 5_000_000
+    edges = torch.stack([nodes, nodes + (nodes % 10 > 0)]).cuda()
+    kept = edges[:, edges[0] != edges[1]]
+    matrix = torch.sparse_coo_tensor(kept, torch.ones(kept.shape[1], device="cuda"), (5_000_001,) * 2).coalesce()
+    return [kept.shape[1], matrix._nnz(), matrix.indices()[:, -1].tolist()]
 
 
 def waiting():

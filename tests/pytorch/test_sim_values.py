@@ -51,6 +51,19 @@ def test_what_compiled_code_changes_is_never_stale(torch_python, tmp_path):
     assert output(simulate(torch_python, STEERED, "compiled", env=env)) == {"changed": 0, "beside": 18, "graphs": 2}
 
 
+def test_a_tracer_that_is_on_before_cuda_stays_on(torch_python):
+    assert output(simulate(torch_python, STEERED, "traced")) == [6, True]
+
+
+def test_any_thread_has_them(torch_python):
+    assert output(simulate(torch_python, STEERED, "threads")) == [6, 8]
+
+
+def test_a_large_graph_keeps_its_edges(torch_python):
+    result = simulate(torch_python, STEERED, "graph", card="4G")
+    assert output(result) == [9_000_000, 4_500_000, [4_999_999, 5_000_000]] and "vramtrace: " not in result.stderr
+
+
 def test_a_job_that_waits_for_a_float_is_told(torch_python):
     result = simulate(torch_python, STEERED, "waiting")
     assert result.stderr.count("is stuck") == 1 and "steered.py" in result.stderr

@@ -21,16 +21,18 @@ CUDA_ERROR = re.compile(r"\bCU[A-Z]+_[A-Z_]+|(CUDA|cuFFT|NCCL) (driver )?error|c
 REFUSAL = re.compile(r"\bCU[A-Z_]+_(NOT_INITIALIZED|NOT_SUPPORTED|INTERNAL_ERROR|EXECUTION_FAILED)")
 NO_ROOM = re.compile(r"out of memory|OUT_OF_MEMORY|ALLOC_FAILED|cublasCreate|MemoryAllocation")
 EMPTINESS = re.compile(r"empty|non-zero size|by zero")
-NO_SIZE = re.compile(r"\b(dimension|dim|index|tensor number|argument|entry|line)[ =#]*-?\d+")
+NUMBER = re.compile(r"(?<![\d.])\d+(?!\.?\d)")
+# Places, and the outer sizes of a product, which always fit.
+NO_SIZE = re.compile(r"(dimension|dim|tensor number|argument|entry|line|cuda:|mat)[ =#]*-?\d+|\(\d+x|x\d+\)")
 MUTATORS = {"append", "extend", "add", "insert", "update", "put"}
 
-reads: dict[tuple[Line, ...], None] = {}  # the stacks that were handed a made-up value, in order
+reads: dict[tuple[Line, ...], object] = {}  # the stacks that were handed a made-up value, each with its last number
 sizes: dict[int, list[Line]] = {}  # those that were made up, each with its last stack
 
 
-def remember_read(lines: list[Line]) -> None:
+def remember_read(lines: list[Line], number: object) -> None:
     if len(reads) < MOST_REMEMBERED:
-        reads[tuple(lines)] = None
+        reads[tuple(lines)] = number
 
 
 def remember_size(size: int, lines: list[Line]) -> None:
@@ -38,12 +40,27 @@ def remember_size(size: int, lines: list[Line]) -> None:
         sizes[size] = lines
 
 
+def mark_locals(function: ast.AST, scope: str) -> None:
+    nodes = list(ast.walk(function))
+    names = [each for each in nodes if isinstance(each, ast.Name)]
+    own = {each.arg for each in nodes if isinstance(each, ast.arg)}
+    own |= {each.id for each in names if isinstance(each.ctx, ast.Store)}
+    own -= {name for each in nodes if isinstance(each, (ast.Global, ast.Nonlocal)) for name in each.names}
+    for each in names:
+        if each.id in own:
+            vars(each)["scope"] = scope
+
+
 @functools.lru_cache(None)
 def statements_of(file: str) -> list[ast.stmt]:
     try:
-        return [each for each in ast.walk(ast.parse(Path(file).read_bytes())) if isinstance(each, ast.stmt)]
+        statements = [each for each in ast.walk(ast.parse(Path(file).read_bytes())) if isinstance(each, ast.stmt)]
     except (OSError, SyntaxError, ValueError):
         return []
+    for each in statements:  # the outer ones come first
+        if isinstance(each, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            mark_locals(each, f"{each.lineno}:")
+    return statements
 
 
 def head_of(statement: ast.stmt) -> list[ast.AST]:
@@ -57,9 +74,12 @@ def covers(nodes: list[Any], line: int) -> bool:
 
 
 def name_of(node: ast.AST) -> str | None:
+    """An attribute goes by its own name, whatever it belongs to."""
     if isinstance(node, ast.Subscript):
         return name_of(node.value)
-    return node.id if isinstance(node, ast.Name) else "." + node.attr if isinstance(node, ast.Attribute) else None
+    if isinstance(node, ast.Attribute):
+        return "." + node.attr
+    return getattr(node, "scope", "") + node.id if isinstance(node, ast.Name) else None
 
 
 def names_set_by(head: list[ast.AST]) -> Iterator[str | None]:
@@ -71,7 +91,7 @@ def names_set_by(head: list[ast.AST]) -> Iterator[str | None]:
 
 
 class Flow:
-    """The names in a file that depend on what one of its lines read. Scopes are not told apart."""
+    """The names in a file that depend on what one of its lines read."""
 
     def __init__(self, file: str, line: int) -> None:
         self.line = line
@@ -126,11 +146,18 @@ def depends_on(failure: list[Line], read: tuple[Line, ...]) -> bool:
     return False
 
 
-def find_source(message: str, failure: list[Line]) -> list[Line] | None:
-    named = {int(each) for each in re.findall(r"(?<![\w.-])\d+(?![\d.]\d)", NO_SIZE.sub("", message))}
-    for size in sorted(sizes.keys() & (named | {0} if EMPTINESS.search(message) else named)):
-        return sizes[size]
-    return next((list(read) for read in reversed(list(reads)) if depends_on(failure, read)), None)
+def find_source(error: BaseException, message: str, failure: list[Line]) -> list[Line] | None:
+    """Where PyTorch itself objects, it must name a size or a number that was made up."""
+    named = {int(each) for each in NUMBER.findall(NO_SIZE.sub("", message))}
+    named |= {0} if EMPTINESS.search(message) else set()
+    for size in sorted(sizes.keys() & named):
+        if not size or depends_on(failure, tuple(sizes[size])):
+            return sizes[size]
+    is_open = not isinstance(error, (RuntimeError, KeyError)) or is_deliberate(failure[0])
+    for read, number in reversed(list(reads.items())):
+        if (is_open or number in named or 0 in named) and depends_on(failure, read):
+            return list(read)
+    return None
 
 
 def judge(error: BaseException, failure: list[Line]) -> list[str]:
@@ -140,7 +167,7 @@ def judge(error: BaseException, failure: list[Line]) -> list[str]:
         return ["own"]
     if CUDA_ERROR.search(message):
         return ["library" if REFUSAL.search(message) else "cuda", name_line(failure)]
-    source = find_source(message, failure)
+    source = find_source(error, message, failure)
     return ["values", name_line(failure), name_line(source)] if source else ["other", name_line(failure)]
 
 

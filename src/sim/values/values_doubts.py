@@ -32,10 +32,10 @@ def doubt_shape(kind: bytes, sizes: Iterable[int] = ()) -> None:
         print(f"vramtrace: {words}", file=sys.stderr)
 
 
-def doubt_read(is_test: bool = False) -> None:
+def doubt_read(number: object = None) -> None:
     lines = lines_of(callers())
-    remember_read(lines)
-    if not is_test or not lines:
+    remember_read(lines, number)
+    if type(number) is not bool or not lines:
         return
     note(b"made-up test")
     tests[lines[0]] += 1

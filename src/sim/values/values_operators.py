@@ -298,7 +298,7 @@ class Call:
             elif self.name == "equal":
                 result = guesses.is_same(*self.args)
         if not self.is_true:
-            doubt_read(is_test=type(result) is bool)
+            doubt_read(result)
         return result
 
 

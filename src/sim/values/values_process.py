@@ -11,7 +11,7 @@ from typing import Any, Callable
 import torch
 
 TORCH_FOLDER = torch.__path__[0] + "/"
-OUR_FILES = TORCH_FOLDER + "<"
+OUR_FILES = TORCH_FOLDER + "<", TORCH_FOLDER + "_ops.py"  # through which we call the card
 
 process = ctypes.PyDLL(None)
 set_reads_true = getattr(process, "vramtrace_probe_set_reads_true", lambda _: 0)
