@@ -102,8 +102,18 @@ SIZE_QUERY(SDDMM, 1, TWO_WAYS, PRODUCT)
 SIZE_QUERY(SpSV, solve_bytes(a, c), ONE_WAY, SOLVE)
 SIZE_QUERY(SpSM, solve_bytes(a, c), TWO_WAYS, SOLVE)
 
-/* The indices are not known here, so the rows of b are taken to be equally long. */
+static _Thread_local struct { size_t multiplications, entries; } expected;
+
+/* Of the thread's next product of two sparse matrices, from one who knows their indices. Zeros end that. */
+EXPORT void vramtrace_sim_expect_product(uint64_t multiplications, uint64_t entries);
+void vramtrace_sim_expect_product(uint64_t multiplications, uint64_t entries) {
+    expected.multiplications = multiplications;
+    expected.entries = entries;
+}
+
+/* Otherwise the rows of b are taken to be equally long. */
 static size_t multiplications(const struct matrix *a, const struct matrix *b) {
+    if (expected.multiplications) return expected.multiplications;
     return b->rows ? round_up(times(a->entries, b->entries), b->rows) / b->rows : 0;
 }
 
@@ -121,7 +131,7 @@ CALL(cusparseSpGEMM_compute, const struct handle *handle, TWO_WAYS, PRODUCT, VAL
      const void *buffer) {
     REQUIRE(a && b && c && bytes);
     size_t count = multiplications(a, b);
-    c->entries = smaller(count, times(c->rows, c->columns));
+    c->entries = smaller(expected.entries ?: count, times(c->rows, c->columns));
     if (buffer) return routine_run(&codes, __func__, handle);
     ENTER(handle);
     size_t needed = plus(times(count, 2 * (8 + data_bytes(compute_type))), plus(times(a->rows, 8), 8192));
@@ -129,8 +139,8 @@ CALL(cusparseSpGEMM_compute, const struct handle *handle, TWO_WAYS, PRODUCT, VAL
                                                 .problem = PROBLEM(__func__, compute_type),
                                                 .operand_bytes = count,
                                                 .bytes = needed,
-                                                .is_estimate = true,
-                                                .may_be_more = needed});
+                                                .is_estimate = !expected.multiplications,
+                                                .may_be_more = expected.multiplications ? 0 : needed});
     return OK;
 }
 
