@@ -78,6 +78,7 @@ def constraints():
 def numbers():
     loss = x.square().mean()
     assert loss.item() > 0 and math.isfinite(10 * math.log10(1 / loss.item()))
+    nn.functional.interpolate(small[None], int(small.abs().ceil()[0, 0].item()))
 
 
 def rankings():

@@ -57,8 +57,10 @@ def exchange(rank, store):
     dist.broadcast_object_list(sent, src=1)
     total = torch.arange(2, device="cuda") + rank + 1
     dist.all_reduce(total)
+    rate = torch.tensor(rank + 0.25, device="cuda")
+    dist.all_reduce(rate)
     if rank == 0:
-        print(json.dumps({"gathered": gathered, "sent": sent, "sum": total.tolist()}))
+        print(json.dumps({"gathered": gathered, "sent": sent, "sum": [*total.tolist(), (rate * 2).item()]}))
     dist.destroy_process_group()
 
 

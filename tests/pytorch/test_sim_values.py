@@ -43,7 +43,7 @@ def test_nothing_else_is_allocated(torch_python):
 
 def test_objects_cross_nccl(torch_python, tmp_path):
     result = output(simulate(torch_python, STEERED, "objects", tmp_path / "store"))
-    assert result == {"gathered": [{"rank": 0}, {"rank": 1, "more": "x" * 99}], "sent": ["from 1"], "sum": [3, 5]}
+    assert result == {"gathered": [{"rank": 0}, {"rank": 1, "more": "x" * 99}], "sent": ["from 1"], "sum": [3, 5, 3]}
 
 
 def test_what_compiled_code_changes_is_never_stale(torch_python, tmp_path):

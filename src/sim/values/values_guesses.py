@@ -16,7 +16,7 @@ COUNTING = {"nonzero", "count_nonzero", "_unique", "_unique2", "unique_dim", "un
 SORTING_OUT = {"all", "any", "logical_not", "logical_and", "logical_or", "isin", "bucketize", "searchsorted"}
 RANKINGS = {"argmax", "argmin", "max", "min", "topk", "sort", "kthvalue", "median", "multinomial"}
 STOOD_IN_FOR = COMPARISONS | COUNTING | SORTING_OUT
-GUESSED = STOOD_IN_FOR | NEVER_SO | RANKINGS
+GUESSED = STOOD_IN_FOR | NEVER_SO | RANKINGS | {"ceil"}
 
 # Far from a vocabulary's special tokens, which are at its ends, also in the joined vocabularies of a beam search.
 FIRST_CHOICE = 0.381966

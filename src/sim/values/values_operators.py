@@ -21,6 +21,7 @@ from values_shadows import (
     is_plain,
     is_uniform,
     is_unknown,
+    is_worth_guessing,
     read,
     set_mark,
     shadow_of,
@@ -154,12 +155,10 @@ class Call:
         self.is_shrunk = self.operator.keeps_uniform and all(
             each.numel() and is_uniform(each, found[id(each)]) if each.is_cuda else not each.dim() for each in self.read
         )
-        if not self.is_shrunk and any(
-            is_large(each)
-            and (is_made_up or (each.is_cuda and not is_followed(each) and is_uniform(each, found[id(each)])))
-            for each in self.read
-        ):
-            return
+        for each in () if self.is_shrunk else filter(is_large, self.read):
+            is_blank = each.is_cuda and is_uniform(each, found[id(each)])
+            if (is_blank and (is_made_up or not is_followed(each))) or (is_made_up and not is_worth_guessing(each)):
+                return
         unread, written = self.operator.unread, self.operator.written
         inputs = {
             name: self.take(each, found, name in written) for name, each in self.named.items() if name not in unread
@@ -207,7 +206,9 @@ class Call:
         sized = floats if self.is_shrunk else on_card
         if not all(address_of(each) in shadows or is_followed(each) for each in sized):
             return False
-        if self.is_made_up and any(is_large(each) for each in targets if not (self.is_shrunk and each.is_cuda)):
+        if self.is_made_up and not all(
+            is_worth_guessing(each) or (self.is_shrunk and each.is_cuda) for each in targets
+        ):
             return False
         is_gradient = torch._C._current_graph_task_id() != -1 and not torch.is_grad_enabled()
         return len(floats) < len(targets) or not (is_gradient or not process.vramtrace_sim_is_called_by_job())
@@ -237,12 +238,14 @@ class Call:
         if not all(map(is_dense, self.read + targets)) or torch._C._cuda_isCurrentStreamCapturing():
             return []
         if self.name in guesses.RANKINGS:
-            has_ranks = targets[-1].dtype is torch.int64 and not is_large(targets[-1])
+            has_ranks = targets[-1].dtype is torch.int64 and is_worth_guessing(targets[-1]) and is_followed(targets[-1])
             return [None] * (len(targets) - 1) + [
                 guesses.ranks(self.name, self.named, targets[-1]) if has_ranks else None
             ]
         if self.written:
             return []
+        if self.name == "ceil":  # as of a width, which is then made a size
+            return [torch.ones((), device="cpu")]
         certain = guesses.certain_answer(self.name, self.args)
         if certain is not None:
             self.is_made_up = False

@@ -108,15 +108,22 @@ def is_large(tensor: Any) -> bool:
     return bool(tensor.numel() * tensor.element_size() > LARGE)
 
 
+def is_list(tensor: Any) -> bool:
+    """Such as a graph's edges or a detector's labels. It may be longer than a mask, a weight or an activation."""
+    return bool(tensor.numel() <= 4 * max(tensor.shape, default=1))
+
+
+def is_worth_guessing(tensor: Any) -> bool:
+    return not is_large(tensor) or is_list(tensor)
+
+
 def is_followed(tensor: Any) -> bool:
-    """A list, such as a graph's edges or a detector's labels, may be longer than a mask or an activation."""
-    is_list = tensor.numel() <= 4 * max(tensor.shape, default=1)
     if tensor.dtype in INDICES:
-        largest = 512 * MIB if is_list else 128 * MIB
+        largest = 512 * MIB if is_list(tensor) else 128 * MIB if Shadow.total < 512 * MIB else LARGE
     elif tensor.dtype in INTEGERS:
-        largest = 64 * MIB if is_list else LARGE
+        largest = 64 * MIB if tensor.dtype is torch.bool and is_list(tensor) else LARGE
     else:
-        largest = -1 if tensor.dtype not in FLOATS else LARGE if is_list else SMALL_FLOATS
+        largest = -1 if tensor.dtype not in FLOATS else LARGE if is_list(tensor) else SMALL_FLOATS
     return storage_size(tensor) <= largest
 
 
@@ -186,7 +193,7 @@ def store(tensor: Any, value: Any, is_made_up: bool, is_new: bool = False) -> No
         shadow = Shadow(size, tensor.dtype, 0, is_made_up) if is_whole else shadow_of(tensor)
         has_room = shadow and (shadow.storage is not None or is_followed(tensor))
         forget(tensor)
-        if not shadow or not has_room or (is_made_up and is_large(tensor)):
+        if not shadow or not has_room or (is_made_up and not is_worth_guessing(tensor)):
             return
         view_of(tensor, shadow).copy_(value)
         attach(tensor, shadow).is_made_up |= is_made_up

@@ -18,7 +18,6 @@ from values_shadows import (
     attach,
     forget,
     is_dense,
-    is_followed,
     read,
     set_mark,
     shadow_of,
@@ -28,7 +27,7 @@ from values_shadows import (
     tensors_in,
 )
 
-LARGEST_MESSAGE = 1 << 20  # that the simulated NCCL carries
+LARGEST_MESSAGE, LARGEST_COPY = 1 << 20, 4 << 20  # that the simulated NCCL and card carry
 SUMMED_FLOATS = {torch.float32, torch.float64}
 
 
@@ -41,17 +40,17 @@ class Collective(Operator):
     """The simulated NCCL carries what is in the card's memory."""
 
     def run(self, keys: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        given, carried = tensors_in(args), []
+        given, carried, is_made_up = tensors_in(args), [], False
         with OnHost():
-            tensors = [each for each in given if each.is_cuda and is_dense(each) and is_followed(each)]
+            tensors = [each for each in given if each.is_cuda and is_dense(each) and self.fits(each)]
             has_floats = any(address_of(each) in shadows for each in tensors if each.dtype in SUMMED_FLOATS)
             for tensor in tensors:
-                is_float = has_floats and tensor.dtype in SUMMED_FLOATS and storage_size(tensor) <= LARGEST_MESSAGE
-                if tensor.dtype in INTEGERS or is_float:
+                if tensor.dtype in INTEGERS or (has_floats and tensor.dtype in SUMMED_FLOATS):
+                    is_sent = address_of(tensor) in shadows or self.name.startswith("allreduce")
                     shadow = shadow_of(tensor) or Shadow(storage_size(tensor), tensor.dtype, 0, True)
+                    is_made_up |= is_sent and shadow.is_made_up  # as the other ranks' values then are too
                     self.copy(tensor.untyped_storage(), shadow.spread(), shadow.size)
                     carried.append((tensor, shadow))
-        is_made_up = all(shadow.is_made_up for _, shadow in carried) and self.name.startswith("allreduce")
         result = self.on_card(keys, args, kwargs)
         with OnHost():
             for tensor in given:
@@ -61,6 +60,10 @@ class Collective(Operator):
                 attach(tensor, shadow).is_made_up = is_made_up
                 set_mark(tensor, True)
         return result
+
+    @staticmethod
+    def fits(tensor: Any) -> bool:
+        return bool(tensor.numel() * tensor.element_size() <= LARGEST_MESSAGE and storage_size(tensor) <= LARGEST_COPY)
 
     @staticmethod
     def copy(target: Any, source: Any, size: int) -> None:

@@ -1,4 +1,4 @@
-"""What vLLM needs to run on the simulator."""
+"""What vLLM and Triton need to run on the simulator."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import sys
 from typing import Any
 
 import torch
-from values_shadows import store
+from values_process import OnHost
+from values_shadows import FLOATS, forget, store, tensors_in
 
 
 def count_sampled_tokens(module: Any) -> None:
@@ -33,7 +34,23 @@ def use_our_runtime(module: Any) -> None:
         functions.update(module.CudaRTLibrary().funcs)
 
 
+def forget_kernels_floats(module: Any) -> None:
+    """A kernel's results often begin as zeros, which would still pass for true."""
+    run = module.JITFunction.run
+
+    @functools.wraps(run)
+    def wrapper(kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        with OnHost():
+            for tensor in tensors_in([args, list(kwargs.values())]):
+                if tensor.dtype in FLOATS:
+                    forget(tensor)
+        return run(kernel, *args, **kwargs)
+
+    module.JITFunction.run = wrapper
+
+
 CHANGES = {
+    "triton.runtime.jit": forget_kernels_floats,
     "vllm.v1.worker.gpu.sample.sampler": count_sampled_tokens,
     "vllm.distributed.device_communicators.cuda_wrapper": use_our_runtime,
 }
