@@ -119,7 +119,7 @@ def read_back() -> None:
     assert values[1].item() == 1
     del values
     assert torch.zeros(3, dtype=torch.int64, device="cuda").tolist() == [0, 0, 0], "a stale value"
-    assert torch.ones(1000, device="cuda").nonzero().shape == (0, 1)
+    assert torch.ones(1000, device="cuda").nonzero().shape == (1000, 1)
     assert not torch.randn(4 * MIB, device="cuda").cpu().any()
 
 
