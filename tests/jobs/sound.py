@@ -94,6 +94,16 @@ def masks():
     checkpoint(lambda x: x[torch.rand(len(x), device="cuda") < 0.5].sin(), x, use_reentrant=False).sum().backward()
 
 
+def rejection():
+    weight = torch.empty(512, 512, device="cuda")
+    nn.init.trunc_normal_(weight, std=0.02, a=-0.04, b=0.04)
+    nn.init.trunc_normal_(weight, a=2, b=3)
+    rounds = 0
+    while (weight.normal_() > 0.5).any():
+        rounds += 1
+        assert rounds < 9
+
+
 def never_stale():
     """A true value that a kernel has overwritten is true no longer, by whichever view."""
     total = torch.full((16,), 7.0, device="cuda")
@@ -103,7 +113,7 @@ def never_stale():
 
 
 failed = {}
-for check in finite, ranges, closeness, boxes, constraints, numbers, rankings, masks, never_stale:
+for check in finite, ranges, closeness, boxes, constraints, numbers, rankings, masks, rejection, never_stale:
     try:
         check()
     except (Exception, SystemExit) as error:

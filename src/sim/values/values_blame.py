@@ -9,10 +9,10 @@ import os
 import re
 import sys
 import traceback
-from pathlib import Path
-from typing import Any, Iterator, Tuple
+from typing import Iterator, Tuple
 
 from values_process import OUR_FILES, is_jobs, name_line
+from values_source import covers, head_of, name_of, statements_of
 
 Line = Tuple[str, int]
 MOST_REMEMBERED = 4096
@@ -38,48 +38,6 @@ def remember_read(lines: list[Line], number: object) -> None:
 def remember_size(size: int, lines: list[Line]) -> None:
     if size in sizes or len(sizes) < MOST_REMEMBERED:
         sizes[size] = lines
-
-
-def mark_locals(function: ast.AST, scope: str) -> None:
-    nodes = list(ast.walk(function))
-    names = [each for each in nodes if isinstance(each, ast.Name)]
-    own = {each.arg for each in nodes if isinstance(each, ast.arg)}
-    own |= {each.id for each in names if isinstance(each.ctx, ast.Store)}
-    own -= {name for each in nodes if isinstance(each, (ast.Global, ast.Nonlocal)) for name in each.names}
-    for each in names:
-        if each.id in own:
-            vars(each)["scope"] = scope
-
-
-@functools.lru_cache(None)
-def statements_of(file: str) -> list[ast.stmt]:
-    try:
-        statements = [each for each in ast.walk(ast.parse(Path(file).read_bytes())) if isinstance(each, ast.stmt)]
-    except (OSError, SyntaxError, ValueError):
-        return []
-    for each in statements:  # the outer ones come first
-        if isinstance(each, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            mark_locals(each, f"{each.lineno}:")
-    return statements
-
-
-def head_of(statement: ast.stmt) -> list[ast.AST]:
-    """All that it evaluates itself, without the statements that it holds."""
-    parts = (each for each in ast.iter_child_nodes(statement) if not isinstance(each, (ast.stmt, ast.ExceptHandler)))
-    return [node for part in parts for node in ast.walk(part)]
-
-
-def covers(nodes: list[Any], line: int) -> bool:
-    return any(each.lineno <= line <= each.end_lineno for each in nodes if hasattr(each, "lineno"))
-
-
-def name_of(node: ast.AST) -> str | None:
-    """An attribute goes by its own name, whatever it belongs to."""
-    if isinstance(node, ast.Subscript):
-        return name_of(node.value)
-    if isinstance(node, ast.Attribute):
-        return "." + node.attr
-    return getattr(node, "scope", "") + node.id if isinstance(node, ast.Name) else None
 
 
 def names_set_by(head: list[ast.AST]) -> Iterator[str | None]:

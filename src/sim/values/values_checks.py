@@ -1,12 +1,15 @@
-"""Sees from the job's bytecode that it tests a value only to raise an error, so that a made-up value can pass."""
+"""Sees from the job's code what it tests a made-up value for, so that a check can pass and a loop can end."""
 
 from __future__ import annotations
 
+import ast
 import bisect
 import dis
 import functools
 import re
 from types import CodeType, FrameType
+
+from values_source import covers, head_of, name_of, statements_of
 
 BRANCH = re.compile(r"JUMP.*_IF_(TRUE|FALSE)")
 HANDS_ON = {"TO_BOOL", "PRECALL", "CALL", "CALL_FUNCTION", "COPY", "NOP", "NOT_TAKEN", "EXTENDED_ARG"}
@@ -98,3 +101,18 @@ def passing_answer(frames: list[FrameType]) -> bool | None:
         if not is_returned:
             return is_same
     return None
+
+
+@functools.lru_cache(None)
+def waits_for_mask(file: str, line: int) -> bool:
+    """Whether a loop's only way out is that line's test of a whole mask, as when it draws again until all are good."""
+    loops = [each for each in statements_of(file) if isinstance(each, ast.While) and covers([each], line)]
+    if not loops:
+        return False
+    loop = loops[-1]
+    exits = [each for each in ast.walk(loop) if isinstance(each, (ast.Break, ast.Return))]
+    tests = [] if isinstance(loop.test, ast.Constant) else [head_of(loop)]
+    tests += [head_of(each) for each in ast.walk(loop) if isinstance(each, ast.If) and set(each.body) & set(exits)]
+    if len(tests) != 1 or len(exits) > 1 or any(isinstance(node, ast.And) for node in tests[0]):
+        return False
+    return covers(tests[0], line) and any(name_of(node) in (".any", ".all", ".sum") for node in tests[0])

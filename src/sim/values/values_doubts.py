@@ -7,6 +7,7 @@ import sys
 from typing import Iterable
 
 from values_blame import remember_read, remember_size
+from values_checks import waits_for_mask
 from values_process import callers, lines_of, name_line, note
 
 TESTS_WHEN_STUCK = 2000
@@ -33,15 +34,23 @@ def doubt_shape(kind: bytes, sizes: Iterable[int] = ()) -> None:
 
 
 def doubt_read(number: object = None) -> None:
+    remember_read(lines_of(callers()), number)
+
+
+def doubt_test(answer: bool) -> bool:
+    """Returns the answer that the job is to get."""
     lines = lines_of(callers())
-    remember_read(lines, number)
-    if type(number) is not bool or not lines:
-        return
+    if not lines:
+        return answer
+    remember_read(lines, answer)
     note(b"made-up test")
     tests[lines[0]] += 1
+    if tests[lines[0]] > 1 and waits_for_mask(*lines[0]):
+        return answer == bool(tests[lines[0]] % 2)  # one of the two ends it
     if tests[lines[0]] == TESTS_WHEN_STUCK:
         print(
             f"vramtrace: {name_line(lines)} has tested a computed value {TESTS_WHEN_STUCK} times. The simulated GPU "
             "makes up the same answer each time, so a job that waits for it to change is stuck.",
             file=sys.stderr,
         )
+    return answer

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import values_guesses as guesses
 from values_checks import passing_answer
-from values_doubts import doubt_read, doubt_shape
+from values_doubts import doubt_read, doubt_shape, doubt_test
 from values_process import OnHost, Switched, callers, paused, process, set_reads_true
 from values_shadows import (
     INDICES,
@@ -300,8 +300,11 @@ class Call:
                 result = result or type(result)(guesses.TINY)
             elif self.name == "equal":
                 result = guesses.is_same(*self.args)
-        if not self.is_true:
-            doubt_read(result)
+        if self.is_true:
+            return result
+        if isinstance(result, bool):
+            return doubt_test(result)
+        doubt_read(result)
         return result
 
 
