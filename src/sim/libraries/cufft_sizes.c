@@ -5,11 +5,11 @@
 enum {
     LARGEST_RADIX = 32,
     LARGEST_PRIME = 127, /* with a larger factor, the manual says, it uses Bluestein's algorithm */
-    LONGEST_STRIDED = 2048,
-    LONGEST_PADDED = 4096,
-    ON_CHIP_BYTES = 128 << 10,
     LONGEST_MEASURED = 2048,
 };
+
+/* The longest powers of two that are taken to have a kernel. A longer one may have one too. */
+enum { LONGEST_SINGLE = 16384, LONGEST_DOUBLE = 4096, LONGEST_STRIDED = 2048, LONGEST_PADDED = 4096 };
 
 static bool is_power_of_two(size_t length) { return !(length & (length - 1)); }
 
@@ -46,7 +46,7 @@ static size_t complex_numbers(size_t length, size_t rows, size_t longest) {
 
 /* With no kernel of its own, a real row is a complex one of half the length. Rows of an odd length go in pairs. */
 static size_t real_numbers(size_t length, size_t rows, size_t longest) {
-    if (has_kernel(length, 2 * longest)) return 0;
+    if (has_kernel(length, longest)) return 0;
     size_t half = length / 2;
     if (length % 2 == 0) return times(rows, plus(half + has_factor_over(half, LARGEST_RADIX), padded_numbers(half)));
     return times(rows % 2 ? rows : rows / 2, plus(2 * length + 2, padded_numbers(length)));
@@ -59,7 +59,8 @@ struct workspace fft_workspace(const struct transform *transform) {
     for (int i = 0; i < last; i++) rows = times(rows, lengths[i]);
     size_t all = times(rows, transform->is_real ? lengths[last] / 2 + 1 : lengths[last]);
 
-    size_t longest = transform->is_strided ? LONGEST_STRIDED : ON_CHIP_BYTES / larger(transform->complex_bytes, 8);
+    size_t longest = transform->complex_bytes > 8 ? LONGEST_DOUBLE : LONGEST_SINGLE;
+    if (transform->is_strided) longest = LONGEST_STRIDED;
     size_t numbers = (transform->is_real ? real_numbers : complex_numbers)(lengths[last], rows, longest);
     bool is_measured = lengths[last] <= LONGEST_MEASURED;
     for (int i = 0; i < last; i++) {

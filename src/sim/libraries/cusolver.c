@@ -47,7 +47,7 @@ static int answer_for_both(struct query query, size_t needed, size_t *bytes, siz
     return answer(query, needed, bytes);
 }
 
-#define Z(number) ((size_t)(number))
+#define AS_SIZE(number) ((size_t)(number))
 #define IN_ELEMENTS(bytes, type) (round_up(bytes, data_bytes(type)) / data_bytes(type))
 
 #define SIZE_QUERY(name, type, parameters, shape, needed)                                                  \
@@ -62,46 +62,48 @@ static int answer_for_both(struct query query, size_t needed, size_t *bytes, siz
     UNUSED int job, UNUSED int rank, UNUSED int m, UNUSED int n, ARRAY(a), STRIDE(a), VALUES(s), STRIDE(s), ARRAY(u), \
         STRIDE(u), ARRAY(v), STRIDE(v)
 
-#define FACTORIZATIONS(letter, type)                                                                          \
-    SIZED(cusolverDn##letter##getrf, type, (int m, int n, ARRAY(a), int *elements), (m, n, 1),                \
-          IN_ELEMENTS(getrf_bytes(Z(m), Z(n)), type))                                                         \
-    SIZED(cusolverDn##letter##potrf, type, (int fill, int n, ARRAY(a), int *elements), (n, n, 1),             \
-          IN_ELEMENTS(potrf_bytes(Z(n), fill == FILL_UPPER, data_bytes(type)), type))                         \
-    SIZED(cusolverDn##letter##sytrf, type, (int n, ARRAY(a), int *elements), (n, n, 1), sytrf_elements(Z(n))) \
-    SIZED(cusolverDn##letter##geqrf, type, (int m, int n, ARRAY(a), int *elements), (m, n, 1),                \
-          geqrf_elements(Z(m), Z(n)))                                                                         \
-    ROUTINE(cusolverDn##letter##getrs)                                                                        \
-    ROUTINE(cusolverDn##letter##potrs)                                                                        \
-    ROUTINE(cusolverDn##letter##potrfBatched)                                                                 \
+#define FACTORIZATIONS(letter, type)                                                                                \
+    SIZED(cusolverDn##letter##getrf, type, (int m, int n, ARRAY(a), int *elements), (m, n, 1),                      \
+          IN_ELEMENTS(getrf_bytes(AS_SIZE(m), AS_SIZE(n)), type))                                                   \
+    SIZED(cusolverDn##letter##potrf, type, (int fill, int n, ARRAY(a), int *elements), (n, n, 1),                   \
+          IN_ELEMENTS(potrf_bytes(AS_SIZE(n), fill == FILL_UPPER, data_bytes(type)), type))                         \
+    SIZED(cusolverDn##letter##sytrf, type, (int n, ARRAY(a), int *elements), (n, n, 1), sytrf_elements(AS_SIZE(n))) \
+    SIZED(cusolverDn##letter##geqrf, type, (int m, int n, ARRAY(a), int *elements), (m, n, 1),                      \
+          geqrf_elements(AS_SIZE(m), AS_SIZE(n)))                                                                   \
+    ROUTINE(cusolverDn##letter##getrs)                                                                              \
+    ROUTINE(cusolverDn##letter##potrs)                                                                              \
+    ROUTINE(cusolverDn##letter##potrfBatched)                                                                       \
     ROUTINE(cusolverDn##letter##potrsBatched)
 
 #define SINGULAR_VALUES(letter, type)                                                                                \
-    SIZED(cusolverDn##letter##gesvd, type, (int m, int n, int *elements), (m, n, 1), gesvd_elements(Z(m), Z(n)))     \
+    SIZED(cusolverDn##letter##gesvd, type, (int m, int n, int *elements), (m, n, 1),                                 \
+          gesvd_elements(AS_SIZE(m), AS_SIZE(n)))                                                                    \
     SIZED(cusolverDn##letter##gesvdj, type, (UNUSED int job, int is_thin, int m, int n, SVD_ARRAYS, int *elements),  \
-          (m, n, 1), gesvdj_elements(Z(m), Z(n), is_thin))                                                           \
+          (m, n, 1), gesvdj_elements(AS_SIZE(m), AS_SIZE(n), is_thin))                                               \
     SIZED(cusolverDn##letter##gesvdjBatched, type,                                                                   \
           (UNUSED int job, int m, int n, SVD_ARRAYS, int *elements, VALUES(options), int batch), (m, n, batch), 992) \
-    SIZE_QUERY(cusolverDn##letter##gesvdaStridedBatched, type, (GESVDA_OPERANDS, int *elements, int batch),          \
-               (m, n, batch), times(Z(batch), gesvda_elements(Z(m), Z(n), type == REAL_64F || type == COMPLEX_64F))) \
+    SIZE_QUERY(                                                                                                      \
+        cusolverDn##letter##gesvdaStridedBatched, type, (GESVDA_OPERANDS, int *elements, int batch), (m, n, batch),  \
+        times(AS_SIZE(batch), gesvda_elements(AS_SIZE(m), AS_SIZE(n), type == REAL_64F || type == COMPLEX_64F)))     \
     CALL(cusolverDn##letter##gesvdaStridedBatched, const struct handle *handle, GESVDA_OPERANDS, ARRAY(work),        \
          VALUES(info), double *residuals, int batch) {                                                               \
-        if (residuals && batch > 0) memset(residuals, 0, Z(batch) * sizeof *residuals);                              \
+        if (residuals && batch > 0) memset(residuals, 0, AS_SIZE(batch) * sizeof *residuals);                        \
         return routine_run(&codes, __func__, handle);                                                                \
     }
 
 #define EIGEN_OPERANDS UNUSED int job, UNUSED int fill, int n, ARRAY(a), VALUES(w), int *elements
 
 /* Real routines say "orthogonal" and "symmetric", and complex ones "unitary" and "Hermitian". */
-#define NAMED_BY_KIND(letter, type, or, sy)                                                                            \
-    SIZED(cusolverDn##letter## or ##gqr, type, (int m, int n, int k, ARRAY(a), VALUES(tau), int *elements), (m, n, 1), \
-          orgqr_elements(Z(m), Z(n), Z(k)))                                                                            \
-    SIZED(cusolverDn##letter## or ##mqr, type,                                                                         \
-          (int side, UNUSED int transpose, int m, int n, int k, ARRAY(a), VALUES(tau), ARRAY(c), int *elements),       \
-          (m, n, 1), ormqr_elements(Z(m), Z(n), Z(k), side == SIDE_RIGHT))                                             \
-    SIZED(cusolverDn##letter##sy##evd, type, (EIGEN_OPERANDS), (n, n, 1), syevd_elements(Z(n)))                        \
-    SIZED(cusolverDn##letter##sy##evj, type, (EIGEN_OPERANDS), (n, n, 1), syevj_elements(Z(n)))                        \
-    SIZED(cusolverDn##letter##sy##evjBatched, type, (EIGEN_OPERANDS, VALUES(options), int batch), (n, n, batch),       \
-          syevj_batch_elements(Z(n), Z(batch)))
+#define NAMED_BY_KIND(letter, type, orthogonal, symmetric)                                                        \
+    SIZED(cusolverDn##letter##orthogonal##gqr, type, (int m, int n, int k, ARRAY(a), VALUES(tau), int *elements), \
+          (m, n, 1), orgqr_elements(AS_SIZE(m), AS_SIZE(n), AS_SIZE(k)))                                          \
+    SIZED(cusolverDn##letter##orthogonal##mqr, type,                                                              \
+          (int side, UNUSED int transpose, int m, int n, int k, ARRAY(a), VALUES(tau), ARRAY(c), int *elements),  \
+          (m, n, 1), ormqr_elements(AS_SIZE(m), AS_SIZE(n), AS_SIZE(k), side == SIDE_RIGHT))                      \
+    SIZED(cusolverDn##letter##symmetric##evd, type, (EIGEN_OPERANDS), (n, n, 1), syevd_elements(AS_SIZE(n)))      \
+    SIZED(cusolverDn##letter##symmetric##evj, type, (EIGEN_OPERANDS), (n, n, 1), syevj_elements(AS_SIZE(n)))      \
+    SIZED(cusolverDn##letter##symmetric##evjBatched, type, (EIGEN_OPERANDS, VALUES(options), int batch),          \
+          (n, n, batch), syevj_batch_elements(AS_SIZE(n), AS_SIZE(batch)))
 
 /* The routines for any type count bytes, on the card and on the host. */
 #define GENERIC(name, parameters, shape, needed)                                                                 \
@@ -134,15 +136,15 @@ EACH_LETTER(FACTORIZATIONS) EACH_LETTER(SINGULAR_VALUES)
 NAMED_BY_KIND(S, REAL_32F, or, sy) NAMED_BY_KIND(C, COMPLEX_32F, un, he)
 NAMED_BY_KIND(D, REAL_64F, or, sy) NAMED_BY_KIND(Z, COMPLEX_64F, un, he)
 
-GENERIC(getrf, (VALUES(options), int64_t m, int64_t n, MATRIX, COMPUTED), (m, n, 1), getrf_bytes(Z(m), Z(n)))
+GENERIC(getrf, (VALUES(options), int64_t m, int64_t n, MATRIX, COMPUTED), (m, n, 1), getrf_bytes(AS_SIZE(m), AS_SIZE(n)))
 GENERIC(potrf, (VALUES(options), int fill, int64_t n, MATRIX, COMPUTED), (n, n, 1),
-        potrf_bytes(Z(n), fill == FILL_UPPER, data_bytes(type)))
+        potrf_bytes(AS_SIZE(n), fill == FILL_UPPER, data_bytes(type)))
 GENERIC(geqrf, (VALUES(options), int64_t m, int64_t n, MATRIX, TYPED(tau), COMPUTED), (m, n, 1),
-        IN_BYTES(geqrf_elements(Z(m), Z(n))))
-GENERIC(syevd, (SYEVD_OPERANDS), (n, n, 1), IN_BYTES(syevd_elements(Z(n))))
-GENERIC(syevBatched, (SYEVD_OPERANDS, int64_t batch), (n, n, batch), IN_BYTES(syev_batch_elements(Z(n), Z(batch))))
+        IN_BYTES(geqrf_elements(AS_SIZE(m), AS_SIZE(n))))
+GENERIC(syevd, (SYEVD_OPERANDS), (n, n, 1), IN_BYTES(syevd_elements(AS_SIZE(n))))
+GENERIC(syevBatched, (SYEVD_OPERANDS, int64_t batch), (n, n, batch), IN_BYTES(syev_batch_elements(AS_SIZE(n), AS_SIZE(batch))))
 GENERIC(geev, (VALUES(options), UNUSED int left, UNUSED int right, int64_t n, MATRIX, TYPED(w), TYPED_MATRIX(l),
-               TYPED_MATRIX(r), COMPUTED), (n, n, 1), IN_BYTES(geev_elements(Z(n))))
+               TYPED_MATRIX(r), COMPUTED), (n, n, 1), IN_BYTES(geev_elements(AS_SIZE(n))))
 GENERIC(sytrs, (UNUSED int fill, int64_t n, UNUSED int64_t columns, MATRIX, VALUES(pivots), TYPED_MATRIX(b), ANSWERS),
         (n, n, 1), 0)
 ROUTINE(cusolverDnXgetrs) ROUTINE(cusolverDnXpotrs)

@@ -59,15 +59,17 @@ size_t geev_elements(size_t n) { return larger(orgqr_elements(n, n, n), n * n + 
 size_t gesvd_elements(size_t m, size_t n) {
     size_t side = larger(m, n), panels = 257 * side + PANEL_FACTOR;
     if (m <= n) return 3 * side * side + 3 * side + panels;
-    return 3 * m * n + larger(3 * n * n + 3 * n + panels, 128 * m + geqrf_elements(m, n));
+    return 3 * m * n + larger(3 * n * n + 3 * n + panels, smaller(n, 128) * m + geqrf_elements(m, n));
 }
+
+static size_t square_gesvdj_elements(size_t n) { return 2 * n * n + 4 * tiles(n) * tiles(n) + 2080 * tiles(n) + 1056; }
 
 /* A matrix that is not square is first made so by QR. A wide one is transposed before that. */
 size_t gesvdj_elements(size_t m, size_t n, bool is_thin) {
-    if (m == n) return 2 * n * n + 4 * tiles(n) * tiles(n) + 2080 * tiles(n) + 1056;
+    if (m == n) return square_gesvdj_elements(n);
     size_t rows = larger(m, n), side = smaller(m, n), transposed = m < n ? m * n : 0;
     size_t by_qr = larger(geqrf_elements(rows, side), ormqr_elements(rows, is_thin ? side : rows, side, false));
-    return larger(transposed + aligned(side) + by_qr, side * side + gesvdj_elements(side, side, is_thin));
+    return larger(transposed + aligned(side) + by_qr, side * side + square_gesvdj_elements(side));
 }
 
 /* It finds the eigenvalues of the matrix times its transpose, in double precision. */

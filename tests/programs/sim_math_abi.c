@@ -1,0 +1,57 @@
+/* Holds the declarations of the mathematical libraries against NVIDIA's headers. It passes if it compiles,
+ * which is as C++, the language of cusparseLt.h. */
+#include <cufftXt.h>
+#include <cusolverDn.h>
+#include <cusparse.h>
+#include <cusparseLt.h>
+
+#include "sim/libraries/math_abi.h"
+
+#define SAME(ours, theirs) static_assert((long long)(ours) == (long long)(theirs), #ours)
+
+SAME(REAL_32F, CUDA_R_32F);
+SAME(REAL_64F, CUDA_R_64F);
+SAME(REAL_16F, CUDA_R_16F);
+SAME(REAL_16BF, CUDA_R_16BF);
+SAME(REAL_32I, CUDA_R_32I);
+SAME(COMPLEX_32F, CUDA_C_32F);
+SAME(COMPLEX_64F, CUDA_C_64F);
+SAME(COMPLEX_16F, CUDA_C_16F);
+SAME(COMPLEX_16BF, CUDA_C_16BF);
+
+#define FFT(name) SAME(FFT_##name, CUFFT_##name)
+FFT(INVALID_PLAN);
+FFT(ALLOC_FAILED);
+FFT(INVALID_TYPE);
+FFT(INVALID_VALUE);
+FFT(INTERNAL_ERROR);
+FFT(INVALID_SIZE);
+FFT(NO_WORKSPACE);
+FFT(NOT_SUPPORTED);
+FFT(C2C);
+FFT(R2C);
+FFT(C2R);
+FFT(Z2Z);
+FFT(D2Z);
+FFT(Z2D);
+SAME(FFT_EXECUTION_FAILED, CUFFT_EXEC_FAILED);
+
+#define BOTH(name)                             \
+    SAME(MATH_##name, CUSOLVER_STATUS_##name); \
+    SAME(MATH_##name, CUSPARSE_STATUS_##name)
+BOTH(NOT_INITIALIZED);
+BOTH(ALLOC_FAILED);
+BOTH(INVALID_VALUE);
+BOTH(EXECUTION_FAILED);
+SAME(SOLVER_NOT_SUPPORTED, CUSOLVER_STATUS_NOT_SUPPORTED);
+SAME(SPARSE_NOT_SUPPORTED, CUSPARSE_STATUS_NOT_SUPPORTED);
+
+SAME(FILL_UPPER, CUBLAS_FILL_MODE_UPPER);
+SAME(SIDE_RIGHT, CUBLAS_SIDE_RIGHT);
+SAME(SPARSE_INDEX_64, CUSPARSE_INDEX_64I);
+SAME(SPARSE_ROW_MAJOR, CUSPARSE_ORDER_ROW);
+SAME(SPMM_DEFAULT, CUSPARSE_SPMM_ALG_DEFAULT);
+SAME(SPMM_COO_2, CUSPARSE_SPMM_COO_ALG2);
+SAME(SPMM_CSR_2, CUSPARSE_SPMM_CSR_ALG2);
+SAME(SPMM_CSR_3, CUSPARSE_SPMM_CSR_ALG3);
+static_assert(SPARSE_LT_DESCRIPTOR_BYTES <= sizeof(cusparseLtMatDescriptor_t), "ours must fit in theirs");
