@@ -180,7 +180,8 @@ static void render_attempts(struct terminal *terminal, const struct lab *lab, co
                                      : "No change that vramtrace can write suits this job");
         if (search->need.cards.count) render_need(terminal, &search->need);
         FOR_EACH (remedy, search->unchanged->report.remedies)
-            if (remedy->kind->purpose != TO_LEARN_MORE) say(terminal, PLAIN, 2, "Untested: %s", remedy->text);
+            if (!has_tight && remedy->kind->purpose != TO_LEARN_MORE)
+                say(terminal, PLAIN, 2, "Untested: %s", remedy->text);
     }
     FOR_EACH (attempt, search->attempts) {
         size_t place = (size_t)(attempt - search->attempts.items);

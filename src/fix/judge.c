@@ -213,8 +213,9 @@ static void append_estimates(char **text, const struct run *run, const struct ca
 static char *describe_success(const struct attempt *attempt, const struct trial *trial, const struct mark *goal,
                               uint64_t rate) {
     const struct run *run = &trial->report.run;
-    char *text = format_text("It %s, with a peak of %s", attempt->result == RESULT_FITS ? "fits" : "ran",
-                             SIZE(run->engine ? run->device->peak_in_use : attempt->peak_allocated));
+    char *text =
+        format_text("It %s, with a peak of %s", attempt->result == RESULT_FITS ? "fits" : "only just gets through",
+                    SIZE(run->engine ? run->device->peak_in_use : attempt->peak_allocated));
     if (rate >= SMALLEST_LEAK && (goal->growth_per_step || !attempt->has_finished))
         append_text(&text, " that grows by only %s a step", SIZE(rate));
     else if (goal->growth_per_step)
@@ -278,7 +279,7 @@ struct attempt judge(const struct lab *lab, json_t *job, const struct trial *tri
             attempt.has_finished && mark->optimizer_steps ? optimizer_steps_in(run) : mark->optimizer_steps;
         attempt.trains_otherwise =
             steps < mark->optimizer_steps || (steps > mark->optimizer_steps && !mark->has_more_steps);
-        char *tightness = why_tight(run, lab->plan.card.capacity);
+        char *tightness = mark->has_margin ? NULL : why_tight(run, lab->plan.card.capacity);
         if (tightness) attempt.result = RESULT_TIGHT;
         attempt.outcome = describe_success(&attempt, trial, &goal, rate);
         if (tightness) append_text(&attempt.outcome, " %s", tightness);

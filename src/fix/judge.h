@@ -19,6 +19,7 @@ struct mark {
     bool has_more_steps;      /* that trial was stopped */
     const json_t *watched;    /* the lines that the changed job must reach */
     enum catching catching;
+    bool has_margin;         /* a trial on a smaller card has shown that */
     uint64_t ends_within_ms; /* once it is known to end; else zero */
 };
 

@@ -86,6 +86,33 @@ static bool is_worth_a_trial(const struct search *search, const json_t *job) {
     return true;
 }
 
+static void free_attempt(struct attempt *attempt) {
+    json_decref(attempt->job);
+    free(attempt->outcome);
+}
+
+/* A job that sizes itself runs there too. Any other fails, which shows what to change next. */
+static void try_without_margin(struct attempt *tight, const struct trial *first, struct lab *lab, json_t *queue,
+                               const struct mark *mark) {
+    struct lab narrower = *lab;
+    struct mark proven = *mark;
+    proven.has_margin = true;
+    narrower.plan.card.capacity -= margin_within(lab->plan.card.capacity);
+    complain("trial %u: the same, on a card that is %d%% smaller", lab->trials + 1, MARGIN_PERCENT);
+    struct trial *trial = try_past(&narrower, tight->job, mark);
+    struct attempt attempt = judge(&narrower, tight->job, trial, &proven);
+    if (attempt.result == RESULT_FITS) {
+        free_attempt(tight);
+        *tight = judge(lab, attempt.job, first, &proven);
+    } else {
+        follow_up(queue, lab, &attempt, trial);
+    }
+    lab->trials = narrower.trials;
+    lab->longest_trial_ms = narrower.longest_trial_ms;
+    free_attempt(&attempt);
+    drop_trial(trial);
+}
+
 /* Returns how many more trials they are worth: none, if each is long. They must end as the first fix did. */
 static unsigned look_for_alternatives(struct mark *mark, const struct trial *first_fix) {
     enum { SLACK_MS = 10000 };
@@ -101,10 +128,13 @@ static void try_changes(struct search *search, struct lab *lab, json_t *queue, s
             complain("trial %u: %s", lab->trials + 1, text_of(job, "text"));
             struct trial *trial = try_past(lab, job, mark);
             PUSH(search->attempts, judge(lab, job, trial, mark));
-            if (LAST(search->attempts).trains_otherwise) SET(job, "is_lossy", json_true());
-            if (LAST(search->attempts).result != RESULT_FITS)
-                follow_up(queue, lab, &LAST(search->attempts), trial);
-            else if (!search->fixes++)
+            struct attempt *attempt = &LAST(search->attempts);
+            if (attempt->trains_otherwise) SET(job, "is_lossy", json_true());
+            if (attempt->result == RESULT_TIGHT && lab->trials < last_trial && !is_interrupted())
+                try_without_margin(attempt, trial, lab, queue, mark);
+            else if (attempt->result != RESULT_FITS)
+                follow_up(queue, lab, attempt, trial);
+            if (attempt->result == RESULT_FITS && !search->fixes++)
                 last_trial = MINIMUM(last_trial, lab->trials + look_for_alternatives(mark, trial));
             drop_trial(trial);
         }
@@ -218,10 +248,7 @@ struct search search_for_fixes(struct lab *lab, json_t *job, struct twin *twin) 
 }
 
 void free_search(struct search *search) {
-    FOR_EACH (attempt, search->attempts) {
-        json_decref(attempt->job);
-        free(attempt->outcome);
-    }
+    FOR_EACH (attempt, search->attempts) free_attempt(attempt);
     free(search->attempts.items);
     free_fit(&search->need);
     drop_trial(search->unchanged);

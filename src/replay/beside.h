@@ -37,4 +37,7 @@ enum { MARGIN_PERCENT = 3 };
 
 static inline uint64_t hundredths(uint64_t bytes, unsigned percent) { return bytes / 100 * percent; }
 
+/* The part of a card that is margin, when a job needs all the rest. */
+static inline uint64_t margin_within(uint64_t capacity) { return capacity / (100 + MARGIN_PERCENT) * MARGIN_PERCENT; }
+
 #endif

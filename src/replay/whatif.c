@@ -242,8 +242,8 @@ void find_tight_variants(struct whatif *whatif) {
     memset(&narrower.variants, 0, sizeof narrower.variants);
     FOR_EACH (variant, whatif->variants) {
         uint64_t total = variant->card ? variant->card : whatif->device->total;
-        PUSH(narrower.variants, (struct variant){variant->settings, variant->card, variant->model,
-                                                 .kept_back = total / (100 + MARGIN_PERCENT) * MARGIN_PERCENT});
+        PUSH(narrower.variants,
+             (struct variant){variant->settings, variant->card, variant->model, .kept_back = margin_within(total)});
     }
     run_variants(&narrower);
     for (size_t i = 0; i < whatif->variants.count; i++) {

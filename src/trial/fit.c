@@ -134,7 +134,12 @@ char *describe_tightness(uint64_t need, uint64_t margin, uint64_t capacity) {
 char *why_tight(const struct run *run, uint64_t capacity) {
     char *text = NULL;
     FOR_EACH (card, run->cards) {
-        if (text || run->engine) break;
+        uint64_t most = 0;
+        FOR_EACH (user, card->users) {
+            const uint64_t *ledger = user->device->peak.ledger;
+            most += user->device->peak_reserved + ledger[ROW_OUTSIDE] + ledger[ROW_CONTEXT];
+        }
+        if (text || run->engine || most <= capacity - margin_within(capacity)) continue; /* which spares a replay */
         struct card_need need = measure_card(card);
         if (need.smallest_card + need.margin > capacity)
             text = describe_tightness(need.smallest_card, need.margin, capacity);

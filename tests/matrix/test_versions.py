@@ -205,7 +205,8 @@ def check_replay(release):
             assert "differs from the recording" in answer["doubts"]
             continue
         assert answer["matches_recording"], job
-        assert (answer["fits"], answer["peak_reserved"]) == (not truth["error"], truth["peak_reserved"]), job
+        fits = answer["fits"] or answer["tight"]
+        assert (fits, answer["peak_reserved"]) == (not truth["error"], truth["peak_reserved"]), job
     shared = ask("whatif", release.trace("mixed_and_shared"))
     assert shared["matches_recording"] == release.seen.shared_blocks
     assert shared["matches_recording"] or "differs from the recording" in shared["doubts"]

@@ -104,5 +104,5 @@ def test_fit_and_whatif_agree_with_a_run_on_the_named_card(tmp_path, torch_pytho
     answer = json.loads(vramtrace("fit", "--yes", "--json", "--card", "A10G", "--", *job, "22350").stdout)
     assert (answer["fits"], answer["tight"], answer["usual_card"]) == (False, False, 32 * GIB)
     assert [[card["name"] for card in answer[key]][0] for key in ("tight_cards", "holding_cards")] == ["L4", "RTX 4090"]
-    text = " ".join(vramtrace("fit", "--yes", "--", *job, "22350").stdout.split())
+    text = " ".join(vramtrace("fit", "--yes", "--card", "A10G", "--", *job, "22350").stdout.split())
     assert "Cards that hold that much: RTX 4090" in text and "Too close to call: L4." in text

@@ -243,7 +243,10 @@ def size(folder, *words, env=None):
 def test_fit_finds_the_largest_batch(folder, torch_python):
     answer = size(folder, "--card", "2G", "--vary", "batch_size", "--", torch_python, "plain.py")
     assert answer["fits"] and answer["change"]["command"][-2:] == ["--batch-size", str(answer["largest"])]
-    for batch, status in (answer["largest"], 0), (answer["largest"] + 1, 1):
+    assert not size(folder, "--card", "2G", "--", torch_python, "plain.py", f"--batch-size={answer['largest'] + 1}")[
+        "fits"
+    ]
+    for batch, status in (answer["largest"], 0), (answer["largest"] + 2, 1):  # the one between may be in the margin
         assert (
             vramtrace("sim", "2G", "--", torch_python, "plain.py", f"--batch-size={batch}", cwd=folder).returncode
             == status

@@ -53,7 +53,7 @@ def compare(tmp_path, python, names, settings, card, env=None):
         allowed = 0.01 if truth["released"] and "expandable" not in conf else 0
         error = abs(answer["peak_reserved"] - truth["peak"]) / truth["peak"]
         exact, worst = exact + (error == 0), max(worst, error)
-        if answer["fits"] != truth["fits"] or error > allowed:
+        if (answer["fits"] or answer["tight"]) != truth["fits"] or error > allowed:
             wrong.append((truth["workload"], truth["fits"], answer["fits"], truth["peak"], answer["peak_reserved"]))
         assert whatif(truth["trace"], "--card", card)["matches_recording"], truth["workload"]
     failed = sum(not truth["fits"] for truth in real)

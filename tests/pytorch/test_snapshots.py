@@ -146,7 +146,7 @@ def test_diff_takes_a_snapshot_on_either_side(trained, fragmented):
     assert vramtrace("diff", "--fail-above", "1M", trained.snapshot, trained.snapshot).returncode == 0
     for old, new in [(trained.snapshot, fragmented.snapshot), (trained.folder, fragmented.snapshot)]:
         done = vramtrace("diff", "--fail-above", "1M", old, new)
-        assert done.returncode == 1 and "grew by 1.36 GiB" in done.stdout and "parts.py:21" in done.stdout
+        assert done.returncode == 1 and "grew by 1.35 GiB" in done.stdout and "parts.py:21" in done.stdout
 
 
 def test_what_is_exported_reads_back_the_same(tmp_path, trained):

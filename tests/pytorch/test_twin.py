@@ -42,9 +42,9 @@ for step in range(3):
 print(torch.cuda.memory_allocated())
 """
 ONLY_JUST = """\
-import torch
+import sys, torch
 kept = []
-table = torch.empty(int(__import__("sys").argv[1]) << 20, dtype=torch.uint8, device="cuda")
+table = torch.empty(int(sys.argv[1]) << 20, dtype=torch.uint8, device="cuda")
 for step in range(40):
     kept.append(torch.ones(16 << 20, dtype=torch.uint8, device="cuda"))
 """
@@ -79,6 +79,14 @@ def test_a_change_that_only_just_runs_is_no_fix(tmp_path, torch_python):
     answer = fix(tmp_path, "--card", "8G", "--", torch_python, "job.py", 7700)
     best = answer["fixes"][0]
     assert (best["result"], best["fits"]) == ("tight", False) and "to spare" in best["outcome"] and best["edit"]
+
+
+def test_a_job_that_takes_what_is_left_needs_no_margin(tmp_path, torch_python):
+    filling = (
+        "rest = torch.empty(max(torch.cuda.mem_get_info()[0] - (40 << 20), 0), dtype=torch.uint8, device='cuda')\n"
+    )
+    (tmp_path / "job.py").write_text(ONLY_JUST + filling)
+    assert fix(tmp_path, "--card", "8G", "--", torch_python, "job.py", 7400)["fixes"][0]["fits"]
 
 
 def test_ddp_lets_go_of_its_first_bucket(tmp_path, torch_python):
