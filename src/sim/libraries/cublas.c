@@ -108,13 +108,14 @@ IGNORED_CALL(cublasSetWorkspace_v2) IGNORED_CALL(cublasSetAtomicsMode) IGNORED_C
 IGNORED_CALL(cublasSetEmulationStrategy)
 COPIES(Set) COPIES(Get)
 
-ALL(axpy_v2) ALL(copy_v2) ALL(scal_v2) ALL(swap_v2) ALL(rot_v2) REAL(rotm_v2) ALL_NARROW(rotg_v2) REALS(NARROW, rotmg_v2)
-BLAS(Csscal_v2) BLAS(Zdscal_v2) BLAS(Csrot_v2) BLAS(Zdrot_v2)
+ALL(axpy_v2) ALL(copy_v2) ALL(scal_v2) ALL(swap_v2) ALL(rot_v2) REAL(rotm_v2)
+ALL_NARROW(rotg_v2) REALS(NARROW, rotmg_v2) BLAS(Csscal_v2) BLAS(Zdscal_v2) BLAS(Csrot_v2) BLAS(Zdrot_v2)
 BLAS(AxpyEx) BLAS(CopyEx) BLAS(ScalEx) BLAS(SwapEx) BLAS(RotEx) BLAS(RotmEx) NARROW(RotgEx) NARROW(RotmgEx)
 DOT(Sdot_v2, 4) DOT(Ddot_v2, 8) DOT(Cdotu_v2, 8) DOT(Cdotc_v2, 8) DOT(Zdotu_v2, 16) DOT(Zdotc_v2, 16)
 REDUCTION(Snrm2_v2, 4) REDUCTION(Dnrm2_v2, 8) REDUCTION(Scnrm2_v2, 4) REDUCTION(Dznrm2_v2, 8)
 REDUCTION(Sasum_v2, 4) REDUCTION(Dasum_v2, 8) REDUCTION(Scasum_v2, 4) REDUCTION(Dzasum_v2, 8)
-ANY_TYPE(DotEx, TYPED(x), TYPED(y)) ANY_TYPE(DotcEx, TYPED(x), TYPED(y)) ANY_TYPE(Nrm2Ex, TYPED(x)) ANY_TYPE(AsumEx, TYPED(x))
+ANY_TYPE(DotEx, TYPED(x), TYPED(y)) ANY_TYPE(DotcEx, TYPED(x), TYPED(y))
+ANY_TYPE(Nrm2Ex, TYPED(x)) ANY_TYPE(AsumEx, TYPED(x))
 EXTREMES(s) EXTREMES(d) EXTREMES(c) EXTREMES(z)
 POSITIONS(IamaxEx, VALUES(x), UNUSED int type) POSITIONS(IaminEx, VALUES(x), UNUSED int type)
 

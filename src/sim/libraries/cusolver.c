@@ -136,13 +136,15 @@ EACH_LETTER(FACTORIZATIONS) EACH_LETTER(SINGULAR_VALUES)
 NAMED_BY_KIND(S, REAL_32F, or, sy) NAMED_BY_KIND(C, COMPLEX_32F, un, he)
 NAMED_BY_KIND(D, REAL_64F, or, sy) NAMED_BY_KIND(Z, COMPLEX_64F, un, he)
 
-GENERIC(getrf, (VALUES(options), int64_t m, int64_t n, MATRIX, COMPUTED), (m, n, 1), getrf_bytes(AS_SIZE(m), AS_SIZE(n)))
+GENERIC(getrf, (VALUES(options), int64_t m, int64_t n, MATRIX, COMPUTED), (m, n, 1),
+        getrf_bytes(AS_SIZE(m), AS_SIZE(n)))
 GENERIC(potrf, (VALUES(options), int fill, int64_t n, MATRIX, COMPUTED), (n, n, 1),
         potrf_bytes(AS_SIZE(n), fill == FILL_UPPER, data_bytes(type)))
 GENERIC(geqrf, (VALUES(options), int64_t m, int64_t n, MATRIX, TYPED(tau), COMPUTED), (m, n, 1),
         IN_BYTES(geqrf_elements(AS_SIZE(m), AS_SIZE(n))))
 GENERIC(syevd, (SYEVD_OPERANDS), (n, n, 1), IN_BYTES(syevd_elements(AS_SIZE(n))))
-GENERIC(syevBatched, (SYEVD_OPERANDS, int64_t batch), (n, n, batch), IN_BYTES(syev_batch_elements(AS_SIZE(n), AS_SIZE(batch))))
+GENERIC(syevBatched, (SYEVD_OPERANDS, int64_t batch), (n, n, batch),
+        IN_BYTES(syev_batch_elements(AS_SIZE(n), AS_SIZE(batch))))
 GENERIC(geev, (VALUES(options), UNUSED int left, UNUSED int right, int64_t n, MATRIX, TYPED(w), TYPED_MATRIX(l),
                TYPED_MATRIX(r), COMPUTED), (n, n, 1), IN_BYTES(geev_elements(AS_SIZE(n))))
 GENERIC(sytrs, (UNUSED int fill, int64_t n, UNUSED int64_t columns, MATRIX, VALUES(pivots), TYPED_MATRIX(b), ANSWERS),
