@@ -1,6 +1,7 @@
 #include "sites/catalog.h"
 
 #include "base/secrets.h"
+#include "base/text.h"
 #include "trace/torch_version.h"
 
 #include <string.h>
@@ -12,6 +13,7 @@ void catalog_init(struct catalog *catalog) {
     PUSH(catalog->python, (struct python_frame_record){0});
     PUSH(catalog->native, (struct native_frame_record){0});
     PUSH(catalog->stacks, (struct stack_record){0});
+    PUSH(catalog->skipped_runs, 0);
     PUSH(catalog->modules, (struct module_record){0});
     PUSH(catalog->shapes, (struct shape_record){0});
 }
@@ -55,6 +57,22 @@ static void add_property(struct catalog *catalog, const struct property_record *
     }
 }
 
+/* The simulator passes some operators through Python, which a real card does not. Returns the runs skipped. */
+static uint32_t skip_simulator(const struct catalog *catalog, uint64_t *frame) {
+    uint32_t runs = 0, skipped = 0;
+    for (uint64_t id = *frame; id; id = catalog->python.items[id].caller) {
+        const char *file = catalog_text(catalog, catalog->python.items[id].file);
+        runs += (catalog->python.items[id].flags & FRAME_ENTRY) != 0;
+        if (strstr(file, "/<simulator: values")) {
+            *frame = catalog->python.items[id].caller;
+            skipped = runs;
+        } else if (!ends_with(file, "/torch/_ops.py")) {
+            break;
+        }
+    }
+    return skipped;
+}
+
 void catalog_add(struct catalog *catalog, const struct record *original) {
     struct record record = *original;
     switch (record.type) {
@@ -74,6 +92,8 @@ void catalog_add(struct catalog *catalog, const struct record *original) {
         KNOWN(record.stack.python, python);
         KNOWN(record.stack.forward, python);
         KNOWN(record.stack.native, native);
+        PUSH(catalog->skipped_runs, skip_simulator(catalog, &record.stack.python));
+        skip_simulator(catalog, &record.stack.forward);
         PUSH(catalog->stacks, record.stack);
         break;
     case RECORD_SYMBOL:
@@ -106,6 +126,7 @@ void catalog_free(struct catalog *catalog) {
     free(catalog->python.items);
     free(catalog->native.items);
     free(catalog->stacks.items);
+    free(catalog->skipped_runs.items);
     free(catalog->modules.items);
     free(catalog->shapes.items);
     free(catalog->properties.items);

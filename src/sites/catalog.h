@@ -11,6 +11,7 @@ struct catalog {
     ARRAY(struct python_frame_record) python;
     ARRAY(struct native_frame_record) native;
     ARRAY(struct stack_record) stacks;
+    ARRAY(uint32_t) skipped_runs; /* by stack: its innermost calls of the interpreter that were the simulator's */
     ARRAY(struct module_record) modules;
     ARRAY(struct shape_record) shapes;
     ARRAY(struct property_record) properties;

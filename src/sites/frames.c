@@ -40,11 +40,15 @@ struct frames merged_frames(const struct places *places, uint32_t stack) {
     const struct catalog *catalog = places->catalog;
     struct frames frames = {0};
     uint64_t python = catalog->stacks.items[stack].python;
+    uint32_t skipped_runs = catalog->skipped_runs.items[stack];
     bool has_python = python != 0;
     for (uint64_t id = catalog->stacks.items[stack].native; id; id = catalog->native.items[id].caller) {
         const char *path = catalog_text(catalog, catalog->modules.items[catalog->native.items[id].module].path);
         /* Python frames take the place of the interpreter's. */
-        if (has_python && starts_with(symbol_name(places->symbols, (uint32_t)id), "_PyEval_EvalFrameDefault"))
+        bool is_run = starts_with(symbol_name(places->symbols, (uint32_t)id), "_PyEval_EvalFrameDefault");
+        if (skipped_runs && is_interpreter(path))
+            skipped_runs -= is_run;
+        else if (has_python && is_run)
             python = add_python_run(&frames, places, python);
         else if (!has_python || !is_interpreter(path))
             add_native(&frames, places, (uint32_t)id, path);

@@ -114,14 +114,20 @@ static char *operator_name(const char *symbol) {
     return format_text("aten::%.*s", (int)length, name);
 }
 
-static void read_native_frames(struct place *place, const struct places *places, uint64_t id) {
+static void read_native_frames(struct place *place, const struct places *places, const struct stack_record *stack) {
     const struct catalog *catalog = places->catalog;
+    uint32_t skipped_runs = catalog->skipped_runs.items[stack - catalog->stacks.items];
+    uint64_t id = stack->native;
     const char *outermost_operator = NULL;
     bool makes_tensor = false;
     for (int depth = 0; id && depth <= TRACE_MAX_DEPTH; id = catalog->native.items[id].caller, depth++) {
         const char *name = symbol_name(places->symbols, (uint32_t)id);
         const char *path = catalog_text(catalog, catalog->modules.items[catalog->native.items[id].module].path);
-        if (starts_with(name, "_PyEval_EvalFrame")) break; /* what lies beyond is not this line's doing */
+        /* What lies beyond is not this line's doing. */
+        if (starts_with(name, "_PyEval_EvalFrame")) {
+            if (!skipped_runs) break;
+            skipped_runs -= starts_with(name, "_PyEval_EvalFrameDefault");
+        }
         struct marking marking = place->is_marked ? (struct marking){0} : mark_of_native_frame(name);
         if (marking.mark) {
             place->is_marked = true;
@@ -178,7 +184,7 @@ static struct place describe(struct places *places, const struct python_facts *f
     place.is_compiled_graph = own->is_compiled && own->function_apply && !stack->node;
     place.graph_frame = place.is_compiled_graph ? own->function_apply : place.python;
     if (own->is_compiled && place.category == CATEGORY_OTHER) place.category = CATEGORY_ACTIVATIONS;
-    if (places->symbols) read_native_frames(&place, places, stack->native);
+    if (places->symbols) read_native_frames(&place, places, stack);
     return place;
 }
 

@@ -119,6 +119,10 @@ def graph():
     return [kept.shape[1], matrix._nnz(), matrix.indices()[:, -1].tolist()]
 
 
+def ranked():
+    return len(torch.empty(1024, 1024, device="cuda").sort().indices)
+
+
 def waiting():
     for _ in range(5000):
         if torch.empty(4, device="cuda").sum() > 1:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.commands import execute, simulate
+from support.commands import execute, record, simulate, vramtrace
 from support.paths import JOBS, environment
 
 STEERED = JOBS / "steered.py"
@@ -62,6 +62,12 @@ def test_any_thread_has_them(torch_python):
 def test_a_large_graph_keeps_its_edges(torch_python):
     result = simulate(torch_python, STEERED, "graph", card="4G")
     assert output(result) == [9_000_000, 4_500_000, [4_999_999, 5_000_000]] and "vramtrace: " not in result.stderr
+
+
+def test_reports_do_not_show_the_way_through_the_host(torch_python, tmp_path):
+    record(tmp_path, torch_python, STEERED, "ranked")
+    stacks = vramtrace("export", "--format", "folded", "-o", "-", tmp_path).stdout
+    assert "steered.py:" in stacks and "[aten::sort]" in stacks and "simulator" not in stacks
 
 
 def test_a_job_that_waits_for_a_float_is_told(torch_python):
