@@ -81,9 +81,9 @@ class Operator:
 
     def is_beyond_us(self, args: tuple[Any, ...]) -> bool:
         """The usual case, which must be quick: unknown floats are changed in place, and stay unknown."""
-        if self.written != ["self"] or not isinstance(args[0], torch.Tensor) or not is_unknown(args[0]):
+        if self.written != ["self"] or self.name in PUTS or not is_unknown(args[0]):
             return False
-        return is_unknown(args[1]) if self.name == "copy_" else not self.unread and self.name not in PUTS
+        return not self.unread or (self.name == "copy_" and is_unknown(args[1])) or is_in_backward()
 
     def run(self, keys: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with torch._C.DisableTorchFunction():
@@ -100,6 +100,11 @@ class Operator:
             result = self.on_card(keys, args, kwargs)
         with torch._C.DisableTorchFunction():
             return call.finish(result)
+
+
+def is_in_backward() -> bool:
+    """And not recomputing."""
+    return bool(torch._C._current_graph_task_id() != -1 and not torch.is_grad_enabled())
 
 
 def wraps_scalar(schema: Any) -> bool:
@@ -210,8 +215,7 @@ class Call:
             is_worth_guessing(each) or (self.is_shrunk and each.is_cuda) for each in targets
         ):
             return False
-        is_gradient = torch._C._current_graph_task_id() != -1 and not torch.is_grad_enabled()
-        return len(floats) < len(targets) or not (is_gradient or not process.vramtrace_sim_is_called_by_job())
+        return len(floats) < len(targets) or bool(not is_in_backward() and process.vramtrace_sim_is_called_by_job())
 
     def compute(self, inputs: dict[str, Any], targets: list[Any]) -> list[Any]:
         """A value for each target."""
