@@ -66,9 +66,11 @@ def test_a_real_workspace_makes_the_twin_fail_and_serves_a_smaller_batch(tmp_pat
     assert real.job.returncode == 0 and peak <= smaller["peak_allocated"] <= 1.01 * peak
 
 
-def test_the_twin_of_a_real_h100_has_no_room_for_cublas_either(tmp_path, torch_python):
+def test_the_twin_of_a_real_card_that_we_do_not_know_has_no_room_for_cublas_either(tmp_path, torch_python):
     trace = tmp_path / "real.vramtrace"
-    trace.write_bytes(gzip.decompress((ROOT / "tests/samples/h100/full_before_cublas.vramtrace.gz").read_bytes()))
+    recorded = gzip.decompress((ROOT / "tests/samples/h100/full_before_cublas.vramtrace.gz").read_bytes())
+    assert b"NVIDIA H100" in recorded
+    trace.write_bytes(recorded.replace(b"NVIDIA H100", b"NVIDIA H800"))
     (tmp_path / "full_before_cublas.py").write_text(BEFORE_CUBLAS)
     answer = fix(tmp_path, trace, "--", torch_python, "full_before_cublas.py")
     assert answer["same_request"] and answer["same_line"] and answer["twin_failure"]["requested"] == 64 * MIB
