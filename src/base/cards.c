@@ -10,22 +10,22 @@
 
 /* docs/simulator.md gives the sources. */
 const struct card_model card_models[] = {
-    {"RTX 3060", "3060", 12, 86, 28, false, CAPACITY(11.63), 214 * MIB, false},
-    {"T4", "t4", 16, 75, 40, false, CAPACITY(14.74), 120 * MIB, false},
-    {"V100-16G", "v100", 16, 70, 80, false, CAPACITY(15.77), 738 * MIB, false},
-    {"L4", "l4", 24, 89, 58, false, CAPACITY(22.03), 252 * MIB, false},
-    {"A10G", "a10g", 24, 86, 80, false, CAPACITY(22.06), 308 * MIB, false},
-    {"RTX 4090", "4090", 24, 89, 128, false, CAPACITY(23.52), 416 * MIB, false},
-    {"RTX 3090", "3090", 24, 86, 82, false, CAPACITY(23.69), 312 * MIB, false},
-    {"RTX 5090", "5090", 32, 120, 170, false, CAPACITY(31.36), 610 * MIB, false},
-    {"V100-32G", "v100", 32, 70, 80, false, CAPACITY(31.73), 400 * MIB, false},
-    {"A100-40G", "a100", 40, 80, 108, false, CAPACITY(39.49), 464 * MIB, false},
-    {"L40S", "l40s", 48, 89, 142, false, CAPACITY(44.39), 522 * MIB, false},
-    {"RTX A6000", "a6000", 48, 86, 84, false, CAPACITY(47.54), 494 * MIB, false},
-    {"H100", "h100", 80, 90, 132, true, CAPACITY(79.19), 685 * MIB, true},
-    {"A100-80G", "a100", 80, 80, 108, false, CAPACITY(79.25), 522 * MIB, false},
-    {"H200", "h200", 141, 90, 132, true, CAPACITY(139.81), 685 * MIB, false},
-    {"B200", "b200", 180, 100, 148, true, CAPACITY(178.35), 712 * MIB, false},
+    {"RTX 3060", "3060", 12, 86, 28, false, false, CAPACITY(11.63), 214 * MIB},
+    {"T4", "t4", 16, 75, 40, false, false, CAPACITY(14.74), 120 * MIB},
+    {"V100-16G", "v100", 16, 70, 80, false, false, CAPACITY(15.77), 738 * MIB},
+    {"L4", "l4", 24, 89, 58, false, false, CAPACITY(22.03), 252 * MIB},
+    {"A10G", "a10g", 24, 86, 80, false, false, CAPACITY(22.06), 308 * MIB},
+    {"RTX 4090", "4090", 24, 89, 128, false, false, CAPACITY(23.52), 416 * MIB},
+    {"RTX 3090", "3090", 24, 86, 82, false, false, CAPACITY(23.69), 312 * MIB},
+    {"RTX 5090", "5090", 32, 120, 170, false, false, CAPACITY(31.36), 610 * MIB},
+    {"V100-32G", "v100", 32, 70, 80, false, false, CAPACITY(31.73), 400 * MIB},
+    {"A100-40G", "a100", 40, 80, 108, false, false, CAPACITY(39.49), 464 * MIB},
+    {"L40S", "l40s", 48, 89, 142, false, false, CAPACITY(44.39), 522 * MIB},
+    {"RTX A6000", "a6000", 48, 86, 84, false, false, CAPACITY(47.54), 494 * MIB},
+    {"H100", "h100", 80, 90, 132, true, true, CAPACITY(79.19), 685 * MIB},
+    {"A100-80G", "a100", 80, 80, 108, false, false, CAPACITY(79.25), 522 * MIB},
+    {"H200", "h200", 141, 90, 132, true, false, CAPACITY(139.81), 685 * MIB},
+    {"B200", "b200", 180, 100, 148, true, false, CAPACITY(178.35), 712 * MIB},
 };
 const size_t card_model_count = COUNT_OF(card_models);
 

@@ -15,9 +15,9 @@ struct card_model {
     unsigned gigabytes; /* on the box */
     unsigned architecture, multiprocessors;
     bool is_sxm_only;  /* the PCIe card of that name is another */
+    bool is_measured;  /* what its libraries take was measured on the card itself */
     uint64_t capacity; /* as CUDA counts it */
     uint64_t context;  /* what a PyTorch process typically holds outside its allocator, with one cuBLAS handle */
-    bool is_measured;  /* what its libraries take was measured on the card itself */
 };
 
 /* By capacity. */

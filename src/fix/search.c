@@ -235,7 +235,7 @@ struct search search_for_fixes(struct lab *lab, json_t *job, struct twin *twin) 
     struct search search = {0};
     complain("trial 1: the job as it is");
     try_unchanged(&search, lab, job, twin ? &twin->mark : &(struct mark){0});
-    if (lab->plan.card.lessons) learn(&search, lab, job, twin);
+    if (twin && lab->plan.card.lessons) learn(&search, lab, job, twin);
     const struct run *run = &search.unchanged->run;
     if (run->device) {
         struct estimates estimates = weigh_estimates(run->subject, run->device, &lab->plan.card);

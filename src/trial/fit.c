@@ -6,7 +6,6 @@
 #include "diagnose/report.h"
 #include "passes/growth.h"
 #include "replay/beside.h"
-#include "replay/whatif.h"
 #include "trial/progress.h"
 
 #include <inttypes.h>
@@ -94,58 +93,6 @@ void plan_sizing(struct trial_plan *plan, struct fit_question *question) {
     plan->epoch_steps = PATIENCE * question->steps + 2;
     plan->has_shown_enough = has_run_enough;
     plan->context = question;
-}
-
-static bool was_running(const struct process *process, uint64_t time) {
-    return process->header.start_time <= time && (!process->header.end.time || process->header.end.time >= time);
-}
-
-/* Processes that share a card at one time need the sum of their own. None empties its cache for another's sake. */
-static struct card_need measure_card(const struct card *card) {
-    struct card_need need = {.users = card->users.count};
-    uint64_t *own = allocate(card->users.count, sizeof *own), largest = 0;
-    for (size_t i = 0; i < card->users.count; i++) {
-        const struct card_user *user = &card->users.items[i];
-        if (user->process->rank >= 0) PUSH(need.ranks, user->process->rank);
-        own[i] = (need.users > 1 ? find_unhindered_peak : find_smallest_card)(user->process, user->device);
-        if (!own[i]) own[i] = own_bytes(user->device->peak.ledger); /* the replay fits on no card */
-        if (user->device->peak_in_use <= largest) continue;
-        largest = user->device->peak_in_use;
-        need.process = user->process;
-        need.device = user->device;
-    }
-    FOR_EACH (user, card->users) {
-        uint64_t sum = 0;
-        for (size_t i = 0; i < card->users.count; i++)
-            sum += was_running(card->users.items[i].process, user->process->header.start_time) ? own[i] : 0;
-        RAISE(need.smallest_card, sum);
-    }
-    free(own);
-    need.margin = hundredths(need.smallest_card, MARGIN_PERCENT);
-    return need;
-}
-
-char *describe_tightness(uint64_t need, uint64_t margin, uint64_t capacity) {
-    return format_text("It leaves only %s to spare, and a real card may take up to %s more than a simulated one.",
-                       SIZE(excess(capacity, need)), SIZE(margin));
-}
-
-/* An engine fills whatever card it gets. */
-char *why_tight(const struct run *run, uint64_t capacity) {
-    char *text = NULL;
-    FOR_EACH (card, run->cards) {
-        uint64_t most = 0;
-        FOR_EACH (user, card->users) {
-            const uint64_t *ledger = user->device->peak.ledger;
-            most += user->device->peak_reserved + ledger[ROW_OUTSIDE] + ledger[ROW_CONTEXT];
-        }
-        if (text || run->engine || most <= capacity - margin_within(capacity)) continue; /* which spares a replay */
-        struct card_need need = measure_card(card);
-        if (need.smallest_card + need.margin > capacity)
-            text = describe_tightness(need.smallest_card, need.margin, capacity);
-        free(need.ranks.items);
-    }
-    return text;
 }
 
 static int neediest_first(const void *a, const void *b) {

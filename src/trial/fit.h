@@ -61,6 +61,9 @@ bool has_doubt(const struct fit *, const char *kind);
 /* How many have no bound. */
 size_t count_open_doubts(const struct fit *);
 
+/* All but `fits` and the estimates. It has no device if nothing was allocated. Its ranks are to be freed. */
+struct card_need measure_card(const struct card *);
+
 /* For a run that ended well on a card of that capacity: a new sentence if it did so only inside the margin, or NULL. */
 char *why_tight(const struct run *, uint64_t capacity);
 char *describe_tightness(uint64_t need, uint64_t margin, uint64_t capacity);
