@@ -55,10 +55,10 @@ static void put_smallest_card(struct terminal *terminal, const struct answer *an
     if (answer->best && answer->smallest_card_at_best < answer->smallest_card / 100 * 99)
         append_text(&text, ", or %s with %s", SIZE(answer->smallest_card_at_best),
                     *answer->best->settings ? answer->best->settings : "default settings");
-    append_text(&text, ", context included. A real card may need %d%% more.", MARGIN_PERCENT);
+    append_text(&text, ", context included.");
     if (held_by_others(&answer->whatif))
         append_text(&text, " So is the %s that other processes held.", SIZE(held_by_others(&answer->whatif)));
-    append_text(&text, " That holds %s.", scopes[answer->whatif.reach]);
+    append_text(&text, " That holds %s. A real card may need %d%% more.", scopes[answer->whatif.reach], MARGIN_PERCENT);
     end_line(terminal);
     put_line(terminal, PLAIN, 0, text);
 }

@@ -200,8 +200,7 @@ static void doubt_shapes(struct fit *fit, const struct process *process, const s
         doubt(fit, kind, "An index at %s is too large for the simulator, and reads as zero. Shapes may depend on it.",
               place_of(process, progress->losing_stack)->site->name);
     if (progress->emptied_stack)
-        doubt(fit, kind,
-              "A shape seems to depend on data: %s made an empty tensor after a computed value read as zero.",
+        doubt(fit, kind, "A shape seems to depend on data: %s made an empty tensor from a value that is made up here.",
               place_of(process, progress->emptied_stack)->site->name);
     if (progress->steering_stack)
         doubt(
