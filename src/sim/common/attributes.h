@@ -27,7 +27,7 @@
     X(PCI_BUS_ID, 33, 0)                                   \
     X(MEMORY_CLOCK_RATE, 36, 1215000)                      \
     X(GLOBAL_MEMORY_BUS_WIDTH, 37, 5120)                   \
-    X(L2_CACHE_SIZE, 38, 41943040)                         \
+    X(L2_CACHE_SIZE, 38, 0)                                \
     X(MAX_THREADS_PER_MULTIPROCESSOR, 39, 2048)            \
     X(ASYNC_ENGINE_COUNT, 40, 3)                           \
     X(UNIFIED_ADDRESSING, 41, 1)                           \

@@ -126,6 +126,12 @@ CALL(cuMemGetInfo_v2, size_t *free_bytes, size_t *total) {
     return OK;
 }
 
+/* The most that a card of each architecture has. Autotuners allocate a buffer of this size, to clear the cache. */
+static int level_2_mebibytes(int architecture) {
+    if (architecture >= 120 || architecture == 89) return 96;
+    return architecture >= 100 ? 126 : architecture >= 90 ? 50 : architecture == 80 ? 40 : 6;
+}
+
 CALL(cuDeviceGetAttribute, int *value, int attribute, int device) {
 #define FIXED_VALUE(name, number, fixed) [number] = (fixed),
     static const int values[ATTRIBUTE_COUNT] = {DEVICE_ATTRIBUTES(FIXED_VALUE)};
@@ -137,6 +143,7 @@ CALL(cuDeviceGetAttribute, int *value, int attribute, int device) {
     case ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = settings->major; break;
     case ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = settings->minor; break;
     case ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = settings->multiprocessors; break;
+    case ATTRIBUTE_L2_CACHE_SIZE: *value = level_2_mebibytes(settings->major * 10 + settings->minor) << 20; break;
     case ATTRIBUTE_INTEGRATED: *value = settings->platform == PLATFORM_UNIFIED; break;
     case ATTRIBUTE_MPS_ENABLED: *value = settings->mps_limit > 0; break;
     case ATTRIBUTE_PCI_BUS_ID: *value = sim_card_bus(cards[device]); break;
