@@ -116,7 +116,7 @@ HEALTHY = [
     ("epochs_with_validation", None, 0),
     ("gan", 12, 0),
     ("skips_large_batches", None, 2),
-    ("cudnn_falls_back", None, 1),
+    ("cudnn_falls_back", None, 14),  # PyTorch tries each plan of cuDNN 9.19 until one fits
     ("polls_and_peers", None, 0),
 ]
 
