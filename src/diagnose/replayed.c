@@ -26,6 +26,16 @@ static void describe_failure(char **text, const struct whatif *whatif, const str
         append_text(text, " on an allocation outside PyTorch at %s", site);
 }
 
+static void describe_fit(char **text, const struct whatif *whatif, const struct variant *variant) {
+    append_text(text, "the %s fits",
+                whatif->reach == REACH_REQUEST ? "failed request"
+                : whatif->reach == REACH_STEP  ? "whole step"
+                                               : "whole recording");
+    if (variant->is_tight)
+        append_text(text, ", with less than the %d%% to spare that a real card may need", MARGIN_PERCENT);
+    if (whatif->reach == REACH_REQUEST) append_text(text, "; no whole step shows what would follow");
+}
+
 char *describe_variant(const struct whatif *whatif, const struct variant *variant) {
     char *text = NULL;
     if (!variant->fits)
@@ -36,10 +46,8 @@ char *describe_variant(const struct whatif *whatif, const struct variant *varian
     else if (variant->is_growing)
         append_text(&text, "it lasts about %" PRIu64 " more step%s, as memory keeps growing", variant->more_steps,
                     plural(variant->more_steps));
-    else if (whatif->reach == REACH_REQUEST)
-        append_text(&text, "the failed request fits; no whole step shows what would follow");
     else
-        append_text(&text, whatif->reach == REACH_STEP ? "the whole step fits" : "the whole recording fits");
+        describe_fit(&text, whatif, variant);
     return text;
 }
 

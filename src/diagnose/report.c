@@ -48,6 +48,7 @@ static void replay_settings(struct failure *failure) {
                    open_contents(&latest, failure->process->path, EXTENT_LATEST);
     if (is_open && has_summary(&latest)) failure->replays.contents = &latest;
     run_variants(&failure->replays);
+    find_tight_variants(&failure->replays);
     failure->replays.contents = read;
     if (is_open) close_contents(&latest);
 }

@@ -39,8 +39,6 @@ static void put_variant(struct terminal *terminal, const struct whatif *whatif, 
         append_text(&text, " (%s to %s, by the order of CUDA's addresses)", SIZE(variant->least_peak_reserved),
                     SIZE(variant->most_peak_reserved));
     append_text(&text, ": %s.", outcome);
-    if (is_close(variant))
-        append_text(&text, " That leaves less than the %d%% to spare that a real card may need.", MARGIN_PERCENT);
     if (variant->depends_on_order && !variant->is_growing)
         append_text(&text, " With another order of addresses it %s.", variant->fits ? "fails" : "fits");
     if (variant->skipped_workspaces) append_text(&text, " cuDNN would have to pick slower plans.");

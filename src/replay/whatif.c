@@ -236,20 +236,25 @@ void run_variants(struct whatif *whatif) {
     free(bench.replays);
 }
 
+/* The recording itself is the proof for its own settings and card. */
+static bool needs_margin(const struct variant *variant) {
+    return variant->fits && (variant->settings || variant->card);
+}
+
 void find_tight_variants(struct whatif *whatif) {
     struct whatif narrower = *whatif;
     narrower.skips_more_steps = true;
     memset(&narrower.variants, 0, sizeof narrower.variants);
     FOR_EACH (variant, whatif->variants) {
         uint64_t total = variant->card ? variant->card : whatif->device->total;
-        PUSH(narrower.variants,
-             (struct variant){variant->settings, variant->card, variant->model, .kept_back = margin_within(total)});
+        if (needs_margin(variant))
+            PUSH(narrower.variants,
+                 (struct variant){variant->settings, variant->card, variant->model, .kept_back = margin_within(total)});
     }
-    run_variants(&narrower);
-    for (size_t i = 0; i < whatif->variants.count; i++) {
-        struct variant *variant = &whatif->variants.items[i];
-        variant->is_tight = variant->fits && (variant->settings || variant->card) && !narrower.variants.items[i].fits;
-    }
+    if (narrower.variants.count) run_variants(&narrower);
+    const struct variant *narrowed = narrower.variants.items;
+    FOR_EACH (variant, whatif->variants)
+        if (needs_margin(variant)) variant->is_tight = !narrowed++->fits;
     free(narrower.variants.items);
 }
 

@@ -137,6 +137,13 @@ def test_healthy_job_raises_no_alarm(record, job, steps, failures):
         assert "cudaErrorNotReady" in str(report["processes"][0]["errors"]) and "went on from" not in said(report)
 
 
+@pytest.mark.parametrize(("job", "is_tight"), [("every_other_tile", False), ("no_room_to_spare", True)])
+def test_a_setting_that_only_just_fits_is_advised_with_the_margin(record, job, is_tight):
+    advice = said(record("fragmentation", job).report())
+    assert "the failed request fits" in advice
+    assert ("less than the 3% to spare" in advice) == is_tight
+
+
 def test_a_job_that_halves_its_batch_is_told_so(record):
     recording = record("recoveries", "halves_its_batch")
     assert recording.job.returncode == 0 and recording.report()["verdict"]["cause"] == "none"

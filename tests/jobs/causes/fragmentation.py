@@ -9,6 +9,13 @@ def every_other_tile():
     megabytes(500)
 
 
+def no_room_to_spare():
+    megabytes(1500)
+    tiles = [megabytes(50) for _ in range(30)]
+    del tiles[::2]
+    megabytes(950)
+
+
 def growing_images():
     scores = []
     for size in range(300, 900, 40):
