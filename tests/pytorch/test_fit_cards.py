@@ -130,13 +130,13 @@ def test_a_t4_is_not_advised_bfloat16(job, tmp_path):
 
 def test_a_large_index_is_followed_or_the_job_is_told(job):
     command = job("""
-        for count in 2_000_000, 9_000_000:
+        for count in 9_000_000, 34_000_000:
             edges = torch.arange(2 * count).view(2, -1).cuda()
             print(edges[:, edges[0] != edges[1]].shape[1], file=sys.stderr)
     """)
     result = vramtrace("fit", "--json", "--", *command)
     counted, notice, emptied = result.stderr.splitlines()
-    assert (counted, emptied) == ("2000000", "0") and "line 4, has an index too large" in notice
+    assert (counted, emptied) == ("9000000", "0") and "line 4, has an index too large" in notice
     assert "data_dependent_shape" in reasons(json.loads(result.stdout))
 
 
