@@ -2,6 +2,7 @@
 
 #include "base/complain.h"
 #include "launch/job.h"
+#include "replay/beside.h"
 
 enum { MOST_OTHER_CARDS = 3 };
 
@@ -89,6 +90,27 @@ struct sizing size_once(struct lab *lab, struct fit_question *question, json_t *
     bool has_ended = has_run(&roomy) || roomy.trial->ending == TRIAL_FAILED;
     return has_ended && roomy.fit.may_size_itself && !question->ignores_size ? check_self_sizing(lab, question, roomy)
                                                                              : roomy;
+}
+
+void try_leaner_plans(struct lab *lab, const struct fit_question *first, json_t *job, struct fit *fit) {
+    uint64_t room = first->card.capacity - margin_within(first->card.capacity);
+    if (fit->fits || !room || !fit->cards.count || first->on_card || has_doubt(fit, "sizes_itself") || is_interrupted())
+        return;
+    FOR_EACH (need, fit->cards)
+        if (!need->fits && (!need->estimates.convolution_share ||
+                            need->device->peak_in_use - need->estimates.convolution_share > room))
+            return;
+    complain("the job may fit with leaner plans for its convolutions, so it runs again on the card itself");
+    struct fit_question question = *first;
+    question.on_card = room;
+    struct sizing lean = size_by(lab, &question, job, true);
+    if (has_run(&lean) && !lean.fit.has_run_out) {
+        fit->needs_leaner_plans = lean.fit.cards.items[0].device->peak_in_use < fit->cards.items[0].device->peak_in_use;
+        fit->fits = true;
+        fit->is_tight = false;
+        FOR_EACH (need, fit->cards) need->fits = true;
+    }
+    free_sizing(&lean);
 }
 
 void try_other_cards(struct lab *lab, const struct fit_question *first, json_t *job, struct fit *fit) {

@@ -35,7 +35,9 @@ static struct sizing with_other_cards(struct lab *lab, const struct fit_question
 struct sizing size_command(struct lab *lab, struct fit_question *question, char **command) {
     lab->plan.command = command;
     lab->plan.label = "sizing the job";
-    return with_other_cards(lab, question, size_once(lab, question, NULL));
+    struct sizing sizing = size_once(lab, question, NULL);
+    if (has_run(&sizing)) try_leaner_plans(lab, question, NULL, &sizing.fit);
+    return with_other_cards(lab, question, sizing);
 }
 
 /* Each is worked out from a trial of the job so far, since an edit moves the lines that a report names. */

@@ -79,6 +79,10 @@ static void render_choices(struct terminal *terminal, const struct fit *fit) {
         else
             append_text(&text, "a card of %s. ", SIZE(asked->capacity));
     }
+    if (fit->needs_leaner_plans)
+        append_text(
+            &text,
+            "In a trial on that card, PyTorch fell back to leaner plans for its convolutions, which may be slower. ");
     if (fit->is_tight) {
         char *tightness = describe_tightness(need->smallest_card, need->margin, asked->capacity);
         append_text(&text, "%s ", tightness);
@@ -105,6 +109,7 @@ static void render_answer(struct terminal *terminal, const struct fit *fit) {
                              fit->is_lower_bound ? " (a lower bound)"
                              : fit->doubts.count ? " (uncertain)"
                                                  : "");
+    if (fit->needs_leaner_plans) append_text(&text, ", or less with leaner plans");
     put_heading(terminal, BOLD, text);
     free(text);
     end_line(terminal);

@@ -48,10 +48,20 @@ static void weigh_card(struct estimates *estimates, const struct process *proces
                     is_measured ? "s for several ranks" : "", card->model->name, SIZE(estimates->card_margin));
 }
 
+static uint64_t convolution_share(const struct process *process, const struct device *device) {
+    uint64_t bytes = 0;
+    FOR_EACH (block, device->peak.blocks) {
+        const struct place *place = place_of(process, block->stack);
+        if (place->in_cudnn && place->category == CATEGORY_WORKSPACE) bytes += block->size;
+    }
+    return bytes;
+}
+
 struct estimates weigh_estimates(const struct process *process, const struct device *device,
                                  const struct card_choice *card) {
     struct workspace_use use = read_workspace_use(process, device, 0);
-    struct estimates estimates = {use.may_be_higher, .has_modelled_convolution = use.has_modelled_convolution};
+    struct estimates estimates = {use.may_be_higher, .convolution_share = convolution_share(process, device),
+                                  .has_modelled_convolution = use.has_modelled_convolution};
     if (use.may_be_higher > hundredths(device->peak_allocated, NOTICEABLE_SHORTFALL_PERCENT) ||
         use.estimated_share > hundredths(device->peak_allocated, NOTICEABLE_SHARE_PERCENT))
         estimates.workspace_doubt = describe_workspaces(process, &use);

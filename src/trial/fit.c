@@ -134,11 +134,17 @@ __attribute__((format(printf, 3, 4))) static void doubt(struct fit *fit, const c
 }
 
 static void doubt_estimates(struct fit *fit) {
-    FOR_EACH (need, fit->cards) {
-        if (need->estimates.workspace_doubt) doubt(fit, "estimated_workspace", "%s", need->estimates.workspace_doubt);
-        if (need->estimates.card_doubt) doubt(fit, "unmeasured_card", "%s", need->estimates.card_doubt);
+    FOR_EACH (each, fit->cards) {
+        if (each->estimates.workspace_doubt) doubt(fit, "estimated_workspace", "%s", each->estimates.workspace_doubt);
+        if (each->estimates.card_doubt) doubt(fit, "unmeasured_card", "%s", each->estimates.card_doubt);
     }
     if (fit->cards.items[0].estimates.has_modelled_convolution) PUSH(fit->notes, format_text(MODELLED_CONVOLUTIONS));
+    const struct card_need *need = &fit->cards.items[0];
+    if (!fit->asked.capacity && need->estimates.convolution_share > need->smallest_card / 10)
+        PUSH(fit->notes,
+             format_text("Workspaces of convolutions make up %s of the peak. With less room PyTorch picks leaner "
+                         "plans, which may be slower. Try a smaller card with --card.",
+                         SIZE(need->estimates.convolution_share)));
     if (!fit->asked.model && !fit->asked.lessons)
         PUSH(fit->notes, format_text("The figure allows %s for CUDA and its libraries. A real card takes more or less, "
                                      "which the list of cards allows for.",

@@ -42,9 +42,10 @@ struct fit {
     struct card_list list;
     bool may_size_itself;
     struct card_choice asked;
-    bool fits;        /* that card */
-    bool is_tight;    /* it does so only without the margin */
-    bool has_run_out; /* on it */
+    bool fits;               /* that card */
+    bool is_tight;           /* it does so only without the margin */
+    bool needs_leaner_plans; /* it fits, but a trial on it has had to pass over the fastest of cuDNN */
+    bool has_run_out;        /* on it */
     uint64_t passes, optimizer_steps;
     ARRAY(struct doubt) doubts;
     bool is_lower_bound; /* there are doubts, and none of them allows for less */

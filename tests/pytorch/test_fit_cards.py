@@ -135,8 +135,9 @@ def test_a_large_index_is_followed_or_the_job_is_told(job):
             print(edges[:, edges[0] != edges[1]].shape[1], file=sys.stderr)
     """)
     result = vramtrace("fit", "--json", "--", *command)
-    counted, notice, emptied = result.stderr.splitlines()
-    assert (counted, emptied) == ("9000000", "0") and "line 4, has an index too large" in notice
+    counted, lost, empty, emptied = result.stderr.splitlines()
+    assert (counted, emptied) == ("9000000", "0")
+    assert ":5 gets an empty shape" in empty and ":4 has an index too large" in lost
     assert "data_dependent_shape" in reasons(json.loads(result.stdout))
 
 

@@ -56,3 +56,13 @@ def test_a_model_takes_over_where_cudnn_cannot_plan_and_fit_says_so(tmp_path, co
     assert answer["ending"] == "finished"
     assert answer["convolutions_modelled"] == is_modelled
     assert answer["peak_allocated"] == pytest.approx(1024 * MIB, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("card", "fits", "is_leaner"), [("3G", True, False), ("1500M", True, True), ("1300M", False, False)]
+)
+def test_fit_tries_leaner_plans_where_the_fastest_do_not_fit(tmp_path, torch_python, card, fits, is_leaner):
+    """The tensors take 1 GiB, the fastest plan as much again, and the context 300 MiB."""
+    command = ["--yes", "--json", "--card", card, "--", torch_python, PLANS, "wide_in_half"]
+    answer = json.loads(vramtrace("fit", *command, cwd=tmp_path, timeout=600).stdout)
+    assert (answer["fits"], answer["leaner_plans"]) == (fits, is_leaner)

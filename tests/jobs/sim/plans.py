@@ -28,6 +28,10 @@ def transposed_layout():
     return forward(empty(4, 64, 512, 512), empty(64, 64, 3, 3))
 
 
+def wide_in_half():
+    return forward(empty(8, 128, 512, 512, dtype=torch.half), empty(128, 128, 3, 3, dtype=torch.half))
+
+
 def pointwise():
     return forward(empty(1, 320, 1, 16000, dtype=torch.bfloat16), empty(64, 320, 1, 1, dtype=torch.bfloat16))
 
