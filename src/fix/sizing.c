@@ -92,7 +92,7 @@ struct sizing size_once(struct lab *lab, struct fit_question *question, json_t *
                                                                              : roomy;
 }
 
-void try_leaner_plans(struct lab *lab, const struct fit_question *first, json_t *job, struct fit *fit) {
+void try_leaner_plans(struct lab *lab, const struct fit_question *first, struct fit *fit) {
     uint64_t room = first->card.capacity - margin_within(first->card.capacity);
     if (fit->fits || !room || !fit->cards.count || first->on_card || has_doubt(fit, "sizes_itself") || is_interrupted())
         return;
@@ -103,7 +103,7 @@ void try_leaner_plans(struct lab *lab, const struct fit_question *first, json_t 
     complain("the job may fit with leaner plans for its convolutions, so it runs again on the card itself");
     struct fit_question question = *first;
     question.on_card = room;
-    struct sizing lean = size_by(lab, &question, job, true);
+    struct sizing lean = size_by(lab, &question, NULL, true);
     if (has_run(&lean) && !lean.fit.has_run_out) {
         fit->needs_leaner_plans = lean.fit.cards.items[0].device->peak_in_use < fit->cards.items[0].device->peak_in_use;
         fit->fits = true;

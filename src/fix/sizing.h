@@ -21,7 +21,7 @@ bool has_run(const struct sizing *);
 
 /* Where only the workspaces of convolutions keep the job off the card that was asked about, runs it on that card, less
  * the margin. PyTorch then falls back to leaner plans, and the fit says whether that was enough. */
-void try_leaner_plans(struct lab *, const struct fit_question *, json_t *job, struct fit *);
+void try_leaner_plans(struct lab *, const struct fit_question *, struct fit *);
 
 /* Runs the job as on a few of the cards that the fit's own trial does not speak for, and adds them to its list. */
 void try_other_cards(struct lab *, const struct fit_question *, json_t *job, struct fit *);

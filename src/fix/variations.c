@@ -36,7 +36,7 @@ struct sizing size_command(struct lab *lab, struct fit_question *question, char 
     lab->plan.command = command;
     lab->plan.label = "sizing the job";
     struct sizing sizing = size_once(lab, question, NULL);
-    if (has_run(&sizing)) try_leaner_plans(lab, question, NULL, &sizing.fit);
+    if (has_run(&sizing)) try_leaner_plans(lab, question, &sizing.fit);
     return with_other_cards(lab, question, sizing);
 }
 

@@ -20,7 +20,7 @@ enum code_kind native_source_kind(const char *file, const struct boundary *);
 const char *path_in_torch(const char *file);
 
 bool is_cuda_library(const char *path);
-const char *vendor_library_name(const char *path);
-const char *vendor_by_prefix(const char *name); /* of a function */ /* "cuBLAS", or NULL */
+const char *vendor_library_name(const char *path); /* "cuBLAS", or NULL */
+const char *vendor_by_prefix(const char *name);    /* the same, from the name of a function */
 
 #endif

@@ -15,7 +15,6 @@ static char *describe_workspaces(const struct process *process, const struct wor
         [WORKSPACE_CONVOLUTION] = "cuDNN's workspace for a convolution",
         [WORKSPACE_ATTENTION] = "cuDNN's workspace for attention",
         [WORKSPACE_RECURRENT] = "cuDNN's space for a recurrent net",
-        [WORKSPACE_CUDNN] = "cuDNN's workspace",
         [WORKSPACE_CUFFT] = "cuFFT's workspace",
         [WORKSPACE_CUSOLVER] = "cuSOLVER's workspace",
         [WORKSPACE_CUSPARSE] = "cuSPARSE's workspace",

@@ -14,7 +14,6 @@ enum {
     BLAS_NOT_SUPPORTED = 15
 };
 enum { BLAS_POINTERS_ON_HOST };
-enum { BLAS_FLOAT };
 enum { MATMUL_TRANSPOSES_A = 3, LAYOUT_BATCH = 5, PREFERENCE_WORKSPACE = 1 };
 
 struct matmul_heuristic {

@@ -1,14 +1,15 @@
-/* Every workspace's size passes through here, to be corrected by a real run and noted in a trial's trace. */
+/* Workspaces' sizes pass through here, to be corrected by a real run and noted in a trial's trace. Those of batch norm
+ * and CTC loss do not. */
 #include <stdio.h>
+#include <string.h>
 
+#include "base/hash.h"
 #include "sim/libraries/library.h"
 #include "sim/probe/probe.h"
 
 uint64_t problem_key(const char *name, const int64_t *numbers, size_t count) {
-    const uint64_t prime = 0x100000001b3;
-    uint64_t key = 0;
-    for (; *name; name++) key = (key ^ (unsigned char)*name) * prime;
-    for (size_t i = 0; i < count; i++) key = (key ^ key >> 29 ^ (uint64_t)numbers[i]) * prime;
+    uint64_t key = hash_bytes(name, strlen(name));
+    for (size_t i = 0; i < count; i++) key = hash_mix(key, (uint64_t)numbers[i]);
     return key;
 }
 

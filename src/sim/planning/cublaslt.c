@@ -4,6 +4,7 @@
 
 #include "sim/common/calls.h"
 #include "sim/libraries/abi.h"
+#include "sim/libraries/math_abi.h"
 
 #define ENTRY(name, ...)          \
     EXPORT int name(__VA_ARGS__); \
@@ -93,7 +94,7 @@ ENTRY(cublasLtMatmulAlgoGetHeuristic, UNUSED void *handle, const struct descript
     if (wanted < 1) return BLAS_INVALID_VALUE;
     uint64_t depth = product->transposes_a ? a->rows : a->columns;
     *out = (struct matmul_heuristic){
-        .workspace = split_workspace(result, depth, a->type == BLAS_FLOAT, preference->workspace_limit), .waves = 1};
+        .workspace = split_workspace(result, depth, a->type == REAL_32F, preference->workspace_limit), .waves = 1};
     *count = 1;
     return OK;
 }
