@@ -36,11 +36,11 @@ $(BUILD)/lib/vramtrace/editor/%: src/fix/editor/%
 
 RECORDER_SOURCES := $(wildcard src/record/*/*.c) src/record/hooks/entry.S $(addprefix src/base/,command.c harmless.c secrets.c size.c system.c vocabulary.c) \
 	$(addprefix src/trace/,file_system.c header.c location.c options.c records.c slots.c spool.c supervisor.c writer.c)
-ANALYSER_FOLDERS := base trace frameworks frameworks/known import sites state passes compact run views replay diagnose diagnose/* render
-ANALYSER_SOURCES := $(filter-out src/render/fit_%,$(wildcard $(ANALYSER_FOLDERS:%=src/%/*.c))) src/render/html_files.S
+ANALYSER_FOLDERS := base trace frameworks frameworks/known import sites state passes compact run views replay diagnose diagnose/* render render/*
+ANALYSER_SOURCES := $(filter-out src/render/fit/%,$(wildcard $(ANALYSER_FOLDERS:%=src/%/*.c))) src/render/html/files.S
 ATTACH_SOURCES := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null || echo x86_64-)), \
 	$(filter-out %/unsupported.c,$(wildcard src/attach/*.c)),src/attach/target.c src/attach/unsupported.c)
-PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(ATTACH_SOURCES) $(wildcard src/launch/*.c src/trial/*.c src/fix/*.c src/render/fit_*.c src/cli/*.c) $(SIM_LAUNCH_SOURCES)
+PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(ATTACH_SOURCES) $(wildcard src/launch/*.c src/trial/*.c src/fix/*.c src/render/fit/*.c src/cli/*.c) $(SIM_LAUNCH_SOURCES)
 ANALYSER_LIBS := -ldw -lelf -lzstd -ljansson -lncursesw -lstdc++
 
 objects = $(patsubst %,$(BUILD)/obj/$(1)/%.o,$(2))
@@ -63,7 +63,7 @@ $(BUILD)/obj/program/%.o: %
 	@mkdir -p $(@D)
 	$(SAY)$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
-$(foreach kind,program unit,$(call objects,$(kind),src/render/html_files.S)): $(wildcard src/render/page/*)
+$(foreach kind,program unit,$(call objects,$(kind),src/render/html/files.S)): $(wildcard src/render/html/page/*)
 
 $(call objects,record,src/record/torch/baseline.c $(wildcard src/record/census/*.c)): $(wildcard src/record/*/*.py)
 
@@ -164,7 +164,7 @@ lint lint-changed:
 	@scripts/install-packages test lint
 	@$(if $(C_FILES),clang-format --dry-run -Werror $(C_FILES))
 	@$(if $(TIDY_FILES),scripts/tidy $(TIDY_FILES))
-	@$(if $(filter src/render/page/%,$(FILES)),$(BIOME) check --error-on-warnings)
+	@$(if $(filter src/render/html/page/%,$(FILES)),$(BIOME) check --error-on-warnings)
 	@$(if $(PYTHON_FILES),$(TOOLS)/ruff check -q $(PYTHON_FILES) && $(TOOLS)/ruff format -q --diff $(PYTHON_FILES))
 	@$(if $(filter-out tests/%,$(PYTHON_FILES)),$(TOOLS)/mypy $(filter-out tests/%,$(filter %.py,$(ALL_FILES))))
 

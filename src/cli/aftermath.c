@@ -15,32 +15,32 @@
 enum { QUIET_SECONDS = 3, REPORT_SECONDS = 25, COMPACTOR_SECONDS = 5 };
 
 struct aftermath {
-    const struct job *job;
+    const struct child *child;
     const char *folder;
     uint64_t launch;
 };
 
 static void explain_absence(const struct aftermath *after) {
-    const struct job *job = after->job;
+    const struct child *child = after->child;
     size_t heirs = count_heirs(LAUNCH_VARIABLE);
-    if (job->trace_error)
+    if (child->trace_error)
         complain("nothing was recorded: no trace could be written in %s (%s)", after->folder,
-                 strerror(job->trace_error));
-    else if (job->has_begun_trace)
+                 strerror(child->trace_error));
+    else if (child->has_begun_trace)
         complain("there is no report: the trace in %s was removed or emptied while the job ran", after->folder);
     else if (heirs)
         complain("%s has left %zu process%s running. Recording goes on, and a failure's report will be saved in %s",
-                 job->command[0], heirs, heirs == 1 ? "" : "es", after->folder);
-    else if (job->simulator_limit)
-        complain("%s", job->simulator_limit);
+                 child->command[0], heirs, heirs == 1 ? "" : "es", after->folder);
+    else if (child->simulator_limit)
+        complain("%s", child->simulator_limit);
     else
-        complain("nothing was recorded: %s made no CUDA call that vramtrace saw", job->command[0]);
+        complain("nothing was recorded: %s made no CUDA call that vramtrace saw", child->command[0]);
 }
 
 /* False if the launch left no trace. */
 static bool note_launch_end(const struct aftermath *after) {
-    int status = after->job->status;
-    if (WIFSIGNALED(status)) trace_note_signal(after->folder, after->job->pid, WTERMSIG(status));
+    int status = after->child->status;
+    if (WIFSIGNALED(status)) trace_note_signal(after->folder, after->child->pid, WTERMSIG(status));
     struct trace_end end = {WIFSIGNALED(status) ? ENDING_SIGNAL : ENDING_EXIT,
                             (uint32_t)(WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status)), wall_clock_ms()};
     struct discovery files;
@@ -60,9 +60,9 @@ static void write_report(const struct aftermath *after) {
         explain_absence(after);
         return;
     }
-    if (after->job->simulator_limit && after->job->status) complain("%s", after->job->simulator_limit);
+    if (after->child->simulator_limit && after->child->status) complain("%s", after->child->simulator_limit);
     struct report report;
-    struct run_options options = {.path = after->folder, .launch = after->launch, .crowd_from = SMALLEST_CROWD};
+    struct run_options options = {.path = after->folder, .launch = after->launch, .outlines_from = MANY_PROCESSES};
     char *problem = make_report(&report, &options);
     if (problem) {
         complain("%s", problem);
@@ -110,8 +110,8 @@ static bool finishes_within(unsigned seconds, void (*work)(const struct aftermat
     return status == 0;
 }
 
-void report_on_job(const struct job *job, const char *folder, uint64_t launch) {
-    struct aftermath after = {job, folder, launch};
+void report_on_job(const struct child *child, const char *folder, uint64_t launch) {
+    struct aftermath after = {child, folder, launch};
     char *notice =
         format_text("the job has ended. Its report takes up to %d seconds, and Ctrl-C skips it", REPORT_SECONDS);
     char *quoted = shell_quoted(folder);

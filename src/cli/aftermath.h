@@ -3,9 +3,9 @@
 #ifndef VRAMTRACE_CLI_AFTERMATH_H
 #define VRAMTRACE_CLI_AFTERMATH_H
 
-#include "launch/job.h"
+#include "launch/child.h"
 
 /* Every signal must be blocked. */
-void report_on_job(const struct job *, const char *folder, uint64_t launch);
+void report_on_job(const struct child *, const char *folder, uint64_t launch);
 
 #endif

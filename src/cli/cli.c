@@ -131,7 +131,7 @@ void save_report(const struct report *report) {
     free(path);
 }
 
-void add_sim_option(struct job *job, int letter, const char *value) {
-    if (letter == 'F') PUSH(job->sim_failures, value);
-    if (letter == 'O') PUSH(job->sim_options, value);
+void add_sim_option(struct child *child, int letter, const char *value) {
+    if (letter == 'F') PUSH(child->sim_failures, value);
+    if (letter == 'O') PUSH(child->sim_options, value);
 }

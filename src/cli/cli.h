@@ -4,9 +4,9 @@
 
 #include "base/cards.h"
 #include "base/complain.h"
+#include "launch/child.h"
 #include "launch/installation.h"
-#include "launch/job.h"
-#include "render/text.h"
+#include "render/text/text.h"
 
 #include <getopt.h>
 
@@ -38,7 +38,7 @@ struct card_choice card_argument(const char *text);
     "  --sim-option KEY=VALUE  make the simulated card awkward, as in context=500M or nvml=host-pids\n"
 
 /* Takes the letters of SIM_OPTIONS. */
-void add_sim_option(struct job *, int letter, const char *value);
+void add_sim_option(struct child *, int letter, const char *value);
 
 /* What the user would type to start this program. */
 const char *program_name(void);

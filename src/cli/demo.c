@@ -9,7 +9,7 @@ static int demo(int argc, char **argv) {
 
     char *command[] = {installed_path("lib/vramtrace/demo"), NULL};
     complain("running a small leaky program on a simulated 2 GiB card");
-    record_job(&(struct job){.command = command, .card = card_argument("2G")}, folder);
+    record_job(&(struct child){.command = command, .card = card_argument("2G")}, folder);
     free(command[0]);
     return 0;
 }

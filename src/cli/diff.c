@@ -1,4 +1,4 @@
-#include "render/diff.h"
+#include "render/diff/diff.h"
 
 #include "base/size.h"
 #include "cli/cli.h"

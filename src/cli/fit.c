@@ -1,7 +1,7 @@
-#include "render/fit.h"
+#include "render/fit/fit.h"
 #include "cli/trial_options.h"
 #include "fix/answer.h"
-#include "render/json_values.h"
+#include "render/json/values.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -52,7 +52,7 @@ static int fit(int argc, char **argv) {
                                           TRIAL_OPTIONS,
                                           {0}};
     struct trial_options options = default_trial_options();
-    struct lab *lab = &options.lab;
+    struct trial_runner *runner = &options.runner;
     struct remedies remedies = {0};
     unsigned steps = DEFAULT_STEPS, gpus = 0;
     for (int letter; (letter = next_option(&fit_command, argc, argv, "+:y", flags)) != -1;) {
@@ -62,22 +62,22 @@ static int fit(int argc, char **argv) {
         add_trial_option(&options, letter, optarg);
     }
     if (optind == argc) fail(EXIT_USAGE, "no command to run: try vramtrace fit -- python train.py");
-    if (lab->vary && !lab->plan.card.capacity)
+    if (runner->vary && !runner->plan.card.capacity)
         fail(EXIT_USAGE, "--vary needs the card that the job is to fit: add --card");
-    if (gpus) lab->plan.card.count = gpus;
-    lab->plan.keeps_stdout_clear = options.as_json;
+    if (gpus) runner->plan.card.count = gpus;
+    runner->plan.keeps_stdout_clear = options.as_json;
     /* The first step has no optimizer state. */
-    struct fit_question question = {MAXIMUM(steps, 2), lab->plan.card, .seconds = lab->plan.seconds};
+    struct fit_question question = {MAXIMUM(steps, 2), runner->plan.card, .seconds = runner->plan.seconds};
     PUSH(remedies.files, NULL);
 
-    open_lab(&options);
-    struct sizing sizing = lab->vary || remedies.files.items[0]
-                               ? size_variation(lab, &question, argv + optind, remedies.files.items)
-                               : size_command(lab, &question, argv + optind);
+    open_runner(&options);
+    struct sizing sizing = runner->vary || remedies.files.items[0]
+                               ? size_variation(runner, &question, argv + optind, remedies.files.items)
+                               : size_command(runner, &question, argv + optind);
     int status = answer(&sizing, argv + optind, options.as_json);
     free_sizing(&sizing);
     free(remedies.files.items);
-    free(lab->interpreter);
+    free(runner->interpreter);
     return status;
 }
 

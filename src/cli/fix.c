@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/trial_options.h"
 #include "fix/answer.h"
-#include "render/json_values.h"
+#include "render/json/values.h"
 
 #include <unistd.h>
 
@@ -62,7 +62,7 @@ static void plan_for_twin(struct trial_plan *plan, const struct twin *twin) {
 static int fix(int argc, char **argv) {
     static const struct option flags[] = {TRIAL_OPTIONS, {0}};
     struct trial_options options = default_trial_options();
-    struct lab *lab = &options.lab;
+    struct trial_runner *runner = &options.runner;
     int own_words = 1;
     while (own_words < argc && strcmp(argv[own_words], "--") != 0) own_words++;
     for (int letter; (letter = next_option(&fix_command, own_words, argv, ":y", flags)) != -1;)
@@ -72,27 +72,27 @@ static int fix(int argc, char **argv) {
     if (own_words + 1 == argc || optind + 1 < own_words)
         fail(EXIT_USAGE,
              "fix takes one trace, and a command only after --: try vramtrace fix TRACE -- python train.py");
-    if (!has_trace && !lab->plan.card.capacity)
+    if (!has_trace && !runner->plan.card.capacity)
         fail(EXIT_USAGE, "a command needs the card that it fails on: name a trace, or add --card, as in --card 24G");
 
     static struct twin twin;
     if (has_trace) read_twin(&twin, trace_argument(&fix_command, own_words, argv), has_command);
     json_t *job = unchanged_job(has_command ? argv + own_words + 1 : twin.invocation.words.items);
     if (!has_command) ask_to_run(&twin, options.has_consent);
-    if (has_trace) plan_for_twin(&lab->plan, &twin);
-    lab->plan.is_quiet = lab->plan.wants_report = lab->plan.wants_names = true;
-    open_lab(&options);
-    struct search search = search_for_fixes(lab, job, has_trace ? &twin : NULL);
+    if (has_trace) plan_for_twin(&runner->plan, &twin);
+    runner->plan.is_quiet = runner->plan.wants_report = runner->plan.wants_names = true;
+    open_runner(&options);
+    struct search search = search_for_fixes(runner, job, has_trace ? &twin : NULL);
     struct terminal terminal = terminal_for(stdout, STDOUT_FILENO);
     if (options.as_json)
-        print_json(stdout, search_value(lab, &search));
+        print_json(stdout, search_value(runner, &search));
     else
-        render_search_text(&terminal, lab, job, &search, has_trace ? &twin : NULL);
+        render_search_text(&terminal, runner, job, &search, has_trace ? &twin : NULL);
 
     int status = !search.fixes;
     free_search(&search);
     free_twin(&twin);
-    free(lab->interpreter);
+    free(runner->interpreter);
     json_decref(job);
     return status;
 }

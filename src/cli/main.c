@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
-#include "launch/job.h"
+#include "launch/child.h"
 #include "vramtrace.h"
 
 #include <errno.h>

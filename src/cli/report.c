@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/whole_file.h"
-#include "render/html.h"
-#include "render/json.h"
+#include "render/html/html.h"
+#include "render/json/json.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -47,7 +47,7 @@ static int report(int argc, char **argv) {
     /* A summary keeps no layouts for the page, and has its histories by the usual sites. */
     if (page || text.detail == DETAIL_FULL || reading.boundary.own.count || reading.boundary.skipped.count)
         reading.extent = EXTENT_EVERYTHING;
-    if (as_json || (!page && text.detail != DETAIL_FULL)) reading.crowd_from = SMALLEST_CROWD;
+    if (as_json || (!page && text.detail != DETAIL_FULL)) reading.outlines_from = MANY_PROCESSES;
     reading.path = trace_argument(&report_command, argc, argv);
 
     static struct report result;

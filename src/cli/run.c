@@ -26,7 +26,7 @@ static int try_writing(const char *folder) {
     return error;
 }
 
-void record_job(struct job *job, const char *asked_folder) {
+void record_job(struct child *child, const char *asked_folder) {
     static struct launch launch;
     static char chosen[PATH_MAX];
     launch_begin(&launch);
@@ -41,9 +41,9 @@ void record_job(struct job *job, const char *asked_folder) {
     if (error && asked_folder) fail(1, "cannot write traces in %s: %s", folder, strerror(error));
     if (error) complain("cannot write traces in %s: %s. The job runs unrecorded.", folder, strerror(error));
 
-    job->is_recorded = !error;
-    run_job(job);
-    if (job->is_recorded) report_on_job(job, folder, launch.id);
+    child->is_recorded = !error;
+    run_child(child);
+    if (child->is_recorded) report_on_job(child, folder, launch.id);
 }
 
 static int run(int argc, char **argv) {
@@ -53,23 +53,23 @@ static int run(int argc, char **argv) {
                                             {"max-size", required_argument, NULL, 'M'},
                                             SIM_OPTIONS,
                                             {0}};
-    static struct job job;
+    static struct child child;
     const char *folder = NULL;
     for (int letter; (letter = next_option(&run_command, argc, argv, "+:o:", options)) != -1;) {
         if (letter == 'o') folder = optarg;
-        if (letter == 's') job.card = card_argument(optarg);
+        if (letter == 's') child.card = card_argument(optarg);
         if (letter == 'S' && find_choice(stack_mode_names, optarg) < 0)
             fail(EXIT_USAGE, "--stacks '%s' is not one of auto, all, python and none", optarg);
         if (letter == 'S') setenv("VRAMTRACE_STACKS", optarg, 1);
         if (letter == 'M' && max_size_argument(optarg)) setenv(MAX_SIZE_VARIABLE, optarg, 1);
-        add_sim_option(&job, letter, optarg);
+        add_sim_option(&child, letter, optarg);
     }
     if (optind == argc) fail(EXIT_USAGE, "no command to run: try vramtrace run -- python train.py");
-    if (!job.card.capacity && job.sim_failures.count + job.sim_options.count)
+    if (!child.card.capacity && child.sim_failures.count + child.sim_options.count)
         fail(EXIT_USAGE, "--sim-fail and --sim-option need a simulated GPU: add --sim 24G");
-    job.command = argv + optind;
-    record_job(&job, folder);
-    exit_as_job(&job);
+    child.command = argv + optind;
+    record_job(&child, folder);
+    exit_as_child(&child);
 }
 
 const struct command run_command = {

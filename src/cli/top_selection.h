@@ -2,7 +2,7 @@
 #ifndef VRAMTRACE_CLI_TOP_SELECTION_H
 #define VRAMTRACE_CLI_TOP_SELECTION_H
 
-#include "render/top_screen.h"
+#include "render/top/screen.h"
 
 void apply_key(struct top_view *, const struct overview *, enum top_key);
 

@@ -23,24 +23,24 @@ static char *writable_argument(const char *path) {
 struct trial_options default_trial_options(void) {
     static struct sandbox sandbox;
     return (struct trial_options){
-        .lab = {&sandbox, .plan = {.card = {.count = 1, .context = PLAIN_CONTEXT}, .seconds = DEFAULT_SECONDS}}};
+        .runner = {&sandbox, .plan = {.card = {.count = 1, .context = PLAIN_CONTEXT}, .seconds = DEFAULT_SECONDS}}};
 }
 
 void add_trial_option(struct trial_options *options, int letter, const char *value) {
-    struct lab *lab = &options->lab;
-    if (letter == 'c') lab->plan.card = card_argument(value);
-    if (letter == 'v') lab->vary = value;
-    if (letter == 't') lab->plan.seconds = count_argument("--timeout", value, MOST_COUNTED);
-    if (letter == 'w') PUSH(lab->sandbox->guard.writable, writable_argument(value));
-    lab->sandbox->guard.allows_network |= letter == 'N';
+    struct trial_runner *runner = &options->runner;
+    if (letter == 'c') runner->plan.card = card_argument(value);
+    if (letter == 'v') runner->vary = value;
+    if (letter == 't') runner->plan.seconds = count_argument("--timeout", value, MOST_COUNTED);
+    if (letter == 'w') PUSH(runner->sandbox->guard.writable, writable_argument(value));
+    runner->sandbox->guard.allows_network |= letter == 'N';
     options->has_consent |= letter == 'y';
     options->as_json |= letter == 'j';
 }
 
-void open_lab(struct trial_options *options) {
+void open_runner(struct trial_options *options) {
     catch_interruptions();
-    char *gaps = open_sandbox(options->lab.sandbox);
-    if (could_reach_gpu(&options->lab.sandbox->guard)) fail(1, "%s", GPU_WITHIN_REACH);
+    char *gaps = open_sandbox(options->runner.sandbox);
+    if (could_reach_gpu(&options->runner.sandbox->guard)) fail(1, "%s", GPU_WITHIN_REACH);
     if (gaps && !options->has_consent)
         fail(EXIT_USAGE, "this kernel cannot %s, which are meaningless here. If that can do no harm, add --yes", gaps);
     if (gaps) complain("this kernel cannot %s", gaps);

@@ -3,7 +3,7 @@
 #define VRAMTRACE_CLI_TRIAL_OPTIONS_H
 
 #include "cli/cli.h"
-#include "fix/lab.h"
+#include "fix/runner.h"
 
 #define TRIAL_OPTIONS                                                                             \
     {"card", required_argument, NULL, 'c'}, {"vary", required_argument, NULL, 'v'},               \
@@ -19,7 +19,7 @@
 enum { MOST_COUNTED = 1000000 };
 
 struct trial_options {
-    struct lab lab;
+    struct trial_runner runner;
     bool has_consent, as_json;
 };
 
@@ -31,6 +31,6 @@ void add_trial_option(struct trial_options *, int letter, const char *value);
 unsigned count_argument(const char *flag, const char *text, unsigned most);
 
 /* Exits if the job cannot be held in, unless the user has consented. */
-void open_lab(struct trial_options *);
+void open_runner(struct trial_options *);
 
 #endif

@@ -85,7 +85,7 @@ static void report_alert(struct watch *watch, bool has_ended) {
                                   .watched = watch->trace,
                                   .shows_alert = true,
                                   .alerts_after = watch->reported_up_to,
-                                  .crowd_from = SMALLEST_CROWD};
+                                  .outlines_from = MANY_PROCESSES};
     watch->alerts_seen = watch->header.alerts;
     char *problem = make_report(&report, &options);
     if (!problem) {
@@ -105,8 +105,10 @@ static void report_alert(struct watch *watch, bool has_ended) {
 /* False if the process ended on nothing that concerns us. */
 static bool report_ending(const struct watch *watch) {
     struct report report;
-    struct run_options options = {
-        .path = watch->folder, .launch = watch->header.launch, .watched = watch->trace, .crowd_from = SMALLEST_CROWD};
+    struct run_options options = {.path = watch->folder,
+                                  .launch = watch->header.launch,
+                                  .watched = watch->trace,
+                                  .outlines_from = MANY_PROCESSES};
     char *problem = make_report(&report, &options);
     const struct incident *fatal = NULL;
     FOR_EACH (process, report.run.processes)

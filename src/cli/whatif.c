@@ -1,4 +1,4 @@
-#include "render/whatif.h"
+#include "render/whatif/whatif.h"
 
 #include "base/size.h"
 #include "cli/cli.h"

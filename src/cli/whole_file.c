@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "render/export.h"
-#include "render/html.h"
+#include "render/export/export.h"
+#include "render/html/html.h"
 #include "trace/format.h"
 #include "trace/location.h"
 

@@ -1,8 +1,8 @@
 #include "compact/summarizer.h"
 
-#include "passes/checkpoint.h"
 #include "passes/history.h"
 #include "passes/incidents.h"
+#include "passes/summary_records.h"
 #include "passes/survey.h"
 #include "passes/totals.h"
 

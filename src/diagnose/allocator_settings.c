@@ -4,8 +4,8 @@
 #define CUDA_VARIABLE "PYTORCH_CUDA_ALLOC_CONF"
 #define GENERAL_VARIABLE "PYTORCH_ALLOC_CONF"
 
-bool uses_expandable_segments(const struct snapshot *snapshot) {
-    FOR_EACH (segment, snapshot->segments)
+bool uses_expandable_segments(const struct card_state *state) {
+    FOR_EACH (segment, state->segments)
         if (segment->is_expandable) return true;
     return false;
 }
@@ -26,8 +26,8 @@ char *find_ignored_setting(const struct process *process, const struct device *d
                            general);
     if (general && *general && !cuda && version && version < 210)
         return format_text(GENERAL_VARIABLE "=%s had no effect: this PyTorch reads only " CUDA_VARIABLE ".", general);
-    const struct snapshot *snapshot = shown_snapshot(device);
-    if (asks_for_expandable(cuda ? cuda : general) && snapshot->segments.count && !uses_expandable_segments(snapshot))
+    const struct card_state *state = shown_state(device);
+    if (asks_for_expandable(cuda ? cuda : general) && state->segments.count && !uses_expandable_segments(state))
         return format_text(
             "expandable_segments:True had no effect: no segment is expandable. PyTorch reads the variable once, "
             "so set it before torch is imported.");

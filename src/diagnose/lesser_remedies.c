@@ -6,12 +6,12 @@ static void name_other_holders(struct report *report, const struct failure *fail
     if (report->cause != CAUSE_OTHER_PROCESS && is_share(ledger[ROW_OTHER_PROCESSES], failure, 5))
         PROPOSE(report, card_to_yourself, .saving = ledger[ROW_OTHER_PROCESSES]);
     if (report->cause != CAUSE_CAPPED && report->cause != CAUSE_HOST_MEMORY &&
-        is_share(out_of_reach(failure->snapshot), failure, 5))
-        PROPOSE(report, regain_the_rest, .saving = out_of_reach(failure->snapshot));
+        is_share(out_of_reach(failure->state), failure, 5))
+        PROPOSE(report, regain_the_rest, .saving = out_of_reach(failure->state));
     if (report->cause != CAUSE_OUTSIDE_ALLOCATOR && failure->device->has_blocks &&
-        is_share(excess(ledger[ROW_OUTSIDE], failure->snapshot->by_category[CATEGORY_KV_CACHE]), failure, 10))
+        is_share(excess(ledger[ROW_OUTSIDE], failure->state->by_category[CATEGORY_KV_CACHE]), failure, 10))
         PROPOSE(report, shrink_outside, .saving = ledger[ROW_OUTSIDE]);
-    uint64_t in_pools = SUM_OF(failure->snapshot, private_free);
+    uint64_t in_pools = SUM_OF(failure->state, private_free);
     if (report->cause != CAUSE_IDLE_CACHE && report->cause != CAUSE_FRAGMENTATION && is_share(in_pools, failure, 10))
         PROPOSE(report, shrink_private_pools, .saving = in_pools);
     if (report->cause != CAUSE_GROWTH && report->cause != CAUSE_UNUSED_GRAPH &&
@@ -54,7 +54,7 @@ static void weigh_the_hint(struct report *report, const struct failure *failure)
 
 /* A trace of part of one step cannot say how much a whole one needs. */
 static void point_to_fit(struct report *report, const struct failure *failure) {
-    if (report->cause != CAUSE_WORKING_SET || !failure->device->has_blocks || failure->snapshot->step > 1 ||
+    if (report->cause != CAUSE_WORKING_SET || !failure->device->has_blocks || failure->state->step > 1 ||
         failure->place->is_marked || report->run.engine)
         return;
     PROPOSE(report, run_fit);

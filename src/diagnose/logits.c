@@ -9,10 +9,10 @@ static uint64_t last_size(const struct shape_record *shape) {
 }
 
 /* A layer's width is in many weights. The classes are in the head and the embedding, of a model or two. */
-static bool is_count_of_classes(const struct snapshot *snapshot, uint64_t size) {
+static bool is_count_of_classes(const struct card_state *state, uint64_t size) {
     unsigned weights = 0;
-    FOR_EACH (block, snapshot->blocks) {
-        const struct shape_record *shape = shape_of(snapshot->places->catalog, block->shape);
+    FOR_EACH (block, state->blocks) {
+        const struct shape_record *shape = shape_of(state->places->catalog, block->shape);
         if (block->category != CATEGORY_WEIGHTS || !last_size(shape)) continue;
         if (shape->sizes[0] != size && last_size(shape) == size) return false; /* a further layer reads it */
         weights += shape->sizes[0] == size;
@@ -37,18 +37,18 @@ struct logits find_logits(const struct failure *failure) {
     const struct catalog *catalog = &failure->process->catalog;
     const struct shape_record *request = shape_of(catalog, failure->incident->shape);
     const struct shape_record *seen = is_in_loss(failure->place) && last_size(request) ? request : NULL;
-    FOR_EACH (block, failure->snapshot->blocks) {
+    FOR_EACH (block, failure->state->blocks) {
         const struct shape_record *shape = shape_of(catalog, block->shape);
         if (last_size(shape) && is_logits(block, shape, last_size(shape)) &&
             is_in_loss(place_of(failure->process, block->stack)) &&
             (!seen || count_elements(shape) > count_elements(seen)))
             seen = shape;
     }
-    if (!seen || !is_count_of_classes(failure->snapshot, last_size(seen))) return (struct logits){0};
+    if (!seen || !is_count_of_classes(failure->state, last_size(seen))) return (struct logits){0};
     struct logits logits = {.classes = last_size(seen), .has_request = last_size(request) == last_size(seen)};
     logits.rows = (uint64_t)(count_elements(seen) / (double)logits.classes);
     logits.bytes = logits.has_request ? failure->request : 0;
-    FOR_EACH (block, failure->snapshot->blocks)
+    FOR_EACH (block, failure->state->blocks)
         if (is_logits(block, shape_of(catalog, block->shape), logits.classes)) logits.bytes += block->size;
     FOR_EACH (shape, catalog->shapes) logits.are_of_tokens |= shape->rank == 3 && last_size(shape) == logits.classes;
     return logits;

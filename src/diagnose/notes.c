@@ -5,7 +5,7 @@
 #include "diagnose/rule.h"
 #include "passes/error_codes.h"
 #include "passes/incidents.h"
-#include "run/crowd.h"
+#include "run/outlines.h"
 
 /* Numba and CuPy free what they can and ask again, and a DataLoader goes on to its next batch. */
 static bool is_another_try(const struct process *process, const struct incident *incident,
@@ -74,10 +74,10 @@ static void note_other_memory(struct report *report, const struct process *proce
             add_note(report, "managed",
                      "Up to %s of managed memory on GPU %u is charged to no line above, as it may live on the host.",
                      SIZE(device->peak_managed), device->index);
-        if (shown_snapshot(device)->asleep)
+        if (shown_state(device)->asleep)
             add_note(report, "asleep",
                      "%s of tensors on GPU %u were asleep, with their memory given back. They count nowhere above.",
-                     SIZE(shown_snapshot(device)->asleep), device->index);
+                     SIZE(shown_state(device)->asleep), device->index);
         if (device->peak_borrowed)
             add_note(report, "borrowed",
                      "Up to %s on GPU %u was borrowed from another process, and is charged to that one.",
@@ -129,7 +129,7 @@ static void note_blind_spots(struct report *report, const struct process *proces
                         : NULL;
     if (ignored) add_note(report, "ignored_setting", "%s", ignored);
     free(ignored);
-    uint64_t overcounted = report->run.device ? shown_snapshot(report->run.device)->overcounted : 0;
+    uint64_t overcounted = report->run.device ? shown_state(report->run.device)->overcounted : 0;
     if (overcounted >= NEARLY_FULL)
         add_note(report, "overcounted",
                  "The recorded memory comes to %s more than the card had in use, so some of it is counted twice, "
@@ -155,7 +155,7 @@ static void note_census(struct report *report) {
         [CENSUS_UNSAFE_KERNEL] = NEEDS_COPY "that is safe only on Linux 5.9 or later, without strict overcommit.",
         [CENSUS_UNSAFE_LIBRARY] = NEEDS_COPY "that is not safe with libfabric or EFA's library loaded.",
     };
-    const struct census *census = report->run.device ? named_snapshot(report->run.device)->census : NULL;
+    const struct census *census = report->run.device ? named_state(report->run.device)->census : NULL;
     if (census && reasons[census->state])
         add_note(report, census->state == CENSUS_CUT_SHORT ? "names_cut_short" : "no_names", "%s",
                  reasons[census->state]);
@@ -183,7 +183,7 @@ static void note_files(struct report *report) {
                      (*process)->path, why_cut(*process));
     }
     size_t cut = 0;
-    FOR_EACH (glimpse, run->crowd) cut += glimpse->is_cut && is_dropped(run, glimpse);
+    FOR_EACH (outline, run->outlines) cut += outline->is_cut && is_dropped(run, outline);
     if (cut) add_note(report, "cut", "The record is cut for %zu other process%s.", cut, cut == 1 ? "" : "es");
     FOR_EACH (file, run->files.left_out) add_note(report, "left_out", "Left out %s: %s.", file->path, file->reason);
     if (run->earlier_traces)

@@ -8,7 +8,7 @@ bool is_under_mps(const struct process *process, const struct device *device) {
 }
 
 static void note_spill(struct report *report, const struct device *device) {
-    uint64_t spilled = MAXIMUM(device->peak.spilled, shown_snapshot(device)->spilled);
+    uint64_t spilled = MAXIMUM(device->peak.spilled, shown_state(device)->spilled);
     bool is_wsl = device->traits & DEVICE_UNDER_WSL;
     if (spilled)
         add_evidence(report, "It held %s more than the card has. %s that in host RAM, which is many times slower.",

@@ -89,15 +89,14 @@ static void explain_failure(struct report *report, struct failure *failure) {
         blame(report, run->subject, incident->stack, failure->request);
         return;
     }
-    failure->snapshot = &run->device->moment;
-    failure->ledger = failure->snapshot->ledger;
+    failure->state = &run->device->moment;
+    failure->ledger = failure->state->ledger;
     struct allocator_config config = recorded_config(&run->subject->catalog);
     failure->needed = incident->flags & MEMORY_FROM_BLOCKS ? segment_size(&config, incident->size) : incident->size;
     report->short_by = failure->short_by = excess(failure->needed, failure->ledger[ROW_FREE]);
     report->knows_short_by = failure->short_by > 0;
     failure->growth = measure_growth(run->device);
-    if (awaits_first_backward(failure->snapshot) &&
-        SUM_OF(failure->snapshot, graph_bytes) > failure->growth.grown / 2) {
+    if (awaits_first_backward(failure->state) && SUM_OF(failure->state, graph_bytes) > failure->growth.grown / 2) {
         free(failure->growth.sites.items); /* one step's passes pile up until its backward pass */
         failure->growth = (struct growth){0};
     }
@@ -140,8 +139,8 @@ char *describe_process(const struct run *run, const struct process *process) {
     char *text = NULL;
     bool has_other_hosts = false;
     FOR_EACH (other, run->processes) has_other_hosts |= strcmp((*other)->header.host, process->header.host) != 0;
-    FOR_EACH (other, run->crowd)
-        has_other_hosts |= strcmp(other->file->header.host, run->crowd.items->file->header.host) != 0;
+    FOR_EACH (other, run->outlines)
+        has_other_hosts |= strcmp(other->file->header.host, run->outlines.items->file->header.host) != 0;
     if (process->rank >= 0) append_text(&text, "rank %d, ", process->rank);
     if (is_snapshot(process))
         append_text(&text, "%s", basename(process->path));
@@ -155,22 +154,22 @@ static void write_headline(struct report *report) {
     const struct run *run = &report->run;
     char **line = &report->headline, *who = describe_process(run, run->subject),
          *ending = describe_ending(run->subject);
-    const struct snapshot *snapshot = run->device ? &run->device->moment : NULL;
+    const struct card_state *state = run->device ? &run->device->moment : NULL;
     if (run->outcome == OUTCOME_FAILURE && run->incident->flags & MEMORY_ON_HOST) {
         append_text(line, "pinned host memory ran out, %s", who);
-    } else if (run->outcome == OUTCOME_FAILURE && snapshot) {
+    } else if (run->outcome == OUTCOME_FAILURE && state) {
         append_text(line, "GPU %u%s %sran out of memory", run->device->index, card_size_phrase(run->device).text,
                     run->incident->is_error || is_unconfirmed(run->incident) ? "probably " : "");
-        if (report->phase == PHASE_EVALUATION && snapshot->trained_steps)
+        if (report->phase == PHASE_EVALUATION && state->trained_steps)
             append_text(line, " in evaluation batch %" PRIu64 ", after %" PRIu64 " training step%s",
-                        MAXIMUM(MINIMUM(snapshot->step, snapshot->since_training + 1), 1), snapshot->trained_steps,
-                        plural(snapshot->trained_steps));
+                        MAXIMUM(MINIMUM(state->step, state->since_training + 1), 1), state->trained_steps,
+                        plural(state->trained_steps));
         else if ((report->phase == PHASE_LOADING || report->phase == PHASE_SAVING) && report->cause != CAUSE_GROWTH)
             append_text(line, " while %s", phase_keys[report->phase]);
         else if (report->phase == PHASE_GENERATION)
             append_text(line, " while generating");
-        else if (snapshot->is_model_step || report->cause == CAUSE_GROWTH)
-            append_text(line, " in step %" PRIu64, snapshot->step);
+        else if (state->is_model_step || report->cause == CAUSE_GROWTH)
+            append_text(line, " in step %" PRIu64, state->step);
         append_text(line, ", %s", who);
     } else if (run->outcome == OUTCOME_FAILURE) {
         append_text(line, "an allocation failed, %s", who);
@@ -243,7 +242,7 @@ char *make_report(struct report *report, const struct run_options *options) {
     char *problem = load_run(&report->run, options);
     if (problem) return problem;
     const struct run *run = &report->run;
-    if (run->device) report->kept = find_kept(named_snapshot(run->device), NULL);
+    if (run->device) report->holders = total_by_holder(named_state(run->device), NULL);
     report->shares = find_shares(run);
     read_exception(report);
     struct failure failure = {0};
@@ -299,6 +298,6 @@ void free_report(struct report *report) {
     free(report->note_kinds.items);
     free(report->remedies.items);
     free(report->sites.items);
-    free(report->kept.groups.items);
+    free(report->holders.groups.items);
     free_run(&report->run);
 }

@@ -4,7 +4,7 @@
 
 #include "diagnose/cause.h"
 #include "diagnose/remedy.h"
-#include "views/kept.h"
+#include "views/holder_totals.h"
 #include "views/shares.h"
 
 struct blame {
@@ -22,7 +22,7 @@ struct report {
     enum phase phase;
     const struct shape_record *tensor; /* that was asked for, or NULL */
     uint64_t growth_per_step;
-    struct kept_list kept;
+    struct holder_totals holders;
     struct shares shares;
     struct {
         char *type, *message; /* both NULL if it ended on none */

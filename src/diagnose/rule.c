@@ -36,32 +36,33 @@ void blame(struct report *report, const struct process *process, uint32_t stack,
         PUSH(report->sites, (struct blame){process, place_of(process, stack)->site, stack, bytes});
 }
 
-static uint64_t member_of(const struct holding *holding, size_t member) {
-    return *(const uint64_t *)((const char *)holding + member);
+static uint64_t member_of(const struct site_usage *usage, size_t member) {
+    return *(const uint64_t *)((const char *)usage + member);
 }
 
 static int by_member(const void *a, const void *b, void *member) {
-    const struct holding *first = *(const struct holding *const *)a, *second = *(const struct holding *const *)b;
+    const struct site_usage *first = *(const struct site_usage *const *)a,
+                            *second = *(const struct site_usage *const *)b;
     int order = COMPARE(member_of(second, *(size_t *)member), member_of(first, *(size_t *)member));
     return order ? order : COMPARE(first, second);
 }
 
-const struct holding *blame_by(struct report *report, const struct process *process, const struct snapshot *snapshot,
-                               size_t member) {
-    ARRAY(const struct holding *) order = {0};
-    FOR_EACH (holding, snapshot->holdings)
-        if (member_of(holding, member)) PUSH(order, holding);
+const struct site_usage *blame_by(struct report *report, const struct process *process, const struct card_state *state,
+                                  size_t member) {
+    ARRAY(const struct site_usage *) order = {0};
+    FOR_EACH (usage, state->by_site)
+        if (member_of(usage, member)) PUSH(order, usage);
     if (!order.count) return NULL;
     qsort_r(order.items, order.count, sizeof *order.items, by_member, &member);
-    FOR_EACH (holding, order) blame(report, process, (*holding)->stack, member_of(*holding, member));
-    const struct holding *first = order.items[0];
+    FOR_EACH (usage, order) blame(report, process, (*usage)->stack, member_of(*usage, member));
+    const struct site_usage *first = order.items[0];
     free(order.items);
     return first;
 }
 
-uint64_t sum_of(const struct snapshot *snapshot, size_t member) {
+uint64_t sum_of(const struct card_state *state, size_t member) {
     uint64_t sum = 0;
-    FOR_EACH (holding, snapshot->holdings) sum += member_of(holding, member);
+    FOR_EACH (usage, state->by_site) sum += member_of(usage, member);
     return sum;
 }
 
@@ -111,7 +112,7 @@ struct phrase request_phrase(const struct failure *failure) {
     const char *call = failure->incident->call;
     bool is_context = strstr(call, "CtxRetain") || strstr(call, "CtxCreate");
     const struct shape_record *shape = shape_of(&failure->process->catalog, failure->incident->shape);
-    const struct census *census = failure->snapshot ? failure->snapshot->census : NULL;
+    const struct census *census = failure->state ? failure->state->census : NULL;
     const char *module = has_findings(census)
                              ? find_module_path(census, &failure->process->catalog, failure->incident->instance,
                                                 failure->place->module_class)

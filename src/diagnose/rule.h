@@ -14,7 +14,7 @@
 struct failure {
     const struct process *process;
     const struct device *device;
-    const struct snapshot *snapshot;
+    const struct card_state *state;
     const uint64_t *ledger;
     const struct incident *incident;
     const struct place *place;
@@ -34,14 +34,14 @@ failure_rule host_memory_rule, capped_rule, room_on_card_rule, workspace_rule, i
     serving_rule, engines_cap_rule;
 
 /* For a job that grows, whether or not it has failed. The first gives the name that keeps most of that, or zeros. */
-struct kept find_holder_of_growth(const struct device *, const struct growth *);
-void propose_for_growth(struct report *, const struct growth *, const struct kept *);
+struct holder_total find_holder_of_growth(const struct device *, const struct growth *);
+void propose_for_growth(struct report *, const struct growth *, const struct holder_total *);
 
 /* The stack is the line to change. */
-void propose_letting_go(struct report *, const struct kept *, uint32_t stack);
+void propose_letting_go(struct report *, const struct holder_total *, uint32_t stack);
 
 /* What its tensors are, where they were made, and how it keeps them. */
-void describe_kept(struct report *, const struct kept *);
+void describe_holder(struct report *, const struct holder_total *);
 
 /* How the failed request's shape is out of the ordinary, if it is. */
 void remark_on_shape(struct report *, const struct failure *);
@@ -49,13 +49,13 @@ void remark_on_shape(struct report *, const struct failure *);
 enum phase find_phase(const struct failure *);
 
 /* All of two rules but the conclusion, and for the first the remedies. Each returns the largest holder, or NULL. */
-const struct holding *blame_growth(struct report *, const struct failure *);
-const struct holding *blame_working_set(struct report *, const struct failure *);
+const struct site_usage *blame_growth(struct report *, const struct failure *);
+const struct site_usage *blame_working_set(struct report *, const struct failure *);
 
-void list_categories(struct report *, const struct snapshot *);
+void list_categories(struct report *, const struct card_state *);
 
 /* Whether its KV cache is that of one call of generate, which is no leak however it grows. */
-bool is_one_generation(const struct snapshot *);
+bool is_one_generation(const struct card_state *);
 
 void read_exception(struct report *);
 void explain_refusal(struct report *);
@@ -76,7 +76,7 @@ void note_snapshot_limits(struct report *);
 void propose_lesser_remedies(struct report *, const struct failure *);
 void add_notes(struct report *);
 
-bool uses_expandable_segments(const struct snapshot *);
+bool uses_expandable_segments(const struct card_state *);
 
 /* Why an allocator setting in the environment had no effect, as a new string; or NULL. */
 char *find_ignored_setting(const struct process *, const struct device *);
@@ -91,13 +91,12 @@ void add_note(struct report *, const char *kind, const char *format, ...) PRINTF
 
 void blame(struct report *, const struct process *, uint32_t stack, uint64_t bytes);
 
-/* Blames the snapshot's sites in the order of one member of their holdings. Returns the first, or NULL. */
-const struct holding *blame_by(struct report *, const struct process *, const struct snapshot *, size_t member);
-#define BLAME_BY(report, process, snapshot, member) \
-    blame_by(report, process, snapshot, offsetof(struct holding, member))
+/* Blames the sites in the order of one member of their site_usage. Returns the first, or NULL. */
+const struct site_usage *blame_by(struct report *, const struct process *, const struct card_state *, size_t member);
+#define BLAME_BY(report, process, state, member) blame_by(report, process, state, offsetof(struct site_usage, member))
 
-uint64_t sum_of(const struct snapshot *, size_t member);
-#define SUM_OF(snapshot, member) sum_of(snapshot, offsetof(struct holding, member))
+uint64_t sum_of(const struct card_state *, size_t member);
+#define SUM_OF(state, member) sum_of(state, offsetof(struct site_usage, member))
 
 /* Says that the line that failed is not the one to change, if it is not. */
 void clear_the_request(struct report *, const struct failure *);
@@ -136,7 +135,7 @@ static inline bool outweighs_own_faults(uint64_t bytes, const struct failure *fa
 }
 
 static inline uint64_t room_for_step(const struct failure *failure) {
-    return failure->snapshot->step_estimate.held + failure->ledger[ROW_FREE];
+    return failure->state->step_estimate.held + failure->ledger[ROW_FREE];
 }
 
 static inline bool is_emptier(const struct device *device, const struct device *full) {

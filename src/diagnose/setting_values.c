@@ -23,23 +23,22 @@ static uint64_t reserve_for(const struct budget *budget, const struct device *de
 struct budget measure_budget(const struct report *report, const struct framework *framework,
                              const struct failure *failure) {
     const struct device *device = report->run.device;
-    const struct snapshot *snapshot = shown_snapshot(device);
+    const struct card_state *state = shown_state(device);
     struct budget budget = {framework, failure, .has_failed_itself = failure && failure->place->framework == framework};
-    FOR_EACH (block, snapshot->blocks)
-        if (!block->is_freed && snapshot->places->of_stack[block->stack].framework == framework)
+    FOR_EACH (block, state->blocks)
+        if (!block->is_freed && state->places->of_stack[block->stack].framework == framework)
             budget.wanted[block->category] += block->size;
-    FOR_EACH (block, snapshot->direct)
-        if (snapshot->places->of_stack[block->stack].framework == framework)
-            budget.wanted[block->category] += block->size;
-    FOR_EACH (holding, snapshot->holdings)
-        if (snapshot->places->of_stack[holding->stack].framework == framework)
-            budget.wanted[CATEGORY_GRAPHS] += holding->private_free;
+    FOR_EACH (block, state->direct)
+        if (state->places->of_stack[block->stack].framework == framework) budget.wanted[block->category] += block->size;
+    FOR_EACH (usage, state->by_site)
+        if (state->places->of_stack[usage->stack].framework == framework)
+            budget.wanted[CATEGORY_GRAPHS] += usage->private_free;
     FOR_EACH (share, report->shares.list)
         if (share->engine == framework && share->process != report->run.subject && share->awake > share->asleep &&
             !budget.has_failed_itself && failure)
             memcpy(budget.wanted, share->by_category, sizeof budget.wanted);
     for (enum category category = 0; category < CATEGORIES; category++) budget.all_wanted += budget.wanted[category];
-    uint64_t room = budget.all_wanted + (failure ? failure->ledger : snapshot->ledger)[ROW_FREE];
+    uint64_t room = budget.all_wanted + (failure ? failure->ledger : state->ledger)[ROW_FREE];
     budget.all_allowed = excess(room, reserve_for(&budget, device, room));
     if (!budget.has_failed_itself) return budget;
     budget.wanted[failure->place->category] += failure->needed;
@@ -139,17 +138,17 @@ static struct choice choose_layers(const struct budget *budget, const struct pro
 /* The cache is as long as the prompt and the answer so far. */
 static struct choice choose_new_tokens(const struct failure *failure) {
     const struct catalog *catalog = &failure->process->catalog;
-    FOR_EACH (block, failure->snapshot->blocks) {
+    FOR_EACH (block, failure->state->blocks) {
         const struct shape_record *now = shape_of(catalog, block->shape);
         if (block->category != CATEGORY_KV_CACHE || !now || now->rank < 2) continue;
         uint64_t length = now->sizes[now->rank - 2], shortest = length;
-        for (uint32_t stack = failure->snapshot->places->of_stack[block->stack].site->last_stack; stack;
+        for (uint32_t stack = failure->state->places->of_stack[block->stack].site->last_stack; stack;
              stack = place_of(failure->process, stack)->next_of_site) {
             const struct shape_record *first =
                 shape_of(catalog, failure->process->stack_uses.items[stack].smallest_shape);
             if (first && first->rank == now->rank) shortest = MINIMUM(shortest, first->sizes[now->rank - 2]);
         }
-        return whole(MINIMUM(length - shortest, failure->snapshot->step) * 9 / 10, 0);
+        return whole(MINIMUM(length - shortest, failure->state->step) * 9 / 10, 0);
     }
     return (struct choice){0};
 }

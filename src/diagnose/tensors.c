@@ -5,23 +5,23 @@
 
 enum phase find_phase(const struct failure *failure) {
     const struct place *place = failure->place;
-    const struct snapshot *snapshot = failure->snapshot;
+    const struct card_state *state = failure->state;
     if (place->in_backward || place->category == CATEGORY_OPTIMIZER ||
         place->category == CATEGORY_OPTIMIZER_TEMPORARIES)
         return PHASE_TRAINING;
     if (place->phase) return place->phase;
-    if (!snapshot->is_model_step || !can_see(&failure->process->catalog, SEES_GRAPHS)) return PHASE_UNKNOWN;
-    if (snapshot->turns_in_step > 1) return PHASE_TRAINING;
-    bool may_train = has_findings(snapshot->census) && snapshot->census->may_train;
-    if (!snapshot->trained_steps) {
-        if (snapshot->builds_graph) return may_train ? PHASE_TRAINING : PHASE_UNKNOWN;
-        return place->root_call && may_train && snapshot->step <= 1 ? PHASE_UNKNOWN
-               : place->root_call || snapshot->step > 1             ? PHASE_EVALUATION
-                                                                    : PHASE_UNKNOWN;
+    if (!state->is_model_step || !can_see(&failure->process->catalog, SEES_GRAPHS)) return PHASE_UNKNOWN;
+    if (state->turns_in_step > 1) return PHASE_TRAINING;
+    bool may_train = has_findings(state->census) && state->census->may_train;
+    if (!state->trained_steps) {
+        if (state->builds_graph) return may_train ? PHASE_TRAINING : PHASE_UNKNOWN;
+        return place->root_call && may_train && state->step <= 1 ? PHASE_UNKNOWN
+               : place->root_call || state->step > 1             ? PHASE_EVALUATION
+                                                                 : PHASE_UNKNOWN;
     }
     /* A pass without a graph at a line that is new, unlike a teacher's, which is part of every training step. */
-    bool is_new_pass = place->root_call && !snapshot->builds_graph && snapshot->step < snapshot->trained_steps;
-    return snapshot->since_training > 1 || is_new_pass ? PHASE_EVALUATION : PHASE_TRAINING;
+    bool is_new_pass = place->root_call && !state->builds_graph && state->step < state->trained_steps;
+    return state->since_training > 1 || is_new_pass ? PHASE_EVALUATION : PHASE_TRAINING;
 }
 
 static bool is_quadratic(const struct shape_record *shape) {
@@ -52,55 +52,55 @@ void remark_on_shape(struct report *report, const struct failure *failure) {
     }
 }
 
-void describe_kept(struct report *report, const struct kept *kept) {
+void describe_holder(struct report *report, const struct holder_total *holder) {
     const struct process *process = report->run.subject;
-    const struct snapshot *snapshot = named_snapshot(report->run.device);
-    const struct site *storer = kept->stored_at ? place_of(process, kept->stored_at)->site : NULL;
+    const struct card_state *state = named_state(report->run.device);
+    const struct site *storer = holder->stored_at ? place_of(process, holder->stored_at)->site : NULL;
     char *line = storer ? source_text(storer) : NULL;
     if (line) report->source = format_text("%s   %s", storer->name, line);
     free(line);
 
-    const struct shape_record *shape = shape_of(&process->catalog, kept->largest.shape);
+    const struct shape_record *shape = shape_of(&process->catalog, holder->largest.shape);
     const char *module =
-        kept->largest.category == CATEGORY_ACTIVATIONS ? module_of_block(snapshot, &kept->largest) : NULL;
+        holder->largest.category == CATEGORY_ACTIVATIONS ? module_of_block(state, &holder->largest) : NULL;
     add_evidence(report, "%s %s, made %s%s%sat %s.",
-                 kept->count == 1               ? "It is"
-                 : kept->has_one_shape && shape ? "Each is"
-                                                : "The largest is",
-                 shape ? SHAPE(shape) : SIZE(kept->largest.size), module ? "by " : "", module ? module : "",
-                 module ? " " : "", SITE(place_of(process, kept->largest.stack)->site));
-    if (kept->how == HOLD_VIEW)
+                 holder->count == 1               ? "It is"
+                 : holder->has_one_shape && shape ? "Each is"
+                                                  : "The largest is",
+                 shape ? SHAPE(shape) : SIZE(holder->largest.size), module ? "by " : "", module ? module : "",
+                 module ? " " : "", SITE(place_of(process, holder->largest.stack)->site));
+    if (holder->how == HOLD_VIEW)
         add_evidence(report, "It holds views that show only %s of that, and a view keeps its whole tensor.",
-                     SIZE(kept->viewed));
-    if (kept->how == HOLD_GRAPH)
+                     SIZE(holder->viewed));
+    if (holder->how == HOLD_GRAPH)
         add_evidence(report, "It is not detached, so it keeps its autograd graph, and all that the graph saved.");
-    if (kept->how == HOLD_EXCEPTION)
+    if (holder->how == HOLD_EXCEPTION)
         add_evidence(report, "An exception keeps its traceback, and so every variable of %s.",
-                     *kept->detail ? kept->detail : "the frames in it");
-    if (kept->how == HOLD_CYCLE)
+                     *holder->detail ? holder->detail : "the frames in it");
+    if (holder->how == HOLD_CYCLE)
         add_evidence(report, "No variable reaches them. A cycle keeps them until Python's collector next runs: %s.",
-                     kept->detail);
+                     holder->detail);
 }
 
-void propose_letting_go(struct report *report, const struct kept *own, uint32_t stack) {
-    const struct kept *kept = NULL; /* the report's copy, which lasts until remedies are worded */
-    FOR_EACH (each, report->kept.groups)
-        if (each->name == own->name && each->how == own->how) kept = each;
-    if (!kept) return;
-    if (kept->flags & HOLDER_IS_CACHE)
-        PROPOSE(report, clear_cache, AT(stack), .saving = kept->bytes, .detail = kept);
-    else if (kept->how == HOLD_EXCEPTION)
-        PROPOSE(report, clear_frames, AT(stack), .saving = kept->bytes, .detail = kept);
-    else if (kept->how == HOLD_CYCLE)
-        PROPOSE(report, break_cycle, AT(stack), .saving = kept->bytes, .detail = kept);
-    else if (kept->flags & HOLDER_IS_LIBRARYS)
-        PROPOSE(report, give_library_less, AT(stack), .saving = kept->bytes, .detail = kept);
+void propose_letting_go(struct report *report, const struct holder_total *own, uint32_t stack) {
+    const struct holder_total *holder = NULL; /* the report's copy, which lasts until remedies are worded */
+    FOR_EACH (each, report->holders.groups)
+        if (each->name == own->name && each->how == own->how) holder = each;
+    if (!holder) return;
+    if (holder->flags & HOLDER_IS_CACHE)
+        PROPOSE(report, clear_cache, AT(stack), .saving = holder->bytes, .detail = holder);
+    else if (holder->how == HOLD_EXCEPTION)
+        PROPOSE(report, clear_frames, AT(stack), .saving = holder->bytes, .detail = holder);
+    else if (holder->how == HOLD_CYCLE)
+        PROPOSE(report, break_cycle, AT(stack), .saving = holder->bytes, .detail = holder);
+    else if (holder->flags & HOLDER_IS_LIBRARYS)
+        PROPOSE(report, give_library_less, AT(stack), .saving = holder->bytes, .detail = holder);
     else if (report->cause == CAUSE_STALE_REFERENCE)
-        PROPOSE(report, delete_variable, AT(stack), .saving = kept->bytes, .detail = kept);
-    else if (kept->how == HOLD_VIEW)
-        PROPOSE(report, clone_view, AT(stack), .saving = excess(kept->bytes, kept->viewed), .detail = kept);
-    else if (kept->how == HOLD_GRAPH)
-        PROPOSE(report, detach_kept, AT(stack), .saving = kept->bytes, .detail = kept);
+        PROPOSE(report, delete_variable, AT(stack), .saving = holder->bytes, .detail = holder);
+    else if (holder->how == HOLD_VIEW)
+        PROPOSE(report, clone_view, AT(stack), .saving = excess(holder->bytes, holder->viewed), .detail = holder);
+    else if (holder->how == HOLD_GRAPH)
+        PROPOSE(report, detach_kept, AT(stack), .saving = holder->bytes, .detail = holder);
     else
-        PROPOSE(report, move_kept, AT(stack), .saving = kept->bytes, .detail = kept);
+        PROPOSE(report, move_kept, AT(stack), .saving = holder->bytes, .detail = holder);
 }

@@ -8,9 +8,9 @@
 #include "render/terminal.h"
 
 /* The twin is NULL for a job that came with --card alone. */
-void render_search_text(struct terminal *, const struct lab *, const json_t *job, const struct search *,
+void render_search_text(struct terminal *, const struct trial_runner *, const json_t *job, const struct search *,
                         const struct twin *);
-json_t *search_value(const struct lab *, const struct search *);
+json_t *search_value(const struct trial_runner *, const struct search *);
 
 void render_variation_text(struct terminal *, const json_t *unchanged, const struct sizing *);
 void add_variation_values(json_t *fit, const struct sizing *);

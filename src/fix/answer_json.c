@@ -1,6 +1,6 @@
 #include "fix/answer.h"
-#include "render/fit.h"
-#include "render/json_values.h"
+#include "render/fit/fit.h"
+#include "render/json/values.h"
 
 static json_t *change_value(const json_t *job) {
     json_t *value = json_object();
@@ -30,7 +30,7 @@ static void add_likeness(json_t *root, const struct failure_likeness *likeness) 
     SET(root, "twin_failure", failure_value(&likeness->twins));
 }
 
-json_t *search_value(const struct lab *lab, const struct search *search) {
+json_t *search_value(const struct trial_runner *runner, const struct search *search) {
     const struct report *report = &search->unchanged->report;
     json_t *fixes = json_array();
     FOR_EACH (attempt, search->attempts) {
@@ -55,9 +55,9 @@ json_t *search_value(const struct lab *lab, const struct search *search) {
     SET(root, "need", search->need.cards.count ? fit_value(&search->need) : json_null());
     unsigned sharded = cards_for_sharding(&search->need);
     SET(root, "sharded_cards", number_or_null(sharded, sharded));
-    SET(root, "trials", number(lab->trials));
+    SET(root, "trials", number(runner->trials));
     SET(root, "seconds", json_real((double)search->milliseconds / 1000));
-    SET(root, "longest_trial_seconds", json_real((double)lab->longest_trial_ms / 1000));
+    SET(root, "longest_trial_seconds", json_real((double)runner->longest_trial_ms / 1000));
     return root;
 }
 

@@ -2,8 +2,8 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "fix/answer.h"
-#include "render/fit.h"
-#include "render/json_values.h"
+#include "render/fit/fit.h"
+#include "render/json/values.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -166,7 +166,7 @@ static void render_need(struct terminal *terminal, const struct fit *fit) {
     free(cards);
 }
 
-static void render_attempts(struct terminal *terminal, const struct lab *lab, const json_t *job,
+static void render_attempts(struct terminal *terminal, const struct trial_runner *runner, const json_t *job,
                             const struct search *search) {
     /* With nothing better, a change that only just ran is still worth showing. */
     bool has_tight = !search->fixes && search->attempts.count && search->attempts.items[0].result == RESULT_TIGHT;
@@ -197,17 +197,17 @@ static void render_attempts(struct terminal *terminal, const struct lab *lab, co
         char *price = describe_price(attempt->job);
         say(terminal, PLAIN, 3, "%s %s", attempt->outcome, price);
         free(price);
-        put_change(terminal, job, attempt->job, lab->plan.folder, 3);
+        put_change(terminal, job, attempt->job, runner->plan.folder, 3);
     }
 }
 
-void render_search_text(struct terminal *terminal, const struct lab *lab, const json_t *job,
+void render_search_text(struct terminal *terminal, const struct trial_runner *runner, const json_t *job,
                         const struct search *search, const struct twin *twin) {
     const struct report *report = &search->unchanged->report;
-    bool is_twin = twin && lab->plan.card.lessons;
+    bool is_twin = twin && runner->plan.card.lessons;
     uint64_t withheld = is_twin ? twin->withheld : 0;
     char *card = format_text(is_twin ? "a simulated twin of your %s card" : "a simulated card of %s",
-                             SIZE(lab->plan.card.capacity + withheld));
+                             SIZE(runner->plan.card.capacity + withheld));
     end_line(terminal);
     if (!search->is_reproduced) {
         render_absence(terminal, search, twin, card);
@@ -222,19 +222,19 @@ void render_search_text(struct terminal *terminal, const struct lab *lab, const 
                 has_backed_off(&report->run) ? " with a smaller batch" : "");
         if (search->is_by_rate)
             say(terminal, PLAIN, 2, "It would take long to fill the card, so it is judged by its rate.");
-        if (withheld >= lab->plan.card.capacity / 50)
+        if (withheld >= runner->plan.card.capacity / 50)
             say(terminal, PLAIN, 2, "The twin lacks the %s that others held of your card.", SIZE(withheld));
         if (twin && !search->is_by_rate && twin->recorded.cause != report->cause && twin->recorded.cause != CAUSE_NONE)
             say(terminal, PLAIN, 2, "The cause here is %s, where the recording's is %s.", cause_key(report->cause),
                 cause_key(twin->recorded.cause));
-        if (lab->plan.epoch_steps)
+        if (runner->plan.epoch_steps)
             say(terminal, PLAIN, 2, "Training epochs were cut to %u steps, to reach the evaluation.",
-                lab->plan.epoch_steps);
-        render_attempts(terminal, lab, job, search);
+                runner->plan.epoch_steps);
+        render_attempts(terminal, runner, job, search);
         end_line(terminal);
         say(terminal, DIM, 0,
-            "%u trial%s in %s%s. They test memory, and compute no floats. Your files are as they were.", lab->trials,
-            plural(lab->trials), format_duration((double)search->milliseconds).text,
+            "%u trial%s in %s%s. They test memory, and compute no floats. Your files are as they were.", runner->trials,
+            plural(runner->trials), format_duration((double)search->milliseconds).text,
             is_interrupted() ? ", until interrupted" : "");
     }
     free(card);

@@ -37,7 +37,7 @@ static uint64_t growth_in(const struct run *run, const struct mark *mark) {
             FOR_EACH (each, growth.sites)
                 if (mark->growth_per_step || !is_engines_start_up(*process, each->history->site))
                     per_turn += each->per_turn;
-            RAISE(most, (uint64_t)(per_turn * MAXIMUM(named_snapshot(device)->turns_in_step, 1)));
+            RAISE(most, (uint64_t)(per_turn * MAXIMUM(named_state(device)->turns_in_step, 1)));
             free(growth.sites.items);
         }
     }
@@ -116,11 +116,11 @@ static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void
            room_in(run) / rate > steps / 2;
 }
 
-struct trial *reproduce(struct lab *lab, const json_t *job, const struct mark *recorded) {
-    struct trial_plan plan = lab->plan;
+struct trial *reproduce(struct trial_runner *runner, const json_t *job, const struct mark *recorded) {
+    struct trial_plan plan = runner->plan;
     plan.has_shown_enough = has_shown_failure;
     plan.context = (void *)recorded;
-    return try_changed_job(lab, plan, job);
+    return try_changed_job(runner, plan, job);
 }
 
 static struct mark stretched(const struct mark *mark, const json_t *job) {
@@ -162,24 +162,24 @@ static bool is_well_past(const struct run *run, uint64_t milliseconds, void *con
            run->outcome != OUTCOME_FAILURE && is_past(run, mark) && !missed_line(run, mark->watched, false);
 }
 
-struct trial *try_past(struct lab *lab, const json_t *job, const struct mark *mark) {
+struct trial *try_past(struct trial_runner *runner, const json_t *job, const struct mark *mark) {
     struct mark goal = stretched(mark, job);
-    struct trial_plan plan = lab->plan;
+    struct trial_plan plan = runner->plan;
     if (mark->ends_within_ms) plan.seconds = (unsigned)MINIMUM(plan.seconds, mark->ends_within_ms / 1000);
     plan.has_shown_enough = is_well_past;
     plan.context = &goal;
-    struct trial *trial = try_changed_job(lab, plan, job);
+    struct trial *trial = try_changed_job(runner, plan, job);
     if (catches_too_much(&trial->run, mark)) turn_to_caught(trial);
     return trial;
 }
 
-struct trial *measure_need(struct lab *lab, const json_t *job, const struct mark *mark) {
-    struct trial_plan plan = lab->plan;
+struct trial *measure_need(struct trial_runner *runner, const json_t *job, const struct mark *mark) {
+    struct trial_plan plan = runner->plan;
     plan.card.capacity = LARGEST_SIMULATED_CARD;
     plan.wants_names = false;
     plan.has_shown_enough = is_just_past;
     plan.context = (void *)mark;
-    return try_changed_job(lab, plan, job);
+    return try_changed_job(runner, plan, job);
 }
 
 char *describe_mishap(const struct trial *trial) {
@@ -236,11 +236,12 @@ static char *describe_success(const struct attempt *attempt, const struct trial 
     return text;
 }
 
-struct attempt judge(const struct lab *lab, json_t *job, const struct trial *trial, const struct mark *mark) {
+struct attempt judge(const struct trial_runner *runner, json_t *job, const struct trial *trial,
+                     const struct mark *mark) {
     const struct run *run = &trial->report.run;
     struct mark goal = stretched(mark, job);
     struct attempt attempt = {json_incref(job), .has_finished = trial->ending == TRIAL_FINISHED,
-                              .trial_number = lab->trials};
+                              .trial_number = runner->trials};
     FOR_EACH (process, run->processes)
         FOR_EACH_DEVICE (device, *process) RAISE(attempt.peak_allocated, device->peak_allocated);
     uint64_t rate = growth_in(run, &goal);
@@ -279,11 +280,11 @@ struct attempt judge(const struct lab *lab, json_t *job, const struct trial *tri
             attempt.has_finished && mark->optimizer_steps ? optimizer_steps_in(run) : mark->optimizer_steps;
         attempt.trains_otherwise =
             steps < mark->optimizer_steps || (steps > mark->optimizer_steps && !mark->has_more_steps);
-        char *tightness = mark->has_margin ? NULL : why_tight(run, lab->plan.card.capacity);
+        char *tightness = mark->has_margin ? NULL : why_tight(run, runner->plan.card.capacity);
         if (tightness) attempt.result = RESULT_TIGHT;
         attempt.outcome = describe_success(&attempt, trial, &goal, rate);
         if (tightness) append_text(&attempt.outcome, " %s", tightness);
-        append_estimates(&attempt.outcome, run, &lab->plan.card);
+        append_estimates(&attempt.outcome, run, &runner->plan.card);
         free(tightness);
     }
     return attempt;

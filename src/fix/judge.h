@@ -2,7 +2,7 @@
 #ifndef VRAMTRACE_FIX_JUDGE_H
 #define VRAMTRACE_FIX_JUDGE_H
 
-#include "fix/lab.h"
+#include "fix/runner.h"
 
 enum { STEPS_FOR_A_RATE = 32, STEPS_BEYOND = 8 };
 
@@ -40,13 +40,13 @@ struct attempt {
 
 /* Runs the unchanged job until it fails or ends, or its leak is beyond doubt. The mark is the recorded failure's, or
  * all zero. */
-struct trial *reproduce(struct lab *, const json_t *job, const struct mark *recorded);
+struct trial *reproduce(struct trial_runner *, const json_t *job, const struct mark *recorded);
 
 /* Runs a job until it has got well past the mark: on the twin, or briefly on a card with room for everything. */
-struct trial *try_past(struct lab *, const json_t *job, const struct mark *);
-struct trial *measure_need(struct lab *, const json_t *job, const struct mark *);
+struct trial *try_past(struct trial_runner *, const json_t *job, const struct mark *);
+struct trial *measure_need(struct trial_runner *, const json_t *job, const struct mark *);
 
-struct attempt judge(const struct lab *, json_t *job, const struct trial *, const struct mark *);
+struct attempt judge(const struct trial_runner *, json_t *job, const struct trial *, const struct mark *);
 
 /* Makes the trial's report about the failure that the job caught, if it had no worse one. Says whether it did. */
 bool turn_to_caught(struct trial *);

@@ -14,7 +14,7 @@ static bool is_owned_by(const struct process *process, uint32_t stack, const cha
 static uint64_t pool_of(const struct run *run, const char *library) {
     const struct incident *failure = run->incident;
     uint64_t bytes = failure && is_owned_by(run->subject, failure->stack, library) ? failure->size : 0;
-    FOR_EACH (block, shown_snapshot(run->device)->direct)
+    FOR_EACH (block, shown_state(run->device)->direct)
         if (is_owned_by(run->subject, block->stack, library)) RAISE(bytes, block->size);
     return bytes;
 }
@@ -28,7 +28,7 @@ static bool has_failed_to_load(const struct run *run) {
 /* The twin's context starts as large as the real one had grown, with all the libraries' memory but the pools of their
  * handles. Those come as each thread needs them, since a changed job may get further. */
 void learn_costs(struct lessons *lessons, const struct run *run) {
-    const struct snapshot *shown = shown_snapshot(run->device);
+    const struct card_state *shown = shown_state(run->device);
     const struct card_model *model = model_for(run->device);
     struct card_costs usual = costs_on(model), *costs = &lessons->costs;
     uint64_t context = shown->ledger[ROW_CONTEXT];

@@ -7,8 +7,8 @@
 #include "fix/learning.h"
 #include "fix/settings.h"
 #include "fix/sizing.h"
-#include "render/json.h"
-#include "render/json_values.h"
+#include "render/json/json.h"
+#include "render/json/values.h"
 
 enum { MOST_CHANGED_TRIALS = 9, TRIALS_FOR_ALTERNATIVES = 2, MOST_COMBINED = 4, FIRST_COSTLY_RANK = 9 };
 
@@ -40,12 +40,12 @@ static const struct framework *failed_framework(const struct report *report) {
 }
 
 /* A job's `to_beat` is how far the one that it builds on got. */
-static void enqueue_changes(json_t *queue, const struct lab *lab, const json_t *job, const struct trial *trial,
-                            json_t *question) {
-    json_t *jobs = change_settings(lab, job, trial), *changed;
+static void enqueue_changes(json_t *queue, const struct trial_runner *runner, const json_t *job,
+                            const struct trial *trial, json_t *question) {
+    json_t *jobs = change_settings(runner, job, trial), *changed;
     /* The other remedies change the job's own code, which an engine's memory does not come from. */
     bool is_engines = json_array_size(jobs) && (trial->report.refuser || is_engine(failed_framework(&trial->report)));
-    json_t *answer = is_engines ? NULL : ask_editor(lab, job, trial, json_incref(question));
+    json_t *answer = is_engines ? NULL : ask_editor(runner, job, trial, json_incref(question));
     json_array_extend(jobs, json_object_get(answer, "jobs"));
     json_decref(question);
     size_t at;
@@ -59,7 +59,8 @@ static void enqueue_changes(json_t *queue, const struct lab *lab, const json_t *
 }
 
 /* A change that got further is worth building on. Another way to write the same change would get no further. */
-static void follow_up(json_t *queue, const struct lab *lab, const struct attempt *attempt, const struct trial *trial) {
+static void follow_up(json_t *queue, const struct trial_runner *runner, const struct attempt *attempt,
+                      const struct trial *trial) {
     json_t *next = attempt->has_missed_line ? NULL : json_object_get(attempt->job, "next");
     bool has_helped =
         (attempt->result == RESULT_OUT_OF_MEMORY || attempt->result == RESULT_GROWS) &&
@@ -67,7 +68,7 @@ static void follow_up(json_t *queue, const struct lab *lab, const struct attempt
     if (next && !(has_helped && strcmp(text_of(next, "text"), text_of(attempt->job, "text")) == 0))
         json_array_insert(queue, 0, next);
     else if (has_helped && json_array_size(json_object_get(attempt->job, "kinds")) < MOST_COMBINED)
-        enqueue_changes(queue, lab, attempt->job, trial, json_object());
+        enqueue_changes(queue, runner, attempt->job, trial, json_object());
 }
 
 static bool is_worth_a_trial(const struct search *search, const json_t *job) {
@@ -92,23 +93,23 @@ static void free_attempt(struct attempt *attempt) {
 }
 
 /* A job that sizes itself runs there too. Any other fails, which shows what to change next. */
-static void try_without_margin(struct attempt *tight, const struct trial *first, struct lab *lab, json_t *queue,
-                               const struct mark *mark) {
-    struct lab narrower = *lab;
+static void try_without_margin(struct attempt *tight, const struct trial *first, struct trial_runner *runner,
+                               json_t *queue, const struct mark *mark) {
+    struct trial_runner narrower = *runner;
     struct mark proven = *mark;
     proven.has_margin = true;
-    narrower.plan.card.capacity -= margin_within(lab->plan.card.capacity);
-    complain("trial %u: the same, on a card that is %d%% smaller", lab->trials + 1, MARGIN_PERCENT);
+    narrower.plan.card.capacity -= margin_within(runner->plan.card.capacity);
+    complain("trial %u: the same, on a card that is %d%% smaller", runner->trials + 1, MARGIN_PERCENT);
     struct trial *trial = try_past(&narrower, tight->job, mark);
     struct attempt attempt = judge(&narrower, tight->job, trial, &proven);
     if (attempt.result == RESULT_FITS) {
         free_attempt(tight);
-        *tight = judge(lab, attempt.job, first, &proven);
+        *tight = judge(runner, attempt.job, first, &proven);
     } else {
-        follow_up(queue, lab, &attempt, trial);
+        follow_up(queue, runner, &attempt, trial);
     }
-    lab->trials = narrower.trials;
-    lab->longest_trial_ms = narrower.longest_trial_ms;
+    runner->trials = narrower.trials;
+    runner->longest_trial_ms = narrower.longest_trial_ms;
     free_attempt(&attempt);
     drop_trial(trial);
 }
@@ -120,22 +121,23 @@ static unsigned look_for_alternatives(struct mark *mark, const struct trial *fir
     return first_fix->ending == TRIAL_FINISHED ? TRIALS_FOR_ALTERNATIVES : 0;
 }
 
-static void try_changes(struct search *search, struct lab *lab, json_t *queue, struct mark *mark, unsigned last_trial) {
-    while (json_array_size(queue) && lab->trials < last_trial && !is_interrupted()) {
+static void try_changes(struct search *search, struct trial_runner *runner, json_t *queue, struct mark *mark,
+                        unsigned last_trial) {
+    while (json_array_size(queue) && runner->trials < last_trial && !is_interrupted()) {
         json_t *job = json_incref(json_array_get(queue, 0));
         json_array_remove(queue, 0);
         if (is_worth_a_trial(search, job)) {
-            complain("trial %u: %s", lab->trials + 1, text_of(job, "text"));
-            struct trial *trial = try_past(lab, job, mark);
-            PUSH(search->attempts, judge(lab, job, trial, mark));
+            complain("trial %u: %s", runner->trials + 1, text_of(job, "text"));
+            struct trial *trial = try_past(runner, job, mark);
+            PUSH(search->attempts, judge(runner, job, trial, mark));
             struct attempt *attempt = &LAST(search->attempts);
             if (attempt->trains_otherwise) SET(job, "is_lossy", json_true());
-            if (attempt->result == RESULT_TIGHT && lab->trials < last_trial && !is_interrupted())
-                try_without_margin(attempt, trial, lab, queue, mark);
+            if (attempt->result == RESULT_TIGHT && runner->trials < last_trial && !is_interrupted())
+                try_without_margin(attempt, trial, runner, queue, mark);
             else if (attempt->result != RESULT_FITS)
-                follow_up(queue, lab, attempt, trial);
+                follow_up(queue, runner, attempt, trial);
             if (attempt->result == RESULT_FITS && !search->fixes++)
-                last_trial = MINIMUM(last_trial, lab->trials + look_for_alternatives(mark, trial));
+                last_trial = MINIMUM(last_trial, runner->trials + look_for_alternatives(mark, trial));
             drop_trial(trial);
         }
         json_decref(job);
@@ -146,22 +148,22 @@ static bool is_leak(const struct report *report) {
     return report->cause == CAUSE_GROWTH || report->cause == CAUSE_UNUSED_GRAPH || report->cause == CAUSE_NONE;
 }
 
-static void measure(struct search *search, struct lab *lab, const json_t *job, const struct mark *mark) {
-    if (search->roomy || is_interrupted() || search->unchanged->run.engine) return; /* it would take all the room */
-    complain("trial %u: the job as it is, on a card with room for all that it would take", lab->trials + 1);
-    search->roomy = measure_need(lab, job, mark);
+static void measure(struct search *search, struct trial_runner *runner, const json_t *job, const struct mark *mark) {
+    if (search->uncapped || is_interrupted() || search->unchanged->run.engine) return; /* it would take all the room */
+    complain("trial %u: the job as it is, on a card with room for all that it would take", runner->trials + 1);
+    search->uncapped = measure_need(runner, job, mark);
 }
 
 static bool is_measured(const struct search *search) {
-    const struct trial *trial = search->roomy;
+    const struct trial *trial = search->uncapped;
     return trial && trial->report.run.device && (trial->ending == TRIAL_FINISHED || trial->ending == TRIAL_STOPPED);
 }
 
-static void find_need(struct search *search, struct lab *lab, json_t *job, const struct mark *mark) {
-    struct card_choice card = lab->plan.card;
-    struct fit_question question = {2, card, lab->plan.seconds, .least_passes = mark->steps + STEPS_BEYOND};
+static void find_need(struct search *search, struct trial_runner *runner, json_t *job, const struct mark *mark) {
+    struct card_choice card = runner->plan.card;
+    struct fit_question question = {2, card, runner->plan.seconds, .least_passes = mark->steps + STEPS_BEYOND};
     struct fit *need = &search->need;
-    *need = size_job(search->roomy, &question);
+    *need = size_job(search->uncapped, &question);
     if (!need->cards.count) return;
     /* A twin lacks what others held of the real card. */
     need->list.too_small = MAXIMUM(card.capacity, card.model ? card.model->capacity : 0);
@@ -172,38 +174,39 @@ static void find_need(struct search *search, struct lab *lab, json_t *job, const
         FOR_EACH (each, need->list.all) each->is_tried = false;
         question.on_card = card.capacity;
     }
-    try_other_cards(lab, &question, job, need);
+    try_other_cards(runner, &question, job, need);
 }
 
-static void mend(struct search *search, struct lab *lab, json_t *job) {
+static void mend(struct search *search, struct trial_runner *runner, json_t *job) {
     const struct report *report = &search->unchanged->report;
-    unsigned last_trial = lab->trials + MOST_CHANGED_TRIALS;
+    unsigned last_trial = runner->trials + MOST_CHANGED_TRIALS;
     struct mark mark = {report->run.subject->steps, search->unchanged->milliseconds,
                         is_leak(report) ? report->growth_per_step : 0, report->phase == PHASE_EVALUATION,
                         .allocations = report->run.subject->allocations};
     if (search->is_by_rate) /* there is no failure to get past, only a rate to see */
         mark = (struct mark){MINIMUM(mark.steps, STEPS_FOR_A_RATE), 0, mark.growth_per_step, .allocations = 0};
     mark.catching = search->is_caught ? MAY_NOT_CATCH : has_backed_off(&report->run) ? MAY_BACK_OFF : MAY_CATCH;
-    json_t *queue = json_array(), *question = json_pack("{so}", "capacity", number(lab->plan.card.capacity));
-    if (report->cause == CAUSE_WORKING_SET || report->cause == CAUSE_LARGE_REQUEST) measure(search, lab, job, &mark);
+    json_t *queue = json_array(), *question = json_pack("{so}", "capacity", number(runner->plan.card.capacity));
+    if (report->cause == CAUSE_WORKING_SET || report->cause == CAUSE_LARGE_REQUEST) measure(search, runner, job, &mark);
     if (is_measured(search)) {
-        SET(question, "need", report_value(&search->roomy->report, false));
-        mark.optimizer_steps = optimizer_steps_in(&search->roomy->report.run);
-        mark.has_more_steps = search->roomy->ending != TRIAL_FINISHED;
+        SET(question, "need", report_value(&search->uncapped->report, false));
+        mark.optimizer_steps = optimizer_steps_in(&search->uncapped->report.run);
+        mark.has_more_steps = search->uncapped->ending != TRIAL_FINISHED;
     }
-    enqueue_changes(queue, lab, job, search->unchanged, question);
-    try_changes(search, lab, queue, &mark, last_trial);
+    enqueue_changes(queue, runner, job, search->unchanged, question);
+    try_changes(search, runner, queue, &mark, last_trial);
     json_decref(queue);
     SORT(search->attempts, best_first);
 
     if (search->fixes || mark.growth_per_step) return; /* no card holds a leak */
-    measure(search, lab, job, &mark);
-    if (is_measured(search)) find_need(search, lab, job, &mark);
+    measure(search, runner, job, &mark);
+    if (is_measured(search)) find_need(search, runner, job, &mark);
 }
 
-static void try_unchanged(struct search *search, struct lab *lab, const json_t *job, const struct mark *recorded) {
+static void try_unchanged(struct search *search, struct trial_runner *runner, const json_t *job,
+                          const struct mark *recorded) {
     drop_trial(search->unchanged);
-    search->unchanged = reproduce(lab, job, recorded);
+    search->unchanged = reproduce(runner, job, recorded);
     const struct report *report = &search->unchanged->report;
     bool is_running = search->unchanged->ending == TRIAL_STOPPED || search->unchanged->ending == TRIAL_TIMED_OUT;
     bool has_failed = has_run_out(report);
@@ -214,7 +217,7 @@ static void try_unchanged(struct search *search, struct lab *lab, const json_t *
 }
 
 /* A trial teaches only as far as it gets, so one that failed too soon may take a second correction. */
-static void learn(struct search *search, struct lab *lab, const json_t *job, struct twin *twin) {
+static void learn(struct search *search, struct trial_runner *runner, const json_t *job, struct twin *twin) {
     enum { MOST_CORRECTED_TRIALS = 2 };
     for (int i = 0;; i++) {
         const struct report *report = &search->unchanged->report;
@@ -224,25 +227,25 @@ static void learn(struct search *search, struct lab *lab, const json_t *job, str
         if (!learn_workspaces(&twin->lessons, &twin->recorded.run, &search->unchanged->run) || is_same ||
             search->is_by_rate || i == MOST_CORRECTED_TRIALS || is_interrupted())
             break;
-        complain("trial %u: the job as it is, with the workspaces that the real card had", lab->trials + 1);
-        try_unchanged(search, lab, job, &twin->mark);
+        complain("trial %u: the job as it is, with the workspaces that the real card had", runner->trials + 1);
+        try_unchanged(search, runner, job, &twin->mark);
     }
     search->learned_workspaces = count_corrections(&twin->lessons);
 }
 
-struct search search_for_fixes(struct lab *lab, json_t *job, struct twin *twin) {
+struct search search_for_fixes(struct trial_runner *runner, json_t *job, struct twin *twin) {
     uint64_t start = steady_clock_ms();
     struct search search = {0};
     complain("trial 1: the job as it is");
-    try_unchanged(&search, lab, job, twin ? &twin->mark : &(struct mark){0});
-    if (twin && lab->plan.card.lessons) learn(&search, lab, job, twin);
+    try_unchanged(&search, runner, job, twin ? &twin->mark : &(struct mark){0});
+    if (twin && runner->plan.card.lessons) learn(&search, runner, job, twin);
     const struct run *run = &search.unchanged->run;
     if (run->device) {
-        struct estimates estimates = weigh_estimates(run->subject, run->device, &lab->plan.card);
+        struct estimates estimates = weigh_estimates(run->subject, run->device, &runner->plan.card);
         search.has_modelled_convolution = estimates.has_modelled_convolution;
         free_estimates(&estimates);
     }
-    if (search.is_reproduced && !is_interrupted()) mend(&search, lab, job);
+    if (search.is_reproduced && !is_interrupted()) mend(&search, runner, job);
     search.milliseconds = steady_clock_ms() - start;
     return search;
 }
@@ -252,5 +255,5 @@ void free_search(struct search *search) {
     free(search->attempts.items);
     free_fit(&search->need);
     drop_trial(search->unchanged);
-    drop_trial(search->roomy);
+    drop_trial(search->uncapped);
 }

@@ -15,13 +15,13 @@ struct search {
     ARRAY(struct attempt) attempts; /* those that fit come first, best first */
     size_t fixes;
     bool has_modelled_convolution;
-    struct trial *roomy; /* on a card with room for everything; NULL if there was no need */
-    struct fit need;     /* of no cards, unless nothing fits and that trial shows what would */
+    struct trial *uncapped; /* on a card with room for everything; NULL if there was no need */
+    struct fit need;        /* of no cards, unless nothing fits and that trial shows what would */
     uint64_t milliseconds;
 };
 
 /* The twin is NULL for a job that came with --card alone. It learns from the first trials. */
-struct search search_for_fixes(struct lab *, json_t *job, struct twin *);
+struct search search_for_fixes(struct trial_runner *, json_t *job, struct twin *);
 void free_search(struct search *);
 
 #endif

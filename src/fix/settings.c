@@ -3,7 +3,7 @@
 #include "diagnose/setting_values.h"
 #include "fix/editor.h"
 #include "frameworks/flags.h"
-#include "render/json_values.h"
+#include "render/json/values.h"
 
 #include <inttypes.h>
 
@@ -69,15 +69,15 @@ static json_t *change_flag(const json_t *job, const struct remedy *remedy, const
     return changed;
 }
 
-static json_t *change_setting(const struct lab *lab, const json_t *job, const struct trial *trial,
+static json_t *change_setting(const struct trial_runner *runner, const json_t *job, const struct trial *trial,
                               const struct remedy *remedy, size_t rank) {
     const struct setting *setting = remedy->change;
     json_t *change = describe(remedy, rank), *changed = NULL;
     bool takes_value = setting->flags && strcmp(remedy->value, "True") != 0;
-    if (takes_value && (!lab->interpreter || find_in_job(job, setting->flags).at)) {
+    if (takes_value && (!runner->interpreter || find_in_job(job, setting->flags).at)) {
         changed = change_flag(job, remedy, change);
-    } else if (lab->interpreter) {
-        json_t *answer = ask_editor(lab, job, trial, json_pack("{ss sO}", "with", "setting", "setting", change));
+    } else if (runner->interpreter) {
+        json_t *answer = ask_editor(runner, job, trial, json_pack("{ss sO}", "with", "setting", "setting", change));
         changed = json_incref(json_array_get(json_object_get(answer, "jobs"), 0));
         json_decref(answer);
     }
@@ -85,7 +85,7 @@ static json_t *change_setting(const struct lab *lab, const json_t *job, const st
     return changed;
 }
 
-json_t *change_settings(const struct lab *lab, const json_t *job, const struct trial *trial) {
+json_t *change_settings(const struct trial_runner *runner, const json_t *job, const struct trial *trial) {
     json_t *jobs = json_array();
     const json_t *kinds = json_object_get(job, "kinds");
     const char *last = json_string_value(json_array_get(kinds, json_array_size(kinds) - 1));
@@ -93,7 +93,7 @@ json_t *change_settings(const struct lab *lab, const json_t *job, const struct t
         if (!remedy->change || !remedy->value) continue;
         /* A second value for a setting takes the place of the first. */
         const json_t *base = last && strcmp(last, remedy->change->name) == 0 ? json_object_get(job, "before") : job;
-        json_t *changed = base ? change_setting(lab, base, trial, remedy, json_array_size(jobs)) : NULL;
+        json_t *changed = base ? change_setting(runner, base, trial, remedy, json_array_size(jobs)) : NULL;
         if (!changed) continue;
         SET(changed, "before", json_deep_copy(base));
         ADD(jobs, changed);
@@ -113,8 +113,8 @@ static const char *const *spellings_of(const char *const *names) {
     return names;
 }
 
-json_t *vary_flag(const struct lab *lab, const json_t *job, uint64_t value) {
-    char *name = format_text("--%s", lab->vary + strspn(lab->vary, "-"));
+json_t *vary_flag(const struct trial_runner *runner, const json_t *job, uint64_t value) {
+    char *name = format_text("--%s", runner->vary + strspn(runner->vary, "-"));
     for (char *at; (at = strchr(name, '_'));) *at = '-';
     const char *const *spellings = spellings_of(TEXTS(name, name + 1));
     struct flag flag = find_in_job(job, spellings);

@@ -1,18 +1,18 @@
 #include "fix/sizing.h"
 
 #include "base/complain.h"
-#include "launch/job.h"
+#include "launch/child.h"
 #include "replay/beside.h"
 
 enum { MOST_OTHER_CARDS = 3 };
 
-static struct sizing size_by(struct lab *lab, struct fit_question *question, json_t *job, bool is_quiet) {
-    struct trial_plan plan = lab->plan;
+static struct sizing size_by(struct trial_runner *runner, struct fit_question *question, json_t *job, bool is_quiet) {
+    struct trial_plan plan = runner->plan;
     plan_sizing(&plan, question);
     plan.is_quiet = is_quiet;
     plan.is_called_off = is_interrupted;
-    struct sizing sizing = {json_incref(job), .trial = job ? try_changed_job(lab, plan, job) : NEW(struct trial)};
-    if (!job) run_trial(sizing.trial, lab->sandbox, &plan);
+    struct sizing sizing = {json_incref(job), .trial = job ? try_changed_job(runner, plan, job) : NEW(struct trial)};
+    if (!job) run_trial(sizing.trial, runner->sandbox, &plan);
     if (sizing.trial->start_error) fail_to_start(plan.command[0], sizing.trial->start_error);
     if (sizing.trial->ending == TRIAL_INTERRUPTED) interrupt();
     sizing.fit = size_job(sizing.trial, question);
@@ -28,71 +28,74 @@ bool has_run(const struct sizing *sizing) {
             sizing->trial->ending == TRIAL_FINISHED);
 }
 
-static struct sizing size_engine(struct lab *lab, struct fit_question *question, struct sizing roomy) {
-    const struct framework *engine = roomy.trial->run.engine;
+static struct sizing size_engine(struct trial_runner *runner, struct fit_question *question, struct sizing uncapped) {
+    const struct framework *engine = uncapped.trial->run.engine;
     bool was_measured = engine->sizing == SHRINKS_TO_FIT;
-    if (was_measured && (roomy.fit.fits || !question->card.capacity)) return roomy;
+    if (was_measured && (uncapped.fit.fits || !question->card.capacity)) return uncapped;
     question->on_card = question->card.capacity ? question->card.capacity : CARD_FOR_SELF_SIZING;
     complain("%s sizes itself by its card, so it runs again on one of %s", engine->name, SIZE(question->on_card));
-    struct sizing on_card = size_by(lab, question, roomy.job, was_measured || lab->trials > 1);
+    struct sizing on_card = size_by(runner, question, uncapped.job, was_measured || runner->trials > 1);
     if (was_measured) question->on_card = 0;
     /* One that could not shrink has shown its whole need where there was room. */
     bool keeps_first = was_measured && on_card.fit.has_run_out;
-    free_sizing(keeps_first ? &on_card : &roomy);
-    return keeps_first ? roomy : on_card;
+    free_sizing(keeps_first ? &on_card : &uncapped);
+    return keeps_first ? uncapped : on_card;
 }
 
-static struct sizing size_on(struct lab *lab, struct fit_question question, json_t *job, uint64_t capacity) {
+static struct sizing size_on(struct trial_runner *runner, struct fit_question question, json_t *job,
+                             uint64_t capacity) {
     complain("the job may size itself by its card, so it runs again on one of %s", SIZE(capacity));
     question.on_card = capacity;
-    return size_by(lab, &question, job, true);
+    return size_by(runner, &question, job, true);
 }
 
 /* Trials are stopped at different steps, so memory that grows shows nothing. */
-static bool takes_the_same(const struct sizing *roomy, const struct sizing *other) {
-    if (!roomy->fit.cards.count || !other->fit.cards.count || other->fit.has_run_out ||
-        has_run(roomy) != has_run(other))
+static bool takes_the_same(const struct sizing *uncapped, const struct sizing *other) {
+    if (!uncapped->fit.cards.count || !other->fit.cards.count || other->fit.has_run_out ||
+        has_run(uncapped) != has_run(other))
         return false;
-    uint64_t a = roomy->fit.cards.items[0].device->peak_in_use, b = other->fit.cards.items[0].device->peak_in_use;
+    uint64_t a = uncapped->fit.cards.items[0].device->peak_in_use, b = other->fit.cards.items[0].device->peak_in_use;
     return MAXIMUM(a, b) - MINIMUM(a, b) <= a / 50 ||
-           (has_doubt(&roomy->fit, "still_growing") && has_doubt(&other->fit, "still_growing"));
+           (has_doubt(&uncapped->fit, "still_growing") && has_doubt(&other->fit, "still_growing"));
 }
 
 /* Many jobs only print what the card has. Such a one takes the same on a card that is just large enough. */
-static struct sizing check_self_sizing(struct lab *lab, struct fit_question *question, struct sizing roomy) {
-    uint64_t need = roomy.fit.cards.count ? roomy.fit.cards.items[0].smallest_card : UINT64_MAX / 2;
+static struct sizing check_self_sizing(struct trial_runner *runner, struct fit_question *question,
+                                       struct sizing uncapped) {
+    uint64_t need = uncapped.fit.cards.count ? uncapped.fit.cards.items[0].smallest_card : UINT64_MAX / 2;
     uint64_t snug = need + need / 8 + 64 * MIB;
     uint64_t first = question->card.capacity ? question->card.capacity : MINIMUM(snug, CARD_FOR_SELF_SIZING);
-    struct sizing on_card = size_on(lab, *question, roomy.job, first);
-    question->ignores_size = takes_the_same(&roomy, &on_card);
+    struct sizing on_card = size_on(runner, *question, uncapped.job, first);
+    question->ignores_size = takes_the_same(&uncapped, &on_card);
     if (!question->ignores_size && has_run(&on_card) && (!on_card.fit.has_run_out || need <= first)) {
         question->on_card = first;
-        free_sizing(&roomy);
+        free_sizing(&uncapped);
         return on_card;
     }
-    if (on_card.fit.has_run_out && snug < LARGEST_SIMULATED_CARD && has_run(&roomy)) {
+    if (on_card.fit.has_run_out && snug < LARGEST_SIMULATED_CARD && has_run(&uncapped)) {
         free_sizing(&on_card);
-        on_card = size_on(lab, *question, roomy.job, snug);
-        question->ignores_size = takes_the_same(&roomy, &on_card);
+        on_card = size_on(runner, *question, uncapped.job, snug);
+        question->ignores_size = takes_the_same(&uncapped, &on_card);
     }
     free_sizing(&on_card);
-    free_fit(&roomy.fit);
-    roomy.fit = size_job(roomy.trial, question);
-    return roomy;
+    free_fit(&uncapped.fit);
+    uncapped.fit = size_job(uncapped.trial, question);
+    return uncapped;
 }
 
-struct sizing size_once(struct lab *lab, struct fit_question *question, json_t *job) {
-    if (text_of(job, "text")) complain("trial %u: %s", lab->trials + 1, text_of(job, "text"));
-    struct sizing roomy = size_by(lab, question, job, lab->trials > 0);
-    if (question->on_card || is_interrupted()) return roomy;
-    if (roomy.trial->run.engine) return size_engine(lab, question, roomy);
+struct sizing size_once(struct trial_runner *runner, struct fit_question *question, json_t *job) {
+    if (text_of(job, "text")) complain("trial %u: %s", runner->trials + 1, text_of(job, "text"));
+    struct sizing uncapped = size_by(runner, question, job, runner->trials > 0);
+    if (question->on_card || is_interrupted()) return uncapped;
+    if (uncapped.trial->run.engine) return size_engine(runner, question, uncapped);
     /* One that takes what is free may fail on so large a card. */
-    bool has_ended = has_run(&roomy) || roomy.trial->ending == TRIAL_FAILED;
-    return has_ended && roomy.fit.may_size_itself && !question->ignores_size ? check_self_sizing(lab, question, roomy)
-                                                                             : roomy;
+    bool has_ended = has_run(&uncapped) || uncapped.trial->ending == TRIAL_FAILED;
+    return has_ended && uncapped.fit.may_size_itself && !question->ignores_size
+               ? check_self_sizing(runner, question, uncapped)
+               : uncapped;
 }
 
-void try_leaner_plans(struct lab *lab, const struct fit_question *first, struct fit *fit) {
+void try_leaner_plans(struct trial_runner *runner, const struct fit_question *first, struct fit *fit) {
     uint64_t room = first->card.capacity - margin_within(first->card.capacity);
     if (fit->fits || !room || !fit->cards.count || first->on_card || has_doubt(fit, "sizes_itself") || is_interrupted())
         return;
@@ -103,7 +106,7 @@ void try_leaner_plans(struct lab *lab, const struct fit_question *first, struct 
     complain("the job may fit with leaner plans for its convolutions, so it runs again on the card itself");
     struct fit_question question = *first;
     question.on_card = room;
-    struct sizing lean = size_by(lab, &question, NULL, true);
+    struct sizing lean = size_by(runner, &question, NULL, true);
     if (has_run(&lean) && !lean.fit.has_run_out) {
         fit->needs_leaner_plans = lean.fit.cards.items[0].device->peak_in_use < fit->cards.items[0].device->peak_in_use;
         fit->fits = true;
@@ -113,8 +116,8 @@ void try_leaner_plans(struct lab *lab, const struct fit_question *first, struct 
     free_sizing(&lean);
 }
 
-void try_other_cards(struct lab *lab, const struct fit_question *first, json_t *job, struct fit *fit) {
-    struct lab other = *lab;
+void try_other_cards(struct trial_runner *runner, const struct fit_question *first, json_t *job, struct fit *fit) {
+    struct trial_runner other = *runner;
     other.plan.architecture = 0;
     other.plan.wants_report = other.plan.wants_names = false;
     const struct card_model *model;
@@ -127,7 +130,7 @@ void try_other_cards(struct lab *lab, const struct fit_question *first, json_t *
         add_card_trial(&fit->list, model, has_run(&sizing) ? &sizing.fit.list : NULL);
         free_sizing(&sizing);
     }
-    lab->trials = other.trials;
+    runner->trials = other.trials;
 }
 
 void free_sizing(struct sizing *sizing) {

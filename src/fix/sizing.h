@@ -2,7 +2,7 @@
 #ifndef VRAMTRACE_FIX_SIZING_H
 #define VRAMTRACE_FIX_SIZING_H
 
-#include "fix/lab.h"
+#include "fix/runner.h"
 #include "trial/fit.h"
 
 struct sizing {
@@ -14,17 +14,17 @@ struct sizing {
     uint64_t smallest_too_large; /* zero if none was */
 };
 
-struct sizing size_once(struct lab *, struct fit_question *, json_t *job);
+struct sizing size_once(struct trial_runner *, struct fit_question *, json_t *job);
 
 /* Whether its trial got far enough to say anything. */
 bool has_run(const struct sizing *);
 
 /* Where only the workspaces of convolutions keep the job off the card that was asked about, runs it on that card, less
  * the margin. PyTorch then falls back to leaner plans, and the fit says whether that was enough. */
-void try_leaner_plans(struct lab *, const struct fit_question *, struct fit *);
+void try_leaner_plans(struct trial_runner *, const struct fit_question *, struct fit *);
 
 /* Runs the job as on a few of the cards that the fit's own trial does not speak for, and adds them to its list. */
-void try_other_cards(struct lab *, const struct fit_question *, json_t *job, struct fit *);
+void try_other_cards(struct trial_runner *, const struct fit_question *, json_t *job, struct fit *);
 
 void free_sizing(struct sizing *);
 

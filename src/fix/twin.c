@@ -38,7 +38,7 @@ static void copy_environment(struct twin *twin, const struct catalog *catalog) {
 }
 
 static void copy_card(struct twin *twin, const struct run *run) {
-    const uint64_t *ledger = shown_snapshot(run->device)->ledger;
+    const uint64_t *ledger = shown_state(run->device)->ledger;
     bool has_own_neighbours = run->cards.items[0].users.count > 1; /* they run again too */
     twin->withheld = ledger[ROW_UNATTRIBUTED] + (has_own_neighbours ? 0 : ledger[ROW_OTHER_PROCESSES]);
     twin->card = (struct card_choice){(unsigned)run->cards.count, excess(run->device->total, twin->withheld),

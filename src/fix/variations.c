@@ -6,7 +6,7 @@
 #include "fix/editor.h"
 #include "fix/judge.h"
 #include "fix/settings.h"
-#include "render/json_values.h"
+#include "render/json/values.h"
 
 #include <inttypes.h>
 
@@ -26,28 +26,30 @@ const char *remedy_file(const char *name) {
 }
 
 /* Whoever names a card has asked about that one. An engine starts slowly, and fills whatever it gets. */
-static struct sizing with_other_cards(struct lab *lab, const struct fit_question *question, struct sizing sizing) {
+static struct sizing with_other_cards(struct trial_runner *runner, const struct fit_question *question,
+                                      struct sizing sizing) {
     if (!question->card.capacity && has_run(&sizing) && !sizing.trial->run.engine)
-        try_other_cards(lab, question, sizing.job, &sizing.fit);
+        try_other_cards(runner, question, sizing.job, &sizing.fit);
     return sizing;
 }
 
-struct sizing size_command(struct lab *lab, struct fit_question *question, char **command) {
-    lab->plan.command = command;
-    lab->plan.label = "sizing the job";
-    struct sizing sizing = size_once(lab, question, NULL);
-    if (has_run(&sizing)) try_leaner_plans(lab, question, &sizing.fit);
-    return with_other_cards(lab, question, sizing);
+struct sizing size_command(struct trial_runner *runner, struct fit_question *question, char **command) {
+    runner->plan.command = command;
+    runner->plan.label = "sizing the job";
+    struct sizing sizing = size_once(runner, question, NULL);
+    if (has_run(&sizing)) try_leaner_plans(runner, question, &sizing.fit);
+    return with_other_cards(runner, question, sizing);
 }
 
 /* Each is worked out from a trial of the job so far, since an edit moves the lines that a report names. */
-static void add_remedy(struct sizing *sizing, struct lab *lab, struct fit_question *question, const char *file) {
-    json_t *answer = ask_editor(lab, sizing->job, sizing->trial, json_pack("{ss}", "with", file));
+static void add_remedy(struct sizing *sizing, struct trial_runner *runner, struct fit_question *question,
+                       const char *file) {
+    json_t *answer = ask_editor(runner, sizing->job, sizing->trial, json_pack("{ss}", "with", file));
     json_t *job = json_array_get(json_object_get(answer, "jobs"), 0);
     if (!job) fail(1, "--with: no place for %s was found in this job, or it is on already", file);
     for (; job; job = has_run(sizing) || is_interrupted() ? NULL : json_object_get(job, "next")) {
         free_sizing(sizing);
-        *sizing = size_once(lab, question, job);
+        *sizing = size_once(runner, question, job);
     }
     json_decref(answer);
 }
@@ -58,7 +60,7 @@ struct point {
 
 /* With nothing to go by, all but the model and the context is taken to grow in step with the value. */
 static struct point origin_of(const struct card_need *need) {
-    const struct snapshot *peak = &need->device->peak;
+    const struct card_state *peak = &need->device->peak;
     return (struct point){0, (double)(peak->ledger[ROW_CONTEXT] + peak->ledger[ROW_OUTSIDE] + model_state(peak))};
 }
 
@@ -69,16 +71,17 @@ static uint64_t next_value(struct point a, struct point b, double capacity, uint
     return (uint64_t)MAXIMUM(MINIMUM(guess, most), (double)low + 1);
 }
 
-static json_t *ask_to_vary(const struct lab *lab, const struct sizing *base, uint64_t value) {
-    if (!lab->interpreter) return vary_flag(lab, base->job, value);
-    return ask_editor(lab, base->job, base->trial, json_pack("{so}", "value", number_or_null(value, value)));
+static json_t *ask_to_vary(const struct trial_runner *runner, const struct sizing *base, uint64_t value) {
+    if (!runner->interpreter) return vary_flag(runner, base->job, value);
+    return ask_editor(runner, base->job, base->trial, json_pack("{so}", "value", number_or_null(value, value)));
 }
 
-static void vary(struct sizing *best, struct lab *lab, struct fit_question *question) {
+static void vary(struct sizing *best, struct trial_runner *runner, struct fit_question *question) {
     struct sizing base = *best;
-    json_t *found = ask_to_vary(lab, &base, 0);
+    json_t *found = ask_to_vary(runner, &base, 0);
     uint64_t value = number_of(found, "value"), low = 0, high = 0;
-    if (!value) fail(1, "--vary: no whole number called %s is set in the command or in the job's own files", lab->vary);
+    if (!value)
+        fail(1, "--vary: no whole number called %s is set in the command or in the job's own files", runner->vary);
     struct point before = origin_of(&base.fit.cards.items[0]), last = before;
     struct sizing tried = base;
     for (unsigned count = 1, flat_leaps = 0;; count++) {
@@ -100,10 +103,10 @@ static void vary(struct sizing *best, struct lab *lab, struct fit_question *ques
         if (high == low + 1 || count == MOST_VALUES || flat_leaps > MOST_FLAT_LEAPS || is_interrupted()) break;
 
         value = next_value(before, last, (double)question->card.capacity, low, high);
-        json_t *answer = ask_to_vary(lab, &base, value);
+        json_t *answer = ask_to_vary(runner, &base, value);
         json_t *job = json_array_get(json_object_get(answer, "jobs"), 0);
-        if (!job) fail(1, "--vary: %s cannot be set to %" PRIu64 " in this job", lab->vary, value);
-        tried = size_once(lab, question, job);
+        if (!job) fail(1, "--vary: %s cannot be set to %" PRIu64 " in this job", runner->vary, value);
+        tried = size_once(runner, question, job);
         json_decref(answer);
     }
     if (best->trial != base.trial) free_sizing(&base);
@@ -113,20 +116,20 @@ static void vary(struct sizing *best, struct lab *lab, struct fit_question *ques
     json_decref(found);
 }
 
-struct sizing size_variation(struct lab *lab, struct fit_question *question, char *const *command,
+struct sizing size_variation(struct trial_runner *runner, struct fit_question *question, char *const *command,
                              const char *const *remedies) {
-    lab->plan.wants_report = lab->plan.wants_names = true;
+    runner->plan.wants_report = runner->plan.wants_names = true;
     json_t *job = unchanged_job(command);
-    struct sizing sizing = size_once(lab, question, job);
+    struct sizing sizing = size_once(runner, question, job);
     json_decref(job);
     for (; *remedies; remedies++) {
         if (!has_run(&sizing) || is_interrupted()) {
             complain("--with %s was not tried", *remedies);
             continue;
         }
-        add_remedy(&sizing, lab, question, *remedies);
+        add_remedy(&sizing, runner, question, *remedies);
     }
-    lab->plan.wants_report = false;
-    if (lab->vary && has_run(&sizing) && !is_interrupted()) vary(&sizing, lab, question);
-    return with_other_cards(lab, question, sizing);
+    runner->plan.wants_report = false;
+    if (runner->vary && has_run(&sizing) && !is_interrupted()) vary(&sizing, runner, question);
+    return with_other_cards(runner, question, sizing);
 }

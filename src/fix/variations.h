@@ -9,8 +9,9 @@ const char *remedy_file(const char *name);
 extern const char remedy_names[];
 
 /* The remedies are files, up to a NULL. It exits if one does not suit the job. */
-struct sizing size_variation(struct lab *, struct fit_question *, char *const *command, const char *const *remedies);
+struct sizing size_variation(struct trial_runner *, struct fit_question *, char *const *command,
+                             const char *const *remedies);
 /* The command as it is. */
-struct sizing size_command(struct lab *, struct fit_question *, char **command);
+struct sizing size_command(struct trial_runner *, struct fit_question *, char **command);
 
 #endif

@@ -20,7 +20,7 @@
 enum { WINDOW_MS = 200, WIDE_WINDOW_MS = 900 };
 
 struct relay {
-    struct job *job;
+    struct child *child;
     pid_t witness;
     _Atomic uint64_t *witnessed_at; /* by signal; shared with the witness */
     ARRAY(struct held_signal {
@@ -51,22 +51,22 @@ static bool is_stopped(pid_t pid) {
 
 /* `run` cannot catch SIGSTOP to pass it on. */
 static void follow_a_stop(const struct relay *relay, pid_t parent) {
-    if (!is_stopped(parent) || is_stopped(relay->job->pid) || !is_stopped(parent)) return;
-    kill(relay->job->pid, SIGSTOP);
+    if (!is_stopped(parent) || is_stopped(relay->child->pid) || !is_stopped(parent)) return;
+    kill(relay->child->pid, SIGSTOP);
     while (is_stopped(parent)) sleep_ms(WINDOW_MS / 10);
     relay->witnessed_at[SIGCONT] = steady_clock_ms();
-    if (is_stopped(relay->job->pid)) kill(relay->job->pid, SIGCONT);
+    if (is_stopped(relay->child->pid)) kill(relay->child->pid, SIGCONT);
 }
 
 static _Noreturn void be_witness(const struct relay *relay, pid_t parent) {
     prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
     close(STDERR_FILENO);
-    take_name_from(relay->job->command);
+    take_name_from(relay->child->command);
     sigset_t all;
     sigfillset(&all);
     while (getppid() == parent) {
         /* A job such as `timeout` leaves our group, whose signals then miss it. */
-        pid_t group = getpgid(relay->job->pid);
+        pid_t group = getpgid(relay->child->pid);
         if (group != getpgrp() && setpgid(0, group) != 0) setpgid(0, 0);
         int number = sigtimedwait(&all, NULL, &(struct timespec){.tv_nsec = WINDOW_MS * 1000000L});
         if (number > 0) relay->witnessed_at[number] = steady_clock_ms();
@@ -89,21 +89,21 @@ static bool is_in_mask(pid_t pid, const char *key, int number) {
     return mask && strtoull(mask + strlen(key), NULL, 16) >> (number - 1) & 1;
 }
 
-static bool would_notice_twice(pid_t job, int number) {
+static bool would_notice_twice(pid_t child, int number) {
     if (is_stop_signal(number) || number == SIGCONT || number == SIGWINCH) return false;
-    return is_in_mask(job, "\nSigCgt:", number) || is_in_mask(job, "\nSigBlk:", number);
+    return is_in_mask(child, "\nSigCgt:", number) || is_in_mask(child, "\nSigBlk:", number);
 }
 
 static void hold(struct relay *relay, const siginfo_t *info) {
     int error;
     if (is_word_from_recorder(info, &error)) {
-        relay->job->has_begun_trace = true;
-        if (error) relay->job->trace_error = error;
+        relay->child->has_begun_trace = true;
+        if (error) relay->child->trace_error = error;
         return;
     }
     if (is_stop_signal(info->si_signo)) relay->stop_signal = info->si_signo;
     if (info->si_signo == SIGCONT) relay->stop_signal = 0;
-    if (info->si_signo != SIGCHLD && info->si_pid != relay->job->pid)
+    if (info->si_signo != SIGCHLD && info->si_pid != relay->child->pid)
         PUSH(relay->held, (struct held_signal){*info, steady_clock_ms(), steady_clock_ms() + WINDOW_MS});
 }
 
@@ -127,15 +127,15 @@ static void pass_on(struct relay *relay, struct held_signal *held) {
     bool job_has_it = relay->witness > 0 ? was_witnessed(relay, held, is_first_look)
                                          : held->info.si_code == SI_KERNEL && number != SIGHUP;
     if (job_has_it || (is_stop_signal(number) && !relay->stop_signal)) return;
-    if (is_first_look && would_notice_twice(relay->job->pid, number)) {
+    if (is_first_look && would_notice_twice(relay->child->pid, number)) {
         held->due = held->time + WIDE_WINDOW_MS;
         PUSH(relay->held, *held);
         return;
     }
     if (held->info.si_code == SI_QUEUE)
-        sigqueue(relay->job->pid, number, held->info.si_value);
+        sigqueue(relay->child->pid, number, held->info.si_value);
     else
-        kill(relay->job->pid, number);
+        kill(relay->child->pid, number);
 }
 
 /* Returns when the next is due, if any is left. */
@@ -168,19 +168,19 @@ static void stop_with_job(struct relay *relay) {
 /* As a container's first process we have orphans to reap too. */
 static bool has_job_ended(struct relay *relay) {
     int status;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
         bool has_ended = WIFEXITED(status) || WIFSIGNALED(status);
-        if (child == relay->witness && has_ended) start_witness(relay);
-        if (child != relay->job->pid) continue;
+        if (pid == relay->witness && has_ended) start_witness(relay);
+        if (pid != relay->child->pid) continue;
         relay->is_job_stopped = WIFSTOPPED(status);
-        relay->job->status = status;
+        relay->child->status = status;
         if (has_ended) return true;
     }
     return false;
 }
 
-void relay_signals(struct job *job) {
-    struct relay relay = {.job = job};
+void relay_signals(struct child *child) {
+    struct relay relay = {.child = child};
     let_go_of_files(KEEPING_STDERR);
     relay.witnessed_at = mmap(NULL, NSIG * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     start_witness(&relay);

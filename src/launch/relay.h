@@ -2,9 +2,9 @@
 #ifndef VRAMTRACE_LAUNCH_RELAY_H
 #define VRAMTRACE_LAUNCH_RELAY_H
 
-#include "launch/job.h"
+#include "launch/child.h"
 
 /* Until the job ends. Every signal must be blocked. */
-void relay_signals(struct job *);
+void relay_signals(struct child *);
 
 #endif

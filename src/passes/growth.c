@@ -45,7 +45,7 @@ static struct growing_site measure_site(const struct device *device, const struc
 /* Late in a long run the samples are far apart, and a leak can fill the card between two. The ages of the blocks that
  * are alive still show it. */
 static struct growing_site measure_late_leak(const struct device *device, const struct site_history *history) {
-    const struct snapshot *moment = &device->moment;
+    const struct card_state *moment = &device->moment;
     size_t sample = device->steps.count - PARTS - 1;
     uint64_t since = device->steps.items[sample].step, first = UINT64_MAX, last = 0, held = 0, young = 0;
     ARRAY(uint32_t) births = {0};
@@ -74,8 +74,8 @@ static struct growing_site measure_late_leak(const struct device *device, const 
 static bool is_late_suspect(const struct device *device, const struct site *site) {
     const struct step_sample *samples = device->steps.items;
     if (device->steps.count <= PARTS || samples[1].step == samples[0].step + 1) return false;
-    for (size_t i = 0; i < MINIMUM(device->moment.holdings.count, LATE_SUSPECTS); i++)
-        if (device->moment.holdings.items[i].site == site) return true;
+    for (size_t i = 0; i < MINIMUM(device->moment.by_site.count, LATE_SUSPECTS); i++)
+        if (device->moment.by_site.items[i].site == site) return true;
     return false;
 }
 
@@ -103,12 +103,12 @@ struct growth measure_growth(const struct device *device) {
         if (!site.grown && is_late_suspect(device, (*history)->site)) site = measure_late_leak(device, *history);
         if (!site.grown) continue;
         uint64_t held = 0;
-        FOR_EACH (holding, device->moment.holdings) held += holding->site == (*history)->site ? holding->bytes : 0;
+        FOR_EACH (usage, device->moment.by_site) held += usage->site == (*history)->site ? usage->bytes : 0;
         bool was_let_go = device->moment.is_taken && held < site.grown / 4 * 3;
         if (was_let_go) continue;
         PUSH(growth.sites, site);
         growth.grown += site.grown;
-        growth.per_step += site.per_turn * MAXIMUM(named_snapshot(device)->turns_in_step, 1);
+        growth.per_step += site.per_turn * MAXIMUM(named_state(device)->turns_in_step, 1);
     }
     SORT(growth.sites, most_grown_first);
     return growth;

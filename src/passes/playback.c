@@ -1,4 +1,4 @@
-/* The second reading of a trace, which keeps every live block and takes the snapshots. */
+/* The second reading of a trace, which keeps every live block and takes the card states. */
 #include "passes/playback.h"
 
 #include "passes/history.h"
@@ -206,25 +206,25 @@ static inline void apply(struct playback *playback, const struct record *record)
     }
 }
 
-static void hold_block(struct playback *playback, struct holdings_builder *builder, const struct block *block) {
-    struct holding *holding = add_holding(builder, block->stack, block->size, block->category);
+static void hold_block(struct playback *playback, struct usage_builder *builder, const struct block *block) {
+    struct site_usage *usage = add_usage(builder, block->stack, block->size, block->category);
     if (!block->in_graph) return;
     uint32_t unused_steps = unused_graph_steps(&playback->steps, block);
-    holding->graph_bytes += block->size;
-    holding->unused_graph += unused_steps ? block->size : 0;
-    RAISE(holding->unused_steps, unused_steps);
+    usage->graph_bytes += block->size;
+    usage->unused_graph += unused_steps ? block->size : 0;
+    RAISE(usage->unused_steps, unused_steps);
     if (!playback->process->is_trained.items[place_of(playback->process, block->stack)->graph_frame])
-        holding->never_trained += block->size;
+        usage->never_trained += block->size;
 }
 
-static void hold_live_block(struct playback *playback, struct holdings_builder *builder, const struct block *block) {
+static void hold_live_block(struct playback *playback, struct usage_builder *builder, const struct block *block) {
     if (block->is_freed)
-        builder->snapshot->awaiting_streams += block->size;
+        builder->state->awaiting_streams += block->size;
     else
         hold_block(playback, builder, block);
 }
 
-static struct holdings_builder begin_snapshot(const struct playback *playback, struct snapshot *snapshot) {
+static struct usage_builder begin_card_state(const struct playback *playback, struct card_state *state) {
     const struct training_record *training = &playback->steps.training;
     uint64_t since_training = excess(playback->steps.begun, training->last_step);
     unsigned turns = turns_in_step(&playback->steps);
@@ -233,81 +233,81 @@ static struct holdings_builder begin_snapshot(const struct playback *playback, s
                            (playback->steps.builds_graph || playback->steps.after_backward) &&
                            playback->steps.number < training->steps;
     bool is_counted_by_training = turns > 1 || has_begun_again;
-    *snapshot = (struct snapshot){.is_taken = true,
-                                  .position = playback->reader.position,
-                                  .time = playback->reader.time,
-                                  .point = playback->point,
-                                  .step = is_counted_by_training ? training->steps + (since_training > 0)
-                                                                 : playback->steps.number,
-                                  .trained_steps = training->steps,
-                                  .since_training = since_training,
-                                  .turns_in_step = turns,
-                                  .builds_graph = playback->steps.builds_graph,
-                                  .steps_begun = playback->steps.begun,
-                                  .places = &playback->process->places,
-                                  .is_model_step = playback->steps.is_model_loop,
-                                  .frees = playback->frees};
-    return begin_holdings(snapshot, &playback->process->places);
+    *state = (struct card_state){.is_taken = true,
+                                 .position = playback->reader.position,
+                                 .time = playback->reader.time,
+                                 .point = playback->point,
+                                 .step = is_counted_by_training ? training->steps + (since_training > 0)
+                                                                : playback->steps.number,
+                                 .trained_steps = training->steps,
+                                 .since_training = since_training,
+                                 .turns_in_step = turns,
+                                 .builds_graph = playback->steps.builds_graph,
+                                 .steps_begun = playback->steps.begun,
+                                 .places = &playback->process->places,
+                                 .is_model_step = playback->steps.is_model_loop,
+                                 .frees = playback->frees};
+    return begin_usage(state, &playback->process->places);
 }
 
-static void take_snapshot(struct playback *playback, const struct device *device, struct snapshot *snapshot) {
-    struct holdings_builder builder = begin_snapshot(playback, snapshot);
-    if (snapshot == &device->moment || snapshot == &device->at_census)
-        snapshot->census = census_at(&playback->process->censuses, playback->reader.position);
-    if (awaits_first_backward(snapshot)) snapshot->step = 1;
+static void take_card_state(struct playback *playback, const struct device *device, struct card_state *state) {
+    struct usage_builder builder = begin_card_state(playback, state);
+    if (state == &device->moment || state == &device->at_census)
+        state->census = census_at(&playback->process->censuses, playback->reader.position);
+    if (awaits_first_backward(state)) state->step = 1;
     FOR_EACH_LIVE_BLOCK (entry, &playback->blocks) {
         if (entry->block.device != device->index) continue;
         if (is_asleep(&playback->memory.lent, entry->block.address))
-            PUSH(snapshot->sleeping, entry->block);
+            PUSH(state->sleeping, entry->block);
         else
-            PUSH(snapshot->blocks, entry->block);
+            PUSH(state->blocks, entry->block);
     }
-    settle_categories(&playback->process->places, snapshot);
-    FOR_EACH (block, snapshot->blocks) hold_live_block(playback, &builder, block);
+    settle_categories(&playback->process->places, state);
+    FOR_EACH (block, state->blocks) hold_live_block(playback, &builder, block);
     for (const struct allocation *each = playback->memory.allocations; each; each = each->hh.next) {
         if (each->device != device->index || !is_charged_to_site(each)) continue;
-        PUSH(snapshot->direct, as_block(playback, each));
-        hold_block(playback, &builder, &LAST(snapshot->direct));
+        PUSH(state->direct, as_block(playback, each));
+        hold_block(playback, &builder, &LAST(state->direct));
     }
     build_segments(&builder, &playback->memory, device->index);
-    finish_holdings(&builder);
+    finish_usage(&builder);
 
     const struct device_memory *memory = &playback->memory.devices[device->index];
-    snapshot->step_estimate = step_size_estimate(&playback->step_sizes[device->index]);
-    snapshot->pool_idle = memory->pool_idle;
-    snapshot->card = copy_card_view(&playback->cards[device->index]);
-    snapshot->asleep = playback->memory.lent.asleep[device->index].blocks;
-    snapshot->spilled = spilled_bytes(device->total, device->traits, memory, &snapshot->card);
-    snapshot->overcounted = fill_ledger(snapshot->ledger, device->total + snapshot->spilled,
-                                        waking_blocks(playback, device->index), memory, &snapshot->card);
+    state->step_estimate = step_size_estimate(&playback->step_sizes[device->index]);
+    state->pool_idle = memory->pool_idle;
+    state->card = copy_card_view(&playback->cards[device->index]);
+    state->asleep = playback->memory.lent.asleep[device->index].blocks;
+    state->spilled = spilled_bytes(device->total, device->traits, memory, &state->card);
+    state->overcounted = fill_ledger(state->ledger, device->total + state->spilled,
+                                     waking_blocks(playback, device->index), memory, &state->card);
     if (!playback->counted[device->index]) return;
-    snapshot->is_counted = true;
-    snapshot->cached_free = excess(snapshot->ledger[ROW_TENSORS], playback->counted[device->index] - 1);
-    snapshot->ledger[ROW_TENSORS] -= snapshot->cached_free;
-    snapshot->ledger[ROW_CACHED] += snapshot->cached_free;
+    state->is_counted = true;
+    state->cached_free = excess(state->ledger[ROW_TENSORS], playback->counted[device->index] - 1);
+    state->ledger[ROW_TENSORS] -= state->cached_free;
+    state->ledger[ROW_CACHED] += state->cached_free;
 }
 
-static void take_pinned_snapshot(struct playback *playback) {
-    struct holdings_builder builder = begin_snapshot(playback, &playback->process->pinned);
+static void take_pinned_state(struct playback *playback) {
+    struct usage_builder builder = begin_card_state(playback, &playback->process->pinned);
     for (const struct allocation *each = playback->memory.allocations; each; each = each->hh.next)
-        if (each->account == ACCOUNT_HOST) add_holding(&builder, each->stack, each->size, CATEGORY_OTHER);
-    finish_holdings(&builder);
+        if (each->account == ACCOUNT_HOST) add_usage(&builder, each->stack, each->size, CATEGORY_OTHER);
+    finish_usage(&builder);
 }
 
 static void reach_moment(struct playback *playback) {
     playback->is_past_moment = true;
-    FOR_EACH_DEVICE (device, playback->process) take_snapshot(playback, device, &device->moment);
-    take_pinned_snapshot(playback);
+    FOR_EACH_DEVICE (device, playback->process) take_card_state(playback, device, &device->moment);
+    take_pinned_state(playback);
 }
 
 /* The next position after this one at which a device peaks. */
-static uint64_t take_peak_snapshots(struct playback *playback) {
+static uint64_t take_peak_states(struct playback *playback) {
     uint64_t next = UINT64_MAX;
     FOR_EACH_DEVICE (device, playback->process) {
         if (device->peak_position > playback->reader.position)
             next = MINIMUM(next, device->peak_position);
         else if (device->peak_position && !device->peak.is_taken)
-            take_snapshot(playback, device, &device->peak);
+            take_card_state(playback, device, &device->peak);
     }
     return next;
 }
@@ -317,10 +317,10 @@ static void finish(struct playback *playback) {
     const struct steps *steps = &playback->steps;
     uint64_t repeats = steps->model_steps ? steps->model_steps : steps->begun - 1;
     process->steps = process->marked_steps ? process->marked_steps : repeats + (repeats > 0);
-    if (!process->pinned.is_taken) take_pinned_snapshot(playback);
+    if (!process->pinned.is_taken) take_pinned_state(playback);
     while (playback->point + 1 < TIMELINE_POINTS) process->timeline_times[++playback->point] = process->last_time;
     FOR_EACH_DEVICE (device, process) {
-        if (!device->peak.is_taken) take_snapshot(playback, device, &device->peak);
+        if (!device->peak.is_taken) take_card_state(playback, device, &device->peak);
         update_totals(playback, device);
         finish_histories(device);
     }
@@ -374,19 +374,19 @@ static bool census_at_incident(const struct process *process) {
 }
 
 /* That of a failure which the job got past is out of date, unless the peak was then. */
-static void take_census_snapshots(struct playback *playback) {
+static void take_census_states(struct playback *playback) {
     bool is_of_failure = census_at_incident(playback->process);
     FOR_EACH_DEVICE (device, playback->process)
         if (!is_of_failure || (device->peak_position <= playback->reader.position &&
                                playback->in_use[device->index] == device->peak_in_use))
-            take_snapshot(playback, device, &device->at_census);
+            take_card_state(playback, device, &device->at_census);
 }
 
 void play_back(struct process *process, struct moment moment, bool takes_end) {
     struct playback playback;
     open_playback(&playback, process);
     bool wants_moment = moment.position || moment.time;
-    uint64_t next_peak = take_peak_snapshots(&playback);
+    uint64_t next_peak = take_peak_states(&playback);
     bool has_own_census = !wants_moment && process->censuses.latest.count;
     uint64_t last_census = has_own_census ? LAST(process->censuses.latest).position : UINT64_MAX;
 
@@ -396,14 +396,14 @@ void play_back(struct process *process, struct moment moment, bool takes_end) {
             !playback.reader.is_in_summary)
             reach_moment(&playback);
         apply(&playback, &record);
-        if (playback.reader.position == next_peak) next_peak = take_peak_snapshots(&playback);
+        if (playback.reader.position == next_peak) next_peak = take_peak_states(&playback);
         if (playback.reader.position == moment.position && moment.position && !playback.is_past_moment)
             reach_moment(&playback);
-        if (playback.reader.position == last_census && !playback.reader.is_in_summary) take_census_snapshots(&playback);
+        if (playback.reader.position == last_census && !playback.reader.is_in_summary) take_census_states(&playback);
     }
     if (wants_moment && !playback.is_past_moment) reach_moment(&playback);
     FOR_EACH_DEVICE (device, process)
-        if (takes_end) take_snapshot(&playback, device, &device->end);
+        if (takes_end) take_card_state(&playback, device, &device->end);
     finish(&playback);
     end_playback(&playback);
 }
@@ -415,11 +415,11 @@ struct playback *begin_revisit(struct process *process) {
     return playback;
 }
 
-struct snapshot revisit(struct playback *playback, const struct device *device, uint64_t position) {
+struct card_state revisit(struct playback *playback, const struct device *device, uint64_t position) {
     play_up_to(playback, position);
-    struct snapshot snapshot;
-    take_snapshot(playback, device, &snapshot);
-    return snapshot;
+    struct card_state state;
+    take_card_state(playback, device, &state);
+    return state;
 }
 
 void end_revisit(struct playback *playback) {

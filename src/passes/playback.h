@@ -8,8 +8,8 @@ struct playback;
 
 struct playback *begin_revisit(struct process *);
 
-/* Positions may only rise. The caller frees the snapshot. */
-struct snapshot revisit(struct playback *, const struct device *, uint64_t position);
+/* Positions may only rise. The caller frees the state. */
+struct card_state revisit(struct playback *, const struct device *, uint64_t position);
 
 void end_revisit(struct playback *);
 

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "passes/baseline.h"
-#include "state/snapshot.h"
+#include "state/card_state.h"
 
 enum { TIMELINE_POINTS = 120, MAX_STEP_SAMPLES = 256, MAX_LOCAL_PEAKS = 2048 };
 
@@ -91,8 +91,8 @@ struct device {
     uint64_t peak_allocated, peak_reserved;
     uint64_t peak_in_use, peak_position; /* tensors and memory outside the allocator together */
     uint64_t peak_managed, peak_borrowed;
-    struct snapshot peak, moment, end; /* only the first is always taken */
-    struct snapshot at_census;         /* the last one, where there is no moment */
+    struct card_state peak, moment, end; /* only the first is always taken */
+    struct card_state at_census;         /* the last one, where there is no moment */
 
     struct timeline in_use, reserved;
     struct local_peaks local_peaks;
@@ -142,7 +142,7 @@ struct process {
     ARRAY(bool) is_trained; /* by Python frame: a node made there has run */
 
     uint64_t peak_pinned;
-    struct snapshot pinned; /* host memory at the moment, or else at the end */
+    struct card_state pinned; /* host memory at the moment, or else at the end */
 };
 
 /* Takes the contents over. */
@@ -202,24 +202,24 @@ static inline const struct place *place_of(const struct process *process, uint32
 }
 
 /* Of a card that it does not know, a snapshot shows PyTorch's own rows, and what was free at a failure. */
-static inline bool is_row_known(const struct device *device, const struct snapshot *snapshot, enum ledger_row row) {
+static inline bool is_row_known(const struct device *device, const struct card_state *state, enum ledger_row row) {
     return knows_card(device) || row <= ROW_CACHED ||
-           (row == ROW_FREE && snapshot == &device->moment && is_card_fresh(snapshot));
+           (row == ROW_FREE && state == &device->moment && is_card_fresh(state));
 }
 
 /* Events are missing from its end. */
 static inline bool is_cut(const struct process *process) { return process->header.stopped || *process->problem; }
 
 /* At the end if that was asked for, at the moment if there is one, or else at the peak. */
-static inline const struct snapshot *shown_snapshot(const struct device *device) {
+static inline const struct card_state *shown_state(const struct device *device) {
     return device->end.is_taken ? &device->end : device->moment.is_taken ? &device->moment : &device->peak;
 }
 
 /* The one that has names, or else the one that is shown. */
-static inline const struct snapshot *named_snapshot(const struct device *device) {
+static inline const struct card_state *named_state(const struct device *device) {
     return device->at_census.is_taken ? &device->at_census
            : device->moment.is_taken  ? &device->moment
-                                      : shown_snapshot(device);
+                                      : shown_state(device);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Sets a playback to the state that a summary gives. checkpoint.h writes that. */
+/* Sets a playback to the state that a summary gives. summary_records.h writes that. */
 #ifndef VRAMTRACE_PASSES_RESUME_H
 #define VRAMTRACE_PASSES_RESUME_H
 

@@ -2,7 +2,7 @@
 #ifndef VRAMTRACE_PASSES_STEP_SIZE_H
 #define VRAMTRACE_PASSES_STEP_SIZE_H
 
-#include "state/snapshot.h"
+#include "state/card_state.h"
 
 struct step_record {
     ARRAY(uint64_t) asked; /* running total of the step's first activations */

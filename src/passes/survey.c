@@ -284,10 +284,10 @@ void reopen_trace_as(struct trace_reader *reader, const struct process *process,
 
 static void free_device(struct device *device) {
     if (!device) return;
-    free_snapshot(&device->peak);
-    free_snapshot(&device->moment);
-    free_snapshot(&device->end);
-    free_snapshot(&device->at_census);
+    free_card_state(&device->peak);
+    free_card_state(&device->moment);
+    free_card_state(&device->end);
+    free_card_state(&device->at_census);
     FOR_EACH (history, device->histories) {
         free((*history)->at_steps);
         free(*history);
@@ -300,7 +300,7 @@ static void free_device(struct device *device) {
 
 void free_process(struct process *process) {
     for (int i = 0; i < TRACE_MAX_DEVICES; i++) free_device(process->devices[i]);
-    free_snapshot(&process->pinned);
+    free_card_state(&process->pinned);
     places_free(&process->places);
     catalog_free(&process->catalog);
     close_contents(&process->contents);

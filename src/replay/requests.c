@@ -299,7 +299,7 @@ static void apply(struct source *source, const struct record *record, bool is_la
 
 /* A refusal that never reached CUDA shows a limit, which is at least what PyTorch did reserve. */
 static void infer_fraction(struct source *source) {
-    const struct snapshot *moment = &source->device->moment;
+    const struct card_state *moment = &source->device->moment;
     if (source->sees_calls || !moment->is_taken || !source->device->total) return;
     FOR_EACH (incident, source->process->incidents) {
         if (incident->position != moment->position || !(incident->flags & MEMORY_FROM_BLOCKS) || incident->code)

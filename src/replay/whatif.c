@@ -60,7 +60,7 @@ void add_sensible_variants(struct whatif *whatif) {
 
 static struct replay_card recorded_card(const struct whatif *whatif) {
     const struct device *device = whatif->device;
-    const struct snapshot *shown = shown_snapshot(device);
+    const struct card_state *shown = shown_state(device);
     struct replay_card card = {.total = device->total, .most_overhead = UINT64_MAX};
     if (!knows_card(device) && !shown->card.was_seen) card.total = LIMITLESS;
     if (!(device->traits & DEVICE_UNDER_WSL) && !device->peak.spilled) return card;
@@ -73,7 +73,7 @@ static struct replay_card recorded_card(const struct whatif *whatif) {
 /* A named card has a context and pools of its own, and whatever else the recorded context held comes along. */
 static struct replay_card other_card(const struct whatif *whatif, const struct variant *variant) {
     const struct device *device = whatif->device;
-    const struct snapshot *shown = shown_snapshot(device);
+    const struct card_state *shown = shown_state(device);
     const struct library_use *use = &whatif->use;
     struct card_costs from = costs_on(model_for(device)), to = costs_on(variant->model);
     uint64_t own = shown->ledger[ROW_CONTEXT] + excess(shown->ledger[ROW_UNATTRIBUTED], shown->card.unlisted);
@@ -293,7 +293,7 @@ char *describe_doubts(const struct whatif *whatif, const struct variant *variant
 }
 
 uint64_t held_by_others(const struct whatif *whatif) {
-    const struct snapshot *shown = shown_snapshot(whatif->device);
+    const struct card_state *shown = shown_state(whatif->device);
     if (!whatif->fatal || !knows_card(whatif->device)) return 0;
     return shown->ledger[ROW_OTHER_PROCESSES] + MINIMUM(shown->ledger[ROW_UNATTRIBUTED], shown->card.unlisted);
 }

@@ -5,10 +5,10 @@
 #include "import/import.h"
 #include "passes/error_codes.h"
 #include "run/appendices.h"
-#include "run/crowd.h"
 #include "run/moments.h"
 #include "run/neighbours.h"
 #include "run/outcome.h"
+#include "run/outlines.h"
 #include "trace/header.h"
 
 bool is_simulated(const struct run *run) {
@@ -47,7 +47,7 @@ static int subject_then_host_and_rank(const void *a, const void *b, void *subjec
 static void suspect_full_card(struct run *run) {
     const struct incident *error = run->incident;
     if (run->outcome != OUTCOME_ERROR || !run->device || !may_mean_no_memory(error->call, error->code)) return;
-    const struct snapshot *moment = &run->device->moment;
+    const struct card_state *moment = &run->device->moment;
     if (!is_card_fresh(moment) || moment->ledger[ROW_FREE] >= NEARLY_FULL) return;
     run->subject->incidents.items[error - run->subject->incidents.items].met_full_card = true;
     run->outcome = OUTCOME_FAILURE;
@@ -110,9 +110,9 @@ static bool survey_file(struct run *run, const struct trace_file *trace) {
 static char *survey_all(struct run *run, const struct run_options *options) {
     size_t left_out = run->files.left_out.count;
     FOR_EACH (trace, run->files.traces) run->earlier_traces += !trace->is_chosen;
-    bool is_crowd = options->crowd_from && run->files.traces.count - run->earlier_traces >= options->crowd_from;
+    bool has_many = options->outlines_from && run->files.traces.count - run->earlier_traces >= options->outlines_from;
     FOR_EACH (trace, run->files.traces)
-        if (trace->is_chosen && survey_file(run, trace) && is_crowd) thin_crowd(run, trace, options->watched);
+        if (trace->is_chosen && survey_file(run, trace) && has_many) outline_last_process(run, trace, options->watched);
     if (run->processes.count) return NULL;
     if (run->files.left_out.count == left_out) return format_text("no traces of this run in %s", options->path);
     return format_text("cannot read %s: %s", run->files.left_out.items[left_out].path,
@@ -135,8 +135,8 @@ char *load_run(struct run *run, const struct run_options *options) {
         if (options->shows_alert && strcmp((*process)->path, options->watched) == 0 &&
             !turn_to_alert(run, *process, options->alerts_after))
             return format_text("nothing new to report");
-    FOR_EACH (glimpse, run->crowd)
-        if (is_missing_neighbour(run, glimpse)) survey_file(run, glimpse->file);
+    FOR_EACH (outline, run->outlines)
+        if (is_missing_neighbour(run, outline)) survey_file(run, outline->file);
     FOR_EACH (process, run->processes) load_places(*process);
     qsort_r(run->processes.items, run->processes.count, sizeof(void *), subject_then_host_and_rank, run->subject);
     run->engine = find_engine(run);
@@ -156,8 +156,8 @@ char *load_run(struct run *run, const struct run_options *options) {
 void free_run(struct run *run) {
     FOR_EACH (process, run->processes) free_process(*process);
     FOR_EACH (card, run->cards) free(card->users.items);
-    FOR_EACH (glimpse, run->crowd) free(glimpse->cards.items);
-    free(run->crowd.items);
+    FOR_EACH (outline, run->outlines) free(outline->cards.items);
+    free(run->outlines.items);
     free(run->cards.items);
     free(run->processes.items);
     discovery_free(&run->files);

@@ -6,7 +6,7 @@
 #include "passes/ending.h"
 #include "run/discovery.h"
 
-enum { SMALLEST_CROWD = 9 };
+enum { MANY_PROCESSES = 9 };
 
 struct run_options {
     const char *path;
@@ -20,7 +20,7 @@ struct run_options {
     bool takes_snapshots;
     bool is_live_view; /* so it does not wait for a census that is under way */
     enum extent extent;
-    size_t crowd_from;       /* so many processes are thinned to those that the verdict needs; zero for never */
+    size_t outlines_from;    /* so many processes are thinned to those that the verdict needs; zero for never */
     struct card_choice card; /* that snapshots were taken on; of no capacity if unknown */
     struct boundary boundary;
 };
@@ -43,8 +43,8 @@ struct card {
     users;
 };
 
-/* What is left of a process in a crowd. */
-struct glimpse {
+/* What is kept of every process of a job that has many. */
+struct process_outline {
     const struct trace_file *file;
     int rank;
     uint64_t peak; /* on its fullest card */
@@ -55,9 +55,9 @@ struct glimpse {
 struct run {
     const struct run_options *options;
     struct discovery files;
-    ARRAY(struct process *) processes; /* the subject first, then by host and rank */
-    ARRAY(struct card) cards;          /* the subject's first */
-    ARRAY(struct glimpse) crowd;       /* of every process, if most are missing above; else empty */
+    ARRAY(struct process *) processes;      /* the subject first, then by host and rank */
+    ARRAY(struct card) cards;               /* the subject's first */
+    ARRAY(struct process_outline) outlines; /* of every process, if most are missing above; else empty */
     size_t earlier_traces;
     const struct framework *engine; /* one that has taken memory in any process, such as vLLM; or NULL */
 

@@ -9,13 +9,13 @@ enum { KEPT_CENSUSES = 4, MOST_RECORDS_BETWEEN = 256 };
 
 static void free_census(struct census *census) {
     free(census->holders.items);
-    free(census->held.items);
+    free(census->storages.items);
     free(census->modules.items);
     *census = (struct census){0};
 }
 
 static int by_address(const void *a, const void *b) {
-    return COMPARE(((const struct held *)a)->address, ((const struct held *)b)->address);
+    return COMPARE(((const struct named_storage *)a)->address, ((const struct named_storage *)b)->address);
 }
 
 static int by_instance(const void *a, const void *b) {
@@ -31,15 +31,15 @@ static uint32_t same_holder(struct census *census, const struct holder_record *h
 
 /* A search that was cut short may have seen variables that had gone by the time of the next. */
 static void keep_earlier_names(struct census *later, const struct census *earlier) {
-    ARRAY(struct held) missed = {0};
-    FOR_EACH (held, earlier->held)
-        if (!find_held(later, held->address)) PUSH(missed, *held);
-    FOR_EACH (held, missed) {
-        held->holder = same_holder(later, &earlier->holders.items[held->holder]);
-        PUSH(later->held, *held);
+    ARRAY(struct named_storage) missed = {0};
+    FOR_EACH (storage, earlier->storages)
+        if (!find_storage(later, storage->address)) PUSH(missed, *storage);
+    FOR_EACH (storage, missed) {
+        storage->holder = same_holder(later, &earlier->holders.items[storage->holder]);
+        PUSH(later->storages, *storage);
     }
     free(missed.items);
-    SORT(later->held, by_address);
+    SORT(later->storages, by_address);
     FOR_EACH (module, earlier->modules) PUSH(later->modules, *module);
 }
 
@@ -64,7 +64,7 @@ static void note_state(struct censuses *censuses, const struct census_record *re
         if (census->number != record->number) continue;
         found->state = state;
         found->is_late = census->state != CENSUS_BEGUN;
-        SORT(found->held, by_address);
+        SORT(found->storages, by_address);
         keep_earlier_names(found, census);
         SORT(found->modules, by_instance);
         found->number = census->number;
@@ -91,10 +91,10 @@ void note_census_record(struct censuses *censuses, const struct record *record, 
         LAST(census->holders).stored_at = catalog_stack_id(catalog, record->holder.stored_at);
     }
     if (record->type == RECORD_HELD && census->holders.count)
-        PUSH(census->held,
-             (struct held){record->held.address, (uint32_t)census->holders.count - 1,
-                           (enum role)(record->held.role % ROLES), catalog_text(catalog, record->held.module),
-                           catalog_text(catalog, record->held.dtype)});
+        PUSH(census->storages,
+             (struct named_storage){record->held.address, (uint32_t)census->holders.count - 1,
+                                    (enum role)(record->held.role % ROLES), catalog_text(catalog, record->held.module),
+                                    catalog_text(catalog, record->held.dtype)});
 }
 
 void free_censuses(struct censuses *censuses) {
@@ -109,9 +109,10 @@ const struct census *census_at(const struct censuses *censuses, uint64_t positio
     return NULL;
 }
 
-const struct held *find_held(const struct census *census, uint64_t address) {
-    size_t at = COUNT_BELOW(census->held, address);
-    return at < census->held.count && census->held.items[at].address == address ? &census->held.items[at] : NULL;
+const struct named_storage *find_storage(const struct census *census, uint64_t address) {
+    size_t at = COUNT_BELOW(census->storages, address);
+    return at < census->storages.count && census->storages.items[at].address == address ? &census->storages.items[at]
+                                                                                        : NULL;
 }
 
 const char *find_module_path(const struct census *census, const struct catalog *catalog, uint64_t instance,

@@ -4,7 +4,7 @@
 
 #include "sites/catalog.h"
 
-struct held {
+struct named_storage {
     uint64_t address;
     uint32_t holder; /* an index */
     enum role role;
@@ -18,7 +18,7 @@ struct census {
     bool may_train, is_in_train_mode;
     uint64_t gradients_to_come, state_to_come;
     ARRAY(struct holder_record) holders;
-    ARRAY(struct held) held;                  /* by address */
+    ARRAY(struct named_storage) storages;     /* by address */
     ARRAY(struct module_path_record) modules; /* by instance */
 };
 
@@ -39,7 +39,7 @@ static inline bool has_findings(const struct census *census) {
 }
 
 /* NULL if no name keeps it. */
-const struct held *find_held(const struct census *, uint64_t address);
+const struct named_storage *find_storage(const struct census *, uint64_t address);
 
 /* NULL if unknown, or if two modules of that class share the instance's hash. */
 const char *find_module_path(const struct census *, const struct catalog *, uint64_t instance, const char *class);

@@ -3,7 +3,7 @@
 #ifndef VRAMTRACE_STATE_LIVE_BLOCKS_H
 #define VRAMTRACE_STATE_LIVE_BLOCKS_H
 
-#include "state/snapshot.h"
+#include "state/card_state.h"
 
 struct live_block {
     struct block block;

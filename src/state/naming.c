@@ -12,16 +12,16 @@ static void keep_common_part(char *path, const char *other) {
     path[common] = '\0';
 }
 
-static void apply_census(struct places *places, const struct snapshot *snapshot, struct block *block) {
+static void apply_census(struct places *places, const struct card_state *state, struct block *block) {
     static const enum category categories[ROLES] = {[ROLE_WEIGHT] = CATEGORY_WEIGHTS,
                                                     [ROLE_GRADIENT] = CATEGORY_GRADIENTS,
                                                     [ROLE_OPTIMIZER_STATE] = CATEGORY_OPTIMIZER};
-    const struct held *held = held_by_name(snapshot, block);
-    if (held && categories[held->role] && block->category != CATEGORY_BUCKETS) {
-        block->category = (uint8_t)categories[held->role];
+    const struct named_storage *storage = named_storage_of(state, block);
+    if (storage && categories[storage->role] && block->category != CATEGORY_BUCKETS) {
+        block->category = (uint8_t)categories[storage->role];
         block->in_graph = false;
     }
-    const char *module = module_of_block(snapshot, block);
+    const char *module = module_of_block(state, block);
     char **path = &places->of_stack[block->stack].module_path;
     if (module && *path) keep_common_part(*path, module);
     if (module && !*path) *path = format_text("%s", module);
@@ -34,22 +34,21 @@ static double most_elements_in(const struct catalog *catalog, const struct block
 
 /* No weight's gradient is larger than the largest weight. The rest of what a backward pass makes grows with the batch.
  */
-static bool is_gradient_of_activation(const struct snapshot *snapshot, const struct block *block,
+static bool is_gradient_of_activation(const struct card_state *state, const struct block *block,
                                       double largest_weight) {
-    const struct held *held = held_by_name(snapshot, block);
-    bool is_flat =
-        !block->shape || shape_of(snapshot->places->catalog, block->shape)->rank < 2; /* as FSDP joins them */
-    return largest_weight > 0 && !is_flat && most_elements_in(snapshot->places->catalog, block) > largest_weight &&
-           !(held && held->role == ROLE_GRADIENT);
+    const struct named_storage *storage = named_storage_of(state, block);
+    bool is_flat = !block->shape || shape_of(state->places->catalog, block->shape)->rank < 2; /* as FSDP joins them */
+    return largest_weight > 0 && !is_flat && most_elements_in(state->places->catalog, block) > largest_weight &&
+           !(storage && storage->role == ROLE_GRADIENT);
 }
 
-void settle_categories(struct places *places, struct snapshot *snapshot) {
+void settle_categories(struct places *places, struct card_state *state) {
     double largest_weight = 0;
-    FOR_EACH (block, snapshot->blocks) {
-        if (has_findings(snapshot->census) && !block->is_freed) apply_census(places, snapshot, block);
+    FOR_EACH (block, state->blocks) {
+        if (has_findings(state->census) && !block->is_freed) apply_census(places, state, block);
         if (block->category == CATEGORY_WEIGHTS) RAISE(largest_weight, most_elements_in(places->catalog, block));
     }
-    FOR_EACH (block, snapshot->blocks)
-        if (block->category == CATEGORY_GRADIENTS && is_gradient_of_activation(snapshot, block, largest_weight))
+    FOR_EACH (block, state->blocks)
+        if (block->category == CATEGORY_GRADIENTS && is_gradient_of_activation(state, block, largest_weight))
             block->category = CATEGORY_ACTIVATIONS;
 }

@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 #include "launch/background.h"
-#include "launch/job.h"
+#include "launch/child.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -22,12 +22,12 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-struct world {
+struct file_view {
     char *store, *root;
     unsigned layers;
     bool is_unprivileged, skips_syncs;
     struct foreign foreign;
-    ARRAY(char *) seams;      /* mount points, and folders that need a layer of their own. Parents come first */
+    ARRAY(char *) boundaries; /* mount points, and folders that need a layer of their own. Parents come first */
     ARRAY(char *) automounts; /* what is mounted there later could not be covered */
 };
 
@@ -37,30 +37,29 @@ static bool is_kernels(const char *path) {
     return false;
 }
 
-static bool enter_namespaces(struct world *world, bool keeps_network, const char *working, char *const *command) {
+static bool enter_namespaces(struct file_view *view, bool keeps_network, const char *working, char *const *command) {
     int kinds = CLONE_NEWNS | CLONE_NEWIPC | (keeps_network ? 0 : CLONE_NEWNET);
-    world->is_unprivileged = unshare(kinds) != 0;
-    if (world->is_unprivileged && command) world->foreign = find_foreign(working, command);
-    return (!world->is_unprivileged || unshare_as_user(kinds)) &&
-           mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+    view->is_unprivileged = unshare(kinds) != 0;
+    if (view->is_unprivileged && command) view->foreign = find_foreign(working, command);
+    return (!view->is_unprivileged || unshare_as_user(kinds)) && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
 }
 
 static int by_name(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
 
-static bool find_seams(struct world *world, const char *working) {
+static bool find_boundaries(struct file_view *view, const char *working) {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     if (!mounts) return false;
     for (const struct mntent *entry; (entry = getmntent(mounts));) {
-        PUSH(world->seams, format_text("%s", entry->mnt_dir));
-        if (strcmp(entry->mnt_type, "autofs") == 0) PUSH(world->automounts, LAST(world->seams));
+        PUSH(view->boundaries, format_text("%s", entry->mnt_dir));
+        if (strcmp(entry->mnt_type, "autofs") == 0) PUSH(view->automounts, LAST(view->boundaries));
     }
     endmntent(mounts);
     /* Without privilege, nothing can be written beneath another user's folder, unless that is a layer's top. */
     for (const char *const *path = TEXTS("/", "/tmp", "/var/tmp", working, getenv("HOME")); *path; path++) {
-        char *real = world->is_unprivileged || !(*path)[1] ? realpath(*path, NULL) : NULL;
-        if (real) PUSH(world->seams, real);
+        char *real = view->is_unprivileged || !(*path)[1] ? realpath(*path, NULL) : NULL;
+        if (real) PUSH(view->boundaries, real);
     }
-    SORT(world->seams, by_name);
+    SORT(view->boundaries, by_name);
     return true;
 }
 
@@ -82,24 +81,24 @@ static bool make_read_only(const char *target) {
     return mount(NULL, target, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, NULL) == 0;
 }
 
-static bool is_behind_a_seam(const struct world *world, const char *path, const char *top) {
-    FOR_EACH (seam, world->seams)
-        if (is_beneath(*seam, top) && is_within(path, *seam)) return true;
+static bool is_behind_a_boundary(const struct file_view *view, const char *path, const char *top) {
+    FOR_EACH (boundary, view->boundaries)
+        if (is_beneath(*boundary, top) && is_within(path, *boundary)) return true;
     return false;
 }
 
 /* The lower folder goes by a descriptor, since its name may hold a comma or a colon. The others are relative. */
-static bool overlay(struct world *world, const char *path, const char *target, const struct stat *status) {
-    char *upper = format_text("%s/%u", strcmp(path, "/dev/shm") == 0 ? "ram" : ".", ++world->layers);
+static bool overlay(struct file_view *view, const char *path, const char *target, const struct stat *status) {
+    char *upper = format_text("%s/%u", strcmp(path, "/dev/shm") == 0 ? "ram" : ".", ++view->layers);
     char *work = format_text("%s-work", upper);
     make_mount_point(upper, status);
     int lower = open(path, O_PATH | O_CLOEXEC);
-    FOR_EACH (each, world->foreign.paths)
-        if (is_beneath(*each, path) && !is_within(*each, world->store) && !is_behind_a_seam(world, *each, path))
+    FOR_EACH (each, view->foreign.paths)
+        if (is_beneath(*each, path) && !is_within(*each, view->store) && !is_behind_a_boundary(view, *each, path))
             copy_up(*each, path, upper);
     char *options =
         format_text("lowerdir=/proc/self/fd/%d,upperdir=%s,workdir=%s%s%s", lower, upper, work,
-                    world->is_unprivileged ? ",userxattr" : ",redirect_dir=on", world->skips_syncs ? ",volatile" : "");
+                    view->is_unprivileged ? ",userxattr" : ",redirect_dir=on", view->skips_syncs ? ",volatile" : "");
     bool is_mounted =
         lower >= 0 && mkdir(work, 0700) == 0 && mount("overlay", target, "overlay", MS_NODEV, options) == 0;
     if (lower >= 0) close(lower);
@@ -110,82 +109,83 @@ static bool overlay(struct world *world, const char *path, const char *target, c
 }
 
 /* The store lies within the folders that it covers, which older kernels do not allow. */
-static bool can_hold_layers(struct world *world) {
+static bool can_hold_layers(struct file_view *view) {
     struct stat status;
-    return stat(".", &status) == 0 && overlay(world, world->store, world->root, &status) && umount(world->root) == 0;
+    return stat(".", &status) == 0 && overlay(view, view->store, view->root, &status) && umount(view->root) == 0;
 }
 
 /* Shared memory is in RAM, as in a real run. The rest is too only where no disk will do, and is then kept small. */
-static bool open_store(struct world *world) {
-    if (make_folders(world->root) < 0 || chdir(world->store) != 0) return false;
-    world->skips_syncs = true;
-    bool is_usable = !is_in_ram(world->store) && can_hold_layers(world);
-    world->skips_syncs = is_usable;
-    if (is_in_ram(world->store) || !(is_usable || can_hold_layers(world))) {
+static bool open_store(struct file_view *view) {
+    if (make_folders(view->root) < 0 || chdir(view->store) != 0) return false;
+    view->skips_syncs = true;
+    bool is_usable = !is_in_ram(view->store) && can_hold_layers(view);
+    view->skips_syncs = is_usable;
+    if (is_in_ram(view->store) || !(is_usable || can_hold_layers(view))) {
         char options[48];
         snprintf(options, sizeof options, "mode=700,size=%" PRIu64, MINIMUM(MOST_IN_RAM, host_memory_room() / 4 + MIB));
-        if (mount("tmpfs", world->store, "tmpfs", 0, options) != 0 || chdir(world->store) != 0) return false;
+        if (mount("tmpfs", view->store, "tmpfs", 0, options) != 0 || chdir(view->store) != 0) return false;
     }
-    rmdir(world->root); /* it is made anew in the likeness of the real one */
+    rmdir(view->root); /* it is made anew in the likeness of the real one */
     return mkdir("ram", 0700) == 0 && mount("tmpfs", "ram", "tmpfs", 0, "mode=700") == 0;
 }
 
-static bool mirror(struct world *, const char *path);
+static bool mirror(struct file_view *, const char *path);
 
 /* The kernel lets no unprivileged overlay uncover what a mount hides, so such a folder is rebuilt entry by entry. */
-static bool mirror_entries(struct world *world, const char *path) { // NOLINT(misc-no-recursion)
+static bool mirror_entries(struct file_view *view, const char *path) { // NOLINT(misc-no-recursion)
     DIR *folder = opendir(path);
     bool is_done = true;
     for (const struct dirent *entry; is_done && folder && (entry = readdir(folder));) {
         char *child = format_text("%s/%s", path[1] ? path : "", entry->d_name);
-        is_done = equals_any(entry->d_name, TEXTS(".", "..")) || mirror(world, child);
+        is_done = equals_any(entry->d_name, TEXTS(".", "..")) || mirror(view, child);
         free(child);
     }
     if (folder) closedir(folder);
     return is_done;
 }
 
-static bool mirror_seams_in(struct world *world, const char *path) { // NOLINT(misc-no-recursion)
-    FOR_EACH (seam, world->seams) {
-        bool is_next = is_beneath(*seam, path) && (seam == world->seams.items || strcmp(*seam, seam[-1]) != 0);
-        for (char **other = world->seams.items; is_next && other < seam; other++)
-            is_next = !is_beneath(*other, path) || !is_beneath(*seam, *other);
-        if (is_next && !mirror(world, *seam)) return false;
+static bool mirror_boundaries_in(struct file_view *view, const char *path) { // NOLINT(misc-no-recursion)
+    FOR_EACH (boundary, view->boundaries) {
+        bool is_next =
+            is_beneath(*boundary, path) && (boundary == view->boundaries.items || strcmp(*boundary, boundary[-1]) != 0);
+        for (char **other = view->boundaries.items; is_next && other < boundary; other++)
+            is_next = !is_beneath(*other, path) || !is_beneath(*boundary, *other);
+        if (is_next && !mirror(view, *boundary)) return false;
     }
     return true;
 }
 
-static bool is_automount(const struct world *world, const char *path) {
+static bool is_automount(const struct file_view *view, const char *path) {
     size_t mounts = 0, automatic = 0;
-    FOR_EACH (seam, world->seams) mounts += strcmp(*seam, path) == 0;
-    FOR_EACH (seam, world->automounts) automatic += strcmp(*seam, path) == 0;
+    FOR_EACH (boundary, view->boundaries) mounts += strcmp(*boundary, path) == 0;
+    FOR_EACH (boundary, view->automounts) automatic += strcmp(*boundary, path) == 0;
     return automatic && automatic == mounts;
 }
 
 /* What cannot have a layer is read-only. Sockets, pipes and devices lead out, and are left behind. */
-static bool mirror(struct world *world, const char *path) { // NOLINT(misc-no-recursion)
+static bool mirror(struct file_view *view, const char *path) { // NOLINT(misc-no-recursion)
     struct stat status;
-    if (is_kernels(path) || strcmp(path, world->store) == 0 || lstat(path, &status) != 0) return true;
-    char *target = format_text("%s%s", world->root, path), link[PATH_MAX] = "";
+    if (is_kernels(path) || strcmp(path, view->store) == 0 || lstat(path, &status) != 0) return true;
+    char *target = format_text("%s%s", view->root, path), link[PATH_MAX] = "";
     bool is_folder = S_ISDIR(status.st_mode), is_done = true;
     if (S_ISLNK(status.st_mode) && readlink(path, link, sizeof link - 1) > 0) (void)!symlink(link, target);
     if (is_folder || S_ISREG(status.st_mode)) {
         make_mount_point(target, &status);
-        if (is_automount(world, path) || (is_folder && overlay(world, path, target, &status)))
-            is_done = mirror_seams_in(world, path);
+        if (is_automount(view, path) || (is_folder && overlay(view, path, target, &status)))
+            is_done = mirror_boundaries_in(view, path);
         else if (mount(path, target, NULL, MS_BIND, NULL) == 0)
-            is_done = make_read_only(target) && mirror_seams_in(world, path);
+            is_done = make_read_only(target) && mirror_boundaries_in(view, path);
         else if (is_folder)
-            is_done = mirror_entries(world, path);
+            is_done = mirror_entries(view, path);
     }
     free(target);
     return is_done;
 }
 
 /* The real thing, with whatever is mounted in it. */
-static bool pass_through(const struct world *world, const char *path) {
+static bool pass_through(const struct file_view *view, const char *path) {
     struct stat status;
-    char *target = format_text("%s%s", world->root, path);
+    char *target = format_text("%s%s", view->root, path);
     bool exists = stat(path, &status) == 0;
     if (exists && S_ISDIR(status.st_mode)) make_folders(target);
     if (exists) make_mount_point(target, &status);
@@ -195,22 +195,22 @@ static bool pass_through(const struct world *world, const char *path) {
 }
 
 /* Root could otherwise change the kernel's settings, or a device's mode, by being its owner. */
-static void make_kernels_read_only(const struct world *world, const char *path) {
-    char *target = format_text("%s%s", world->root, path);
+static void make_kernels_read_only(const struct file_view *view, const char *path) {
+    char *target = format_text("%s%s", view->root, path);
     if (mount(target, target, NULL, MS_BIND | MS_REC, NULL) == 0) make_read_only(target);
     free(target);
-    FOR_EACH (seam, world->seams) {
-        target = format_text("%s%s", world->root, *seam);
-        if (is_beneath(*seam, path)) make_read_only(target);
+    FOR_EACH (boundary, view->boundaries) {
+        target = format_text("%s%s", view->root, *boundary);
+        if (is_beneath(*boundary, path)) make_read_only(target);
         free(target);
     }
 }
 
 /* No GPU and no disk is among them. */
-static bool add_devices(struct world *world) {
+static bool add_devices(struct file_view *view) {
     static const char *const links[][2] = {
         {"/proc/self/fd", "fd"}, {"fd/0", "stdin"}, {"fd/1", "stdout"}, {"fd/2", "stderr"}, {"pts/ptmx", "ptmx"}};
-    char *folder = format_text("%s/dev", world->root);
+    char *folder = format_text("%s/dev", view->root);
     bool is_done =
         make_folders(folder) >= 0 && mount("tmpfs", folder, "tmpfs", 0, "mode=755") == 0 && chdir(folder) == 0;
     for (size_t i = 0; is_done && i < sizeof links / sizeof *links; i++)
@@ -219,20 +219,20 @@ static bool add_devices(struct world *world) {
     for (const char *const *path =
              TEXTS("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/proc", "/sys");
          is_done && *path; path++) {
-        is_done = pass_through(world, *path);
-        if (strcmp(*path, "/proc") != 0) make_kernels_read_only(world, *path);
+        is_done = pass_through(view, *path);
+        if (strcmp(*path, "/proc") != 0) make_kernels_read_only(view, *path);
     }
     for (const char *const *path =
              TEXTS("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs", "/proc/driver");
          *path; path++)
-        make_kernels_read_only(world, *path);
+        make_kernels_read_only(view, *path);
     free(folder);
-    return is_done && chdir(world->store) == 0 && mirror(world, "/dev/shm");
+    return is_done && chdir(view->store) == 0 && mirror(view, "/dev/shm");
 }
 
 /* Launchers look their own host up, and there is no name server here. */
-static void name_own_host(const struct world *world) {
-    char host[HOST_NAME_MAX + 1] = "", *hosts = format_text("%s/etc/hosts", world->root);
+static void name_own_host(const struct file_view *view) {
+    char host[HOST_NAME_MAX + 1] = "", *hosts = format_text("%s/etc/hosts", view->root);
     gethostname(host, sizeof host - 1);
     FILE *file = fopen("hosts", "we");
     if (file) fprintf(file, "127.0.0.1 localhost\n127.0.0.1 %s\n::1 localhost\n", host);
@@ -249,22 +249,22 @@ void clear_layer(const struct guard *guard) {
 }
 
 int enter_layer(const struct guard *guard, char *const *command) {
-    static struct world world;
-    world.store = store_of(guard);
-    world.root = format_text("%s/root", world.store);
+    static struct file_view view;
+    view.store = store_of(guard);
+    view.root = format_text("%s/root", view.store);
     char working[PATH_MAX];
     struct own_addresses addresses = find_own_addresses();
     bool is_done = getcwd(working, sizeof working) &&
-                   enter_namespaces(&world, guard->allows_network, working, command) && find_seams(&world, working) &&
-                   open_store(&world) && mirror(&world, "/") && add_devices(&world);
+                   enter_namespaces(&view, guard->allows_network, working, command) &&
+                   find_boundaries(&view, working) && open_store(&view) && mirror(&view, "/") && add_devices(&view);
     /* Not with its mounts, among which is this world. */
-    char *scratch = format_text("%s%s", world.root, guard->scratch);
+    char *scratch = format_text("%s%s", view.root, guard->scratch);
     is_done = is_done && make_folders(scratch) >= 0 && mount(guard->scratch, scratch, NULL, MS_BIND, NULL) == 0;
     free(scratch);
-    FOR_EACH (path, guard->writable) is_done = is_done && pass_through(&world, *path);
+    FOR_EACH (path, guard->writable) is_done = is_done && pass_through(&view, *path);
     if (is_done && !guard->allows_network) {
-        name_own_host(&world);
+        name_own_host(&view);
         is_done = raise_network(&addresses);
     }
-    return is_done && chroot(world.root) == 0 && chdir(working) == 0 ? 0 : errno ? errno : EPERM;
+    return is_done && chroot(view.root) == 0 && chdir(working) == 0 ? 0 : errno ? errno : EPERM;
 }

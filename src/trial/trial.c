@@ -5,7 +5,7 @@
 #include "base/size.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "launch/job.h"
+#include "launch/child.h"
 #include "launch/process_tree.h"
 #include "sim/probe/probe.h"
 #include "trace/location.h"
@@ -38,8 +38,8 @@ struct supervisor {
     uint64_t busy_at, busy_ticks; /* when the job was last seen to use a processor */
 };
 
-static int confine(struct job *job) {
-    const struct supervisor *supervisor = job->context;
+static int confine(struct child *child) {
+    const struct supervisor *supervisor = child->context;
     const struct trial_plan *plan = supervisor->plan;
     int nothing = plan->is_quiet ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     if (plan->is_quiet && (dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0)) return errno;
@@ -103,13 +103,13 @@ static bool was_interrupted(void) {
     return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 }
 
-static enum trial_ending follow(struct job *job) {
-    struct supervisor *supervisor = job->context;
+static enum trial_ending follow(struct child *child) {
+    struct supervisor *supervisor = child->context;
     uint64_t next_look = 0, deadline = supervisor->start + (uint64_t)supervisor->plan->seconds * 1000;
     for (bool is_enough = false;; relay_output(&supervisor->output, is_enough ? 0 : POLL_MS)) {
         if (was_interrupted() || (supervisor->plan->is_called_off && supervisor->plan->is_called_off()))
             return TRIAL_INTERRUPTED;
-        if (waitpid(job->pid, &job->status, WNOHANG) != 0) return job->status ? TRIAL_FAILED : TRIAL_FINISHED;
+        if (waitpid(child->pid, &child->status, WNOHANG) != 0) return child->status ? TRIAL_FAILED : TRIAL_FINISHED;
         if (is_enough) return TRIAL_STOPPED;
         if (is_host_nearly_full()) return TRIAL_HOST_FULL;
         if ((supervisor->trial->denial = why_no_room(supervisor->sandbox))) return TRIAL_WRITE_DENIED;
@@ -141,25 +141,25 @@ static void take_report_with_names(struct trial *trial) {
     for (uint64_t until = steady_clock_ms() + NAMES_WAIT_MS; steady_clock_ms() < until; sleep_ms(SHORTEST_REST_MS)) {
         take_report(trial);
         const struct run *run = &trial->report.run;
-        const struct census *census = run->device ? named_snapshot(run->device)->census : NULL;
+        const struct census *census = run->device ? named_state(run->device)->census : NULL;
         if (!run->device || !run->device->has_blocks || (census && census->state != CENSUS_BEGUN)) return;
     }
 }
 
-static void supervise(struct job *job) {
-    struct supervisor *supervisor = job->context;
+static void supervise(struct child *child) {
+    struct supervisor *supervisor = child->context;
     struct trial *trial = supervisor->trial;
     const struct trial_plan *plan = supervisor->plan;
     supervisor->start = steady_clock_ms();
-    supervisor->pid = job->pid;
-    trial->ending = follow(job);
+    supervisor->pid = child->pid;
+    trial->ending = follow(child);
     trial->is_waiting &= trial->ending == TRIAL_STOPPED;
     trial->milliseconds = steady_clock_ms() - supervisor->start;
     trial->idle_milliseconds = trial->milliseconds - supervisor->last_event;
     /* Once it is killed, a report is about that. */
     bool is_running = trial->ending == TRIAL_STOPPED || trial->ending == TRIAL_TIMED_OUT;
     if (plan->wants_report && is_running) (plan->wants_names ? take_report_with_names : take_report)(trial);
-    end_family(job->pid);
+    end_family(child->pid);
     while (relay_output(&supervisor->output, 0)) continue;
     if (plan->wants_report && !is_running) take_report(trial);
     if (redraws_progress(plan)) fputs("\r\033[K", stderr);
@@ -230,27 +230,27 @@ void run_trial(struct trial *trial, struct sandbox *sandbox, const struct trial_
     /* An automounter must do its work before the job gets its own view of the files. */
     for (char **word = plan->command; *word; word++)
         (void)!access(strchr(*word, '/') ? strchr(*word, '/') : *word, F_OK);
-    struct job job = {.command = plan->command,
-                      .is_recorded = true,
-                      .card = plan->card,
-                      .is_probed = true,
-                      .confine = confine,
-                      .supervise = supervise,
-                      .context = &supervisor};
+    struct child child = {.command = plan->command,
+                          .is_recorded = true,
+                          .card = plan->card,
+                          .is_probed = true,
+                          .confine = confine,
+                          .supervise = supervise,
+                          .context = &supervisor};
     char *architecture = format_text("architecture=%u.%u", plan->architecture / 10, plan->architecture % 10);
-    if (plan->architecture) PUSH(job.sim_options, architecture);
+    if (plan->architecture) PUSH(child.sim_options, architecture);
     char **environment = save_environment();
     set_environment(sandbox, plan, trial->folder);
-    trial->start_error = try_job(&job);
+    trial->start_error = try_child(&child);
     restore_environment(environment);
     clear_layer(&sandbox->guard);
     free(architecture);
-    free(job.sim_options.items);
+    free(child.sim_options.items);
     close(supervisor.output.pipe[0]);
     close(supervisor.output.pipe[1]);
     read_last_words(&supervisor.output, &sandbox->guard, trial);
-    trial->status = job.status;
-    trial->simulator_limit = job.simulator_limit;
+    trial->status = child.status;
+    trial->simulator_limit = child.simulator_limit;
     free(load_run(&trial->run, &trial->options));
 }
 

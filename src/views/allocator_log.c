@@ -167,21 +167,21 @@ static void take_state(struct log_reader *reader) {
         if (!block->is_freed) PUSH(log->live, (struct live_memory){block->device, block->stack, block->size});
     }
     FOR_EACH_DEVICE (device, log->process) {
-        struct holdings_builder builder = begin_holdings(&log->devices[device->index], &log->process->places);
+        struct usage_builder builder = begin_usage(&log->devices[device->index], &log->process->places);
         build_segments(&builder, &reader->memory, device->index);
-        finish_holdings(&builder);
+        finish_usage(&builder);
     }
     for (const struct allocation *each = reader->memory.allocations; each; each = each->hh.next) {
         if (each->account == ACCOUNT_OUTSIDE || each->account == ACCOUNT_UNCACHED)
             PUSH(log->live, (struct live_memory){each->device, each->stack, each->size});
         if (!stands_as_segment(reader, each)) continue;
-        struct snapshot *snapshot = &log->devices[each->device];
-        PUSH(snapshot->segments, (struct segment){.address = each->id.key,
-                                                  .size = each->size,
-                                                  .stack = each->stack,
-                                                  .first_block = snapshot->blocks.count,
-                                                  .block_count = 1});
-        PUSH(snapshot->blocks, (struct block){.address = each->id.key, .size = each->size, .stack = each->stack});
+        struct card_state *state = &log->devices[each->device];
+        PUSH(state->segments, (struct segment){.address = each->id.key,
+                                               .size = each->size,
+                                               .stack = each->stack,
+                                               .first_block = state->blocks.count,
+                                               .block_count = 1});
+        PUSH(state->blocks, (struct block){.address = each->id.key, .size = each->size, .stack = each->stack});
     }
 }
 
@@ -205,7 +205,7 @@ bool read_allocator_log(struct allocator_log *log, const struct process *process
 }
 
 void free_allocator_log(struct allocator_log *log) {
-    for (int i = 0; i < TRACE_MAX_DEVICES; i++) free_snapshot(&log->devices[i]);
+    for (int i = 0; i < TRACE_MAX_DEVICES; i++) free_card_state(&log->devices[i]);
     free(log->entries.items);
     free(log->live.items);
 }

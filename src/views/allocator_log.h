@@ -29,7 +29,7 @@ struct allocator_log {
     ARRAY(struct log_entry) entries;
     uint64_t dropped_entries;
     /* Without a caching allocator, each allocation from CUDA stands as a segment with one block. */
-    struct snapshot devices[TRACE_MAX_DEVICES];
+    struct card_state devices[TRACE_MAX_DEVICES];
     ARRAY(struct live_memory {
         uint32_t device, stack;
         uint64_t size;

@@ -78,9 +78,9 @@ static void plan_instants(struct chart *chart) {
     struct instant *peak = add_landmark(chart, device->peak.position, RANK_ALWAYS_KEPT);
     peak->is_peak = true;
     peak->taken = &device->peak;
-    struct instant *shown = add_landmark(chart, shown_snapshot(device)->position, RANK_ALWAYS_KEPT);
+    struct instant *shown = add_landmark(chart, shown_state(device)->position, RANK_ALWAYS_KEPT);
     shown->is_shown = true;
-    shown->taken = shown_snapshot(device);
+    shown->taken = shown_state(device);
     while (chart->band_rank < RANK_OF_FAILURES && count_ranked(chart, chart->band_rank) > budget(chart, INSTANT_BUDGET))
         chart->band_rank++;
 }
@@ -132,41 +132,40 @@ static uint64_t step_number(const struct chart *chart, uint64_t number, bool is_
     return is_model_step || !has_model_steps ? number : 0;
 }
 
-static void record_instant(struct chart *chart, uint32_t index, const struct snapshot *snapshot) {
+static void record_instant(struct chart *chart, uint32_t index, const struct card_state *state) {
     struct instant *instant = &chart->instants.items[index];
-    instant->time = snapshot->time;
-    instant->step = step_number(chart, snapshot->step, snapshot->is_model_step);
+    instant->time = state->time;
+    instant->step = step_number(chart, state->step, state->is_model_step);
     instant->in_use = 0;
-    FOR_EACH (holding, snapshot->holdings) instant->in_use += holding->bytes;
-    RAISE(instant->reserved,
-          instant->in_use + snapshot->cached_free + snapshot->awaiting_streams + snapshot->pool_idle);
-    instant->cached_free = snapshot->cached_free;
-    instant->largest_free = snapshot->largest_free;
-    instant->segment_count = snapshot->segments.count;
-    extend_spans(&chart->bands, held_rows(snapshot, chart->stand_ins, BANDS_IN_AN_INSTANT), index);
+    FOR_EACH (usage, state->by_site) instant->in_use += usage->bytes;
+    RAISE(instant->reserved, instant->in_use + state->cached_free + state->awaiting_streams + state->pool_idle);
+    instant->cached_free = state->cached_free;
+    instant->largest_free = state->largest_free;
+    instant->segment_count = state->segments.count;
+    extend_spans(&chart->bands, held_rows(state, chart->stand_ins, BANDS_IN_AN_INSTANT), index);
     if (instant->rank >= chart->held_rank)
-        extend_spans(&chart->held, held_rows(snapshot, NULL, instant_limit(chart, HELD_BUDGET)), index);
+        extend_spans(&chart->held, held_rows(state, NULL, instant_limit(chart, HELD_BUDGET)), index);
     if (instant->rank >= chart->layout_rank) {
         struct rows segments = {0}, pieces = {0};
-        layout_rows(snapshot, instant_limit(chart, LAYOUT_BUDGET), &segments, &pieces);
+        layout_rows(state, instant_limit(chart, LAYOUT_BUDGET), &segments, &pieces);
         extend_spans(&chart->segments, segments, index);
         extend_spans(&chart->pieces, pieces, index);
     }
-    keep_to_budget(chart, snapshot->blocks.count + snapshot->direct.count);
+    keep_to_budget(chart, state->blocks.count + state->direct.count);
 }
 
 /* What each site held as the step began is known, and of the rest only how much there was at most. */
 static void record_sample(struct chart *chart, uint32_t index) {
     struct instant *instant = &chart->instants.items[index];
     const struct step_sample *sample = instant->sample;
-    struct snapshot snapshot = {0};
+    struct card_state state = {0};
     FOR_EACH (history, chart->device->histories) {
         struct block block = {.size = (*history)->at_steps[sample - chart->device->steps.items],
                               .stack = (*history)->stack,
                               .category = (uint8_t)place_of(chart->process, (*history)->stack)->category};
-        if (block.size) PUSH(snapshot.direct, block);
+        if (block.size) PUSH(state.direct, block);
     }
-    struct rows bands = held_rows(&snapshot, chart->stand_ins, BANDS_IN_AN_INSTANT);
+    struct rows bands = held_rows(&state, chart->stand_ins, BANDS_IN_AN_INSTANT);
     PUSH(bands.list,
          (struct row){.fields = {ORIGINS_OF_THE_REST + CATEGORY_OTHER, excess(sample->peak, sample->floor), 1}});
     extend_spans(&chart->bands, bands, index);
@@ -175,7 +174,7 @@ static void record_sample(struct chart *chart, uint32_t index) {
     instant->in_use = instant->reserved = sample->peak;
     for (unsigned i = 0; i < TIMELINE_POINTS && chart->process->timeline_times[i] <= sample->time; i++)
         instant->reserved = MAXIMUM(chart->device->reserved.points[i], sample->peak);
-    free_snapshot(&snapshot);
+    free_card_state(&state);
 }
 
 static void take_instant(struct chart *chart, uint32_t index, struct playback *playback) {
@@ -185,9 +184,9 @@ static void take_instant(struct chart *chart, uint32_t index, struct playback *p
     } else if (instant->sample && instant->rank >= chart->band_rank) {
         record_sample(chart, index);
     } else if (instant->rank >= chart->band_rank) {
-        struct snapshot snapshot = revisit(playback, chart->device, instant->position);
-        record_instant(chart, index, &snapshot);
-        free_snapshot(&snapshot);
+        struct card_state state = revisit(playback, chart->device, instant->position);
+        record_instant(chart, index, &state);
+        free_card_state(&state);
     }
 }
 

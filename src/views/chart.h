@@ -17,7 +17,7 @@ struct instant {
     bool is_peak, is_shown;
     const struct step_sample *sample; /* all that is left of a stretch whose events were dropped */
     const struct incident *failure;
-    const struct snapshot *taken; /* already, by the playback */
+    const struct card_state *taken; /* already, by the playback */
 };
 
 struct chart {

@@ -10,13 +10,13 @@ static int lowest_peak_first(const void *a, const void *b) {
 }
 
 static void find_odd_site(struct chart_set *set, const struct chart *higher, const struct chart *lower) {
-    FOR_EACH (holding, higher->device->peak.holdings) {
-        if (holding->bytes <= set->odd_site_difference) break;
-        uint64_t difference = holding->bytes;
-        FOR_EACH (other, lower->device->peak.holdings)
-            if (strcmp(other->site->name, holding->site->name) == 0) difference = excess(difference, other->bytes);
+    FOR_EACH (usage, higher->device->peak.by_site) {
+        if (usage->bytes <= set->odd_site_difference) break;
+        uint64_t difference = usage->bytes;
+        FOR_EACH (other, lower->device->peak.by_site)
+            if (strcmp(other->site->name, usage->site->name) == 0) difference = excess(difference, other->bytes);
         if (difference <= set->odd_site_difference) continue;
-        set->odd_site = holding->site;
+        set->odd_site = usage->site;
         set->odd_site_difference = difference;
     }
 }

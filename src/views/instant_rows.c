@@ -57,11 +57,11 @@ static int most_held_first(const void *a, const void *b) {
     return order ? order : COMPARE(first[HELD_ORIGIN], second[HELD_ORIGIN]);
 }
 
-struct rows held_rows(const struct snapshot *snapshot, const uint32_t *stand_ins, size_t limit) {
+struct rows held_rows(const struct card_state *state, const uint32_t *stand_ins, size_t limit) {
     struct held_entry *table = NULL;
-    FOR_EACH (block, snapshot->blocks)
+    FOR_EACH (block, state->blocks)
         if (!block->is_freed) add_held(&table, *block, stand_ins);
-    FOR_EACH (block, snapshot->direct) add_held(&table, *block, stand_ins);
+    FOR_EACH (block, state->direct) add_held(&table, *block, stand_ins);
     struct rows rows = {0};
     for (const struct held_entry *entry = table; entry; entry = entry->hh.next)
         PUSH(rows.list, (struct row){.fields = {entry->origin, entry->bytes, entry->count}});
@@ -101,9 +101,9 @@ static int most_free_first(const void *a, const void *b) {
     return first->free != second->free ? COMPARE(second->free, first->free) : COMPARE(first, second);
 }
 
-void layout_rows(const struct snapshot *snapshot, size_t limit, struct rows *segments, struct rows *pieces) {
+void layout_rows(const struct card_state *state, size_t limit, struct rows *segments, struct rows *pieces) {
     ARRAY(const struct segment *) shown = {0};
-    FOR_EACH (segment, snapshot->segments) PUSH(shown, segment);
+    FOR_EACH (segment, state->segments) PUSH(shown, segment);
     SORT(shown, most_free_first);
     shown.count = MINIMUM(shown.count, limit / 4);
     FOR_EACH (each, shown) {
@@ -115,7 +115,7 @@ void layout_rows(const struct snapshot *snapshot, size_t limit, struct rows *seg
         pieces->list.count = 0;
         FOR_EACH (each, shown)
             if ((*each)->block_count)
-                add_pieces(pieces, snapshot->blocks.items + (*each)->first_block, (*each)->block_count, grain);
+                add_pieces(pieces, state->blocks.items + (*each)->first_block, (*each)->block_count, grain);
         if (pieces->list.count <= limit || grain > UINT64_MAX / 4) break;
     }
     free(shown.items);

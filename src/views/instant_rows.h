@@ -1,8 +1,8 @@
-/* A snapshot as a bounded number of rows. */
+/* A card state as a bounded number of rows. */
 #ifndef VRAMTRACE_VIEWS_INSTANT_ROWS_H
 #define VRAMTRACE_VIEWS_INSTANT_ROWS_H
 
-#include "state/snapshot.h"
+#include "state/card_state.h"
 #include "views/row_spans.h"
 
 /* An origin is a stack and a category in one number. Each category has a second number, for its holders that are too
@@ -18,9 +18,9 @@ enum { PIECE_ADDRESS, PIECE_BYTES, PIECE_ORIGIN, PIECE_COUNT, PIECE_GAPS, PIECE_
 uint32_t *find_stand_ins(const struct places *);
 
 /* What is live, by stack, or by its stand-in unless those are NULL. */
-struct rows held_rows(const struct snapshot *, const uint32_t *stand_ins, size_t limit);
+struct rows held_rows(const struct card_state *, const uint32_t *stand_ins, size_t limit);
 
 /* Beyond the limit, the segments with the least free space are left out and small neighbours are joined. */
-void layout_rows(const struct snapshot *, size_t limit, struct rows *segments, struct rows *pieces);
+void layout_rows(const struct card_state *, size_t limit, struct rows *segments, struct rows *pieces);
 
 #endif

@@ -9,7 +9,7 @@ static bool is_live(const struct process *process) {
     return process->header.end.how == ENDING_UNKNOWN && (process->is_alive || process->header.pid_space != pid_space());
 }
 
-static const struct snapshot *snapshot_to_show(const struct overview_row *row) {
+static const struct card_state *state_to_show(const struct overview_row *row) {
     if (row->is_live) return &row->device->end;
     if (row->device->moment.is_taken) return &row->device->moment;
     /* A job frees its memory on its way out, as Python does even after Ctrl-C. */
@@ -56,10 +56,10 @@ static int fastest_first(const void *a, const void *b) {
 static void add_sites(struct overview_row *row) {
     const struct device *device = row->device;
     struct overview_site *of_site = allocate(row->process->places.sites.count, sizeof *of_site);
-    FOR_EACH (holding, row->snapshot->holdings)
-        if (holding->bytes)
-            of_site[holding->site->index] =
-                (struct overview_site){.bytes = holding->bytes, .count = holding->count, .stack = holding->stack};
+    FOR_EACH (usage, row->state->by_site)
+        if (usage->bytes)
+            of_site[usage->site->index] =
+                (struct overview_site){.bytes = usage->bytes, .count = usage->count, .stack = usage->stack};
 
     struct growth growth = measure_growth(device);
     FOR_EACH (growing, growth.sites) {
@@ -87,7 +87,7 @@ static void add_process_row(struct overview *overview, const struct run *run, co
                             const struct device *device) {
     struct overview_row row = {run, process, device, .fatal = fatal_incident(process), .is_live = is_live(process)};
     if (device) {
-        row.snapshot = snapshot_to_show(&row);
+        row.state = state_to_show(&row);
         row.room = room_at_step_peak(device);
         add_sites(&row);
     }

@@ -23,8 +23,8 @@ enum site_order { BY_SIZE, BY_GROWTH, SITE_ORDERS };
 struct overview_row {
     const struct run *run;
     const struct process *process;
-    const struct device *device;     /* NULL, like the snapshot, if it has used none */
-    const struct snapshot *snapshot; /* the latest while it runs; once it has exited, the failure or the peak */
+    const struct device *device;    /* NULL, like the state, if it has used none */
+    const struct card_state *state; /* the latest while it runs; once it has exited, the failure or the peak */
     const struct incident *fatal;
     bool is_live;
     uint64_t room;            /* on the card, at the height of a step */

@@ -40,12 +40,12 @@ struct shares find_shares(const struct run *run) {
     struct shares shares = {.is_one_moment = true};
     if (!run->device) return shares;
     FOR_EACH (user, run->cards.items[0].users) {
-        const struct snapshot *snapshot = shown_snapshot(user->device);
+        const struct card_state *state = shown_state(user->device);
         if (run->device->moment.is_taken && !user->device->moment.is_taken) continue;
         shares.is_one_moment &= user->process == run->subject || user->device->moment.is_taken;
-        FOR_EACH (block, snapshot->blocks) add_block(&shares, user->process, block, false);
-        FOR_EACH (block, snapshot->direct) add_block(&shares, user->process, block, false);
-        FOR_EACH (block, snapshot->sleeping) add_block(&shares, user->process, block, true);
+        FOR_EACH (block, state->blocks) add_block(&shares, user->process, block, false);
+        FOR_EACH (block, state->direct) add_block(&shares, user->process, block, false);
+        FOR_EACH (block, state->sleeping) add_block(&shares, user->process, block, true);
         bool failed_on_cache = run->incident && user->process == run->subject &&
                                place_of(run->subject, run->incident->stack)->category == CATEGORY_KV_CACHE;
         add_released_cache(&shares, user->process, user->device, failed_on_cache);
@@ -57,7 +57,7 @@ struct shares find_shares(const struct run *run) {
     uint64_t awake = 0;
     FOR_EACH (share, shares.list) has_engine |= share->engine != NULL, awake += share->awake;
     if (!has_engine || shares.list.count < 2) shares.list.count = 0;
-    shares.free = shown_snapshot(run->device)->ledger[ROW_FREE];
+    shares.free = shown_state(run->device)->ledger[ROW_FREE];
     shares.rest = excess(run->device->total, awake + shares.free);
     return shares;
 }

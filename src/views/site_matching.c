@@ -53,9 +53,9 @@ struct candidates {
 struct known_sites list_known_sites(const struct process *process, const struct device *device) {
     struct known_sites sites = {0};
     if (!device) return sites;
-    const struct holding **at_peak = allocate(process->places.sites.count, sizeof(void *));
-    FOR_EACH (holding, device->peak.holdings)
-        if (holding->bytes) at_peak[holding->site->index] = holding;
+    const struct site_usage **at_peak = allocate(process->places.sites.count, sizeof(void *));
+    FOR_EACH (usage, device->peak.by_site)
+        if (usage->bytes) at_peak[usage->site->index] = usage;
     FOR_EACH (entry, device->histories) {
         const struct site_history *history = *entry;
         PUSH(sites.list,

@@ -9,8 +9,8 @@ struct known_site {
     uint32_t stack;
     const struct place *place;
     uint64_t largest;
-    const struct holding *at_peak; /* NULL if it held nothing then */
-    char *text;                    /* NULL if unknown */
+    const struct site_usage *at_peak; /* NULL if it held nothing then */
+    char *text;                       /* NULL if unknown */
     const struct known_site *match;
 };
 

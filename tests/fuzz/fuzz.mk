@@ -18,7 +18,7 @@ $(BUILD)/obj/fuzzer/%.o: %
 	@mkdir -p $(@D)
 	$(SAY)$(FUZZ_CC) $(CPPFLAGS) $(CFLAGS) -Wno-missing-field-initializers $(FUZZ_SANITIZE) $(FUZZ_COVERAGE) -c $< -o $@
 
-$(call objects,fuzzer,src/render/html_files.S): $(wildcard src/render/page/*)
+$(call objects,fuzzer,src/render/html/files.S): $(wildcard src/render/html/page/*)
 
 # A partial link, so that confinement.c takes the analyser's calls and not those of libFuzzer or the sanitizers.
 $(BUILD)/obj/fuzzer/confined.o: $(call objects,fuzzer,$(FUZZ_SOURCES))

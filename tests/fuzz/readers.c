@@ -1,13 +1,13 @@
 #include "readers.h"
 
 #include "import/unpickle.h"
-#include "render/diff.h"
-#include "render/export.h"
-#include "render/html.h"
-#include "render/json.h"
-#include "render/text.h"
-#include "render/top.h"
-#include "render/whatif.h"
+#include "render/diff/diff.h"
+#include "render/export/export.h"
+#include "render/html/html.h"
+#include "render/json/json.h"
+#include "render/text/text.h"
+#include "render/top/top.h"
+#include "render/whatif/whatif.h"
 #include "run/outcome.h"
 
 #include <fcntl.h>
@@ -87,7 +87,7 @@ static bool report_and_export(const char *folder, enum effort effort) {
     struct report report;
     /* An input has too few traces for the usual crowd. The page needs every process. */
     struct run_options options = {
-        .path = folder, .takes_snapshots = true, .crowd_from = effort == EFFORT_REPORT ? 2 : 0};
+        .path = folder, .takes_snapshots = true, .outlines_from = effort == EFFORT_REPORT ? 2 : 0};
     char *problem = make_report(&report, &options);
     bool is_readable = !problem;
     if (is_readable && effort >= EFFORT_REPORT) {

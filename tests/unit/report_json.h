@@ -2,7 +2,7 @@
 #ifndef VRAMTRACE_TESTS_UNIT_REPORT_JSON_H
 #define VRAMTRACE_TESTS_UNIT_REPORT_JSON_H
 
-#include "render/json.h"
+#include "render/json/json.h"
 
 #include <jansson.h>
 

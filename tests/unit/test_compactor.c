@@ -5,7 +5,7 @@
 #include "base/size.h"
 #include "compact/compactor.h"
 #include "passes/growth.h"
-#include "render/json.h"
+#include "render/json/json.h"
 #include "trace/header.h"
 
 #include <jansson.h>

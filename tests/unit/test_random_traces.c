@@ -3,8 +3,8 @@
 #include "support.h"
 
 #include "base/size.h"
-#include "render/json.h"
-#include "render/text.h"
+#include "render/json/json.h"
+#include "render/text/text.h"
 #include "trace/header.h"
 
 #include <jansson.h>
@@ -107,8 +107,8 @@ static void check_text(const struct report *report, enum detail detail) {
 static void check_ledgers(const struct process *process) {
     FOR_EACH_DEVICE (device, process) {
         uint64_t sum = 0;
-        for (int row = 0; row < LEDGER_ROWS; row++) sum += shown_snapshot(device)->ledger[row];
-        assert_int_equal(sum, device->total + shown_snapshot(device)->spilled);
+        for (int row = 0; row < LEDGER_ROWS; row++) sum += shown_state(device)->ledger[row];
+        assert_int_equal(sum, device->total + shown_state(device)->spilled);
     }
 }
 

@@ -29,10 +29,10 @@ struct arena {
 };
 
 static struct arena measure_arena(const struct framework *framework, const struct process *process,
-                                  const struct snapshot *snapshot) {
+                                  const struct card_state *state) {
     struct arena arena = {.framework = framework};
     if (framework && exposes_buffers(framework, process)) return arena;
-    FOR_EACH (piece, snapshot->direct) {
+    FOR_EACH (piece, state->direct) {
         if (piece->category != CATEGORY_OUTSIDE || framework_at(place_of(process, piece->stack)) != framework) continue;
         arena.bytes += piece->size;
         if (piece->size > arena.largest.size) arena.largest = *piece;
@@ -40,11 +40,11 @@ static struct arena measure_arena(const struct framework *framework, const struc
     return arena;
 }
 
-static struct arena largest_reservation(const struct process *process, const struct snapshot *snapshot) {
+static struct arena largest_reservation(const struct process *process, const struct card_state *state) {
     struct arena largest = {0};
     FOR_EACH_FRAMEWORK (each) {
         if (!each->arena) continue;
-        struct arena arena = measure_arena(each, process, snapshot);
+        struct arena arena = measure_arena(each, process, state);
         if (each->arena->reserves_ahead && arena.bytes > largest.bytes) largest = arena;
     }
     return largest;
@@ -52,7 +52,7 @@ static struct arena largest_reservation(const struct process *process, const str
 
 /* Beside PyTorch, the rule for memory outside its allocator has already spoken. */
 bool arena_rule(struct report *report, const struct failure *failure) {
-    struct arena arena = largest_reservation(failure->process, failure->snapshot);
+    struct arena arena = largest_reservation(failure->process, failure->state);
     if (!arena.framework || !is_share(arena.bytes, failure, 25) || arena.bytes < failure->ledger[ROW_OUTSIDE] / 2 ||
         arena.bytes < failure->ledger[ROW_TENSORS])
         return false;
@@ -107,7 +107,7 @@ void note_arenas(struct report *report) {
     const struct device *device = report->run.device;
     FOR_EACH_FRAMEWORK (each) {
         if (!device || !each->arena) continue;
-        uint64_t bytes = measure_arena(each, report->run.subject, shown_snapshot(device)).bytes;
+        uint64_t bytes = measure_arena(each, report->run.subject, shown_state(device)).bytes;
         if (bytes && each->arena->reserves_ahead)
             add_note(report, "arena",
                      "vramtrace sees only %s's arena (%s), charged to the lines that made it grow. %s exposes the "

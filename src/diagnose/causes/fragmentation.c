@@ -2,32 +2,31 @@
 #include "diagnose/rule.h"
 
 static bool enough_is_free(const struct failure *failure) {
-    const struct snapshot *snapshot = failure->snapshot;
-    return snapshot->cached_free > SUM_OF(snapshot, idle) &&
-           snapshot->cached_free + failure->ledger[ROW_FREE] >= failure->needed;
+    const struct card_state *state = failure->state;
+    return state->cached_free > SUM_OF(state, idle) &&
+           state->cached_free + failure->ledger[ROW_FREE] >= failure->needed;
 }
 
 static bool blame_pins(struct report *report, const struct failure *failure) {
-    const struct snapshot *snapshot = failure->snapshot;
-    const struct holding *top = BLAME_BY(report, failure->process, snapshot, pinned_free);
+    const struct card_state *state = failure->state;
+    const struct site_usage *top = BLAME_BY(report, failure->process, state, pinned_free);
     if (!top) return false;
     conclude(report, CAUSE_FRAGMENTATION, "%s is free in PyTorch's cache, but in pieces: tensors from %s pin %s.",
-             SIZE(snapshot->cached_free), SITE(top->site),
-             part_phrase(top->pinned_free, SUM_OF(snapshot, pinned_free)).text);
+             SIZE(state->cached_free), SITE(top->site), part_phrase(top->pinned_free, SUM_OF(state, pinned_free)).text);
     if (!(failure->incident->flags & MEMORY_FROM_BLOCKS))
         add_evidence(report, "The request (%s) was not PyTorch's, and a partly used segment cannot go back to CUDA.",
                      request_phrase(failure).text);
-    else if (snapshot->largest_free < failure->request)
+    else if (state->largest_free < failure->request)
         add_evidence(report, "The request was for %s, and the largest piece is %s.", request_phrase(failure).text,
-                     SIZE(snapshot->largest_free));
+                     SIZE(state->largest_free));
     else
         add_evidence(report,
                      "The request (%s) could not use the piece of %s: that belongs to another stream or pool, or "
                      "max_split_size_mb protects it.",
-                     request_phrase(failure).text, SIZE(snapshot->largest_free));
+                     request_phrase(failure).text, SIZE(state->largest_free));
     const struct variant *best = best_variant(&failure->replays);
-    if (best) PROPOSE(report, allocator_settings, .saving = snapshot->cached_free, .replayed = best);
-    const struct site *opener = place_of(failure->process, snapshot->roomiest->stack)->site;
+    if (best) PROPOSE(report, allocator_settings, .saving = state->cached_free, .replayed = best);
+    const struct site *opener = place_of(failure->process, state->roomiest->stack)->site;
     if (opener != top->site)
         PROPOSE(report, allocate_first, AT(top->stack), .saving = top->pinned_free, .detail = opener);
     else
@@ -38,13 +37,13 @@ static bool blame_pins(struct report *report, const struct failure *failure) {
 /* Where the job would only get some steps further, and has no end in sight, it is the growth that matters. */
 static bool is_only_a_reprieve(const struct failure *failure) {
     const struct variant *best = best_variant(&failure->replays);
-    return best && best->is_growing && failure->snapshot->is_model_step && is_share(leaked_bytes(failure), failure, 10);
+    return best && best->is_growing && failure->state->is_model_step && is_share(leaked_bytes(failure), failure, 10);
 }
 
 bool severe_fragmentation_rule(struct report *report, const struct failure *failure) {
     if (is_only_a_reprieve(failure)) return false;
-    uint64_t pieces = failure->snapshot->cached_free;
-    if (!best_variant(&failure->replays)) pieces -= SUM_OF(failure->snapshot, private_free);
+    uint64_t pieces = failure->state->cached_free;
+    if (!best_variant(&failure->replays)) pieces -= SUM_OF(failure->state, private_free);
     return enough_is_free(failure) && is_share(pieces, failure, 25) && blame_pins(report, failure);
 }
 
@@ -53,6 +52,6 @@ bool fragmentation_rule(struct report *report, const struct failure *failure) {
     const struct whatif *replays = &failure->replays;
     bool is_mendable = best_variant(replays) != NULL,
          is_decided = replays->variants.count && replays->reach == REACH_STEP;
-    bool is_much = is_share(failure->snapshot->cached_free, failure, 15) && (is_mendable || !replays->variants.count);
+    bool is_much = is_share(failure->state->cached_free, failure, 15) && (is_mendable || !replays->variants.count);
     return enough_is_free(failure) && (is_decided ? is_mendable : is_much) && blame_pins(report, failure);
 }

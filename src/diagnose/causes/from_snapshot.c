@@ -24,10 +24,10 @@ void say_what_stands_for_card(struct report *report, const struct device *device
 
 void explain_dump_alone(struct report *report) {
     const struct device *device = report->run.device;
-    const struct snapshot *state = shown_snapshot(device);
+    const struct card_state *state = shown_state(device);
     conclude(report, CAUSE_NONE, "At the dump, tensors held %s of GPU %u, and PyTorch had reserved %s.",
              SIZE(state->ledger[ROW_TENSORS]), device->index, SIZE(device->peak_reserved));
-    const struct holding *top = BLAME_BY(report, report->run.subject, state, bytes);
+    const struct site_usage *top = BLAME_BY(report, report->run.subject, state, bytes);
     if (top && top->site->at.line)
         append_text(&report->summary, " %s holds the most, %s.", SITE(top->site), SIZE(top->bytes));
     add_evidence(report, "Without a history it cannot tell whether an allocation failed, or what the peak was.");

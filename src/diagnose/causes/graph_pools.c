@@ -2,9 +2,9 @@
 #include "diagnose/rule.h"
 
 bool graph_pools_rule(struct report *report, const struct failure *failure) {
-    uint64_t kept = SUM_OF(failure->snapshot, private_free);
+    uint64_t kept = SUM_OF(failure->state, private_free);
     if (!is_share(kept, failure, 25) || kept < failure->short_by || best_variant(&failure->replays)) return false;
-    const struct holding *top = BLAME_BY(report, failure->process, failure->snapshot, private_free);
+    const struct site_usage *top = BLAME_BY(report, failure->process, failure->state, private_free);
     conclude(report, CAUSE_IDLE_CACHE,
              "The private pools of CUDA graphs or MemPools keep %s that no tensor holds and nothing else may use. %s "
              "took %s.",

@@ -3,7 +3,7 @@
 
 uint64_t leaked_bytes(const struct failure *failure) {
     const struct growth *growth = &failure->growth;
-    return growth->sites.count && failure->snapshot->frees >= growth->sites.items[0].steps ? growth->grown : 0;
+    return growth->sites.count && failure->state->frees >= growth->sites.items[0].steps ? growth->grown : 0;
 }
 
 /* How much more this step has taken, or wants, than any before it did. */
@@ -16,13 +16,13 @@ static uint64_t sudden_rise(const struct failure *failure) {
     return excess(excess(wanted, LAST(device->steps).floor), usual);
 }
 
-static const struct holding *holding_of(const struct snapshot *snapshot, const struct site *site) {
-    FOR_EACH (holding, snapshot->holdings)
-        if (holding->site == site) return holding;
+static const struct site_usage *usage_of(const struct card_state *state, const struct site *site) {
+    FOR_EACH (usage, state->by_site)
+        if (usage->site == site) return usage;
     return NULL;
 }
 
-static const struct holding *find_growth(struct report *report, const struct failure *failure) {
+static const struct site_usage *find_growth(struct report *report, const struct failure *failure) {
     const struct growth *growth = &failure->growth;
     /* After an attach, what came before may be the same leak. */
     bool is_enough = failure->process->header.is_attached
@@ -31,21 +31,21 @@ static const struct holding *find_growth(struct report *report, const struct fai
     if (!is_enough || growth->grown < sudden_rise(failure)) return NULL;
     const struct growing_site *top = &growth->sites.items[0];
     const struct site *site = top->history->site;
-    const struct holding *held = holding_of(failure->snapshot, site);
+    const struct site_usage *held = usage_of(failure->state, site);
     if (!held) return NULL;
     FOR_EACH (growing, growth->sites) {
-        const struct holding *holding = holding_of(failure->snapshot, growing->history->site);
-        if (holding) blame(report, failure->process, holding->stack, holding->bytes);
+        const struct site_usage *usage = usage_of(failure->state, growing->history->site);
+        if (usage) blame(report, failure->process, usage->stack, usage->bytes);
     }
     return held;
 }
 
-static void weigh_growth(struct report *report, const struct failure *failure, const struct holding *held) {
+static void weigh_growth(struct report *report, const struct failure *failure, const struct site_usage *held) {
     const struct growth *growth = &failure->growth;
     const struct growing_site *top = &growth->sites.items[0];
-    if (held->count < top->steps / failure->snapshot->turns_in_step / 2 && held->largest < held->bytes / 2)
+    if (held->count < top->steps / failure->state->turns_in_step / 2 && held->largest < held->bytes / 2)
         add_evidence(report, "That is an average over %" PRIu64 " steps: it keeps one only every few steps.",
-                     top->steps / failure->snapshot->turns_in_step);
+                     top->steps / failure->state->turns_in_step);
     if (growth->sites.count > 1 && top->grown < growth->grown / 10 * 9)
         add_evidence(report, "%zu lines grow, by %s in all.", growth->sites.count, SIZE(growth->grown));
     if (failure->process->header.is_attached)
@@ -53,33 +53,33 @@ static void weigh_growth(struct report *report, const struct failure *failure, c
     clear_the_request(report, failure);
 }
 
-const struct holding *blame_growth(struct report *report, const struct failure *failure) {
-    const struct holding *held = find_growth(report, failure);
+const struct site_usage *blame_growth(struct report *report, const struct failure *failure) {
+    const struct site_usage *held = find_growth(report, failure);
     if (held) weigh_growth(report, failure, held);
     return held;
 }
 
-struct kept find_holder_of_growth(const struct device *device, const struct growth *growth) {
-    const struct snapshot *snapshot = named_snapshot(device);
-    bool *is_growing = allocate(snapshot->places->sites.count, sizeof *is_growing);
+struct holder_total find_holder_of_growth(const struct device *device, const struct growth *growth) {
+    const struct card_state *state = named_state(device);
+    bool *is_growing = allocate(state->places->sites.count, sizeof *is_growing);
     FOR_EACH (growing, growth->sites) is_growing[growing->history->site->index] = true;
-    struct kept_list list = find_kept(snapshot, is_growing);
-    struct kept most = {0};
-    FOR_EACH (kept, list.groups)
-        if (kept->chosen_bytes > most.chosen_bytes) most = *kept;
+    struct holder_totals list = total_by_holder(state, is_growing);
+    struct holder_total most = {0};
+    FOR_EACH (holder, list.groups)
+        if (holder->chosen_bytes > most.chosen_bytes) most = *holder;
     free(list.groups.items);
     free(is_growing);
-    return most.how != HOLD_NATIVE && most.chosen_bytes >= growth->grown / 5 ? most : (struct kept){0};
+    return most.how != HOLD_NATIVE && most.chosen_bytes >= growth->grown / 5 ? most : (struct holder_total){0};
 }
 
-void propose_for_growth(struct report *report, const struct growth *growth, const struct kept *kept) {
+void propose_for_growth(struct report *report, const struct growth *growth, const struct holder_total *holder) {
     const struct growing_site *top = &growth->sites.items[0];
     const struct site *site = top->history->site;
-    uint32_t stack = kept->stored_at ? kept->stored_at : top->history->stack;
+    uint32_t stack = holder->stored_at ? holder->stored_at : top->history->stack;
     if (ends_with(site->at.file, "/transformers/trainer_pt_utils.py"))
         PROPOSE(report, reduce_trainer_logits, AT(top->history->stack), .saving = growth->grown);
-    else if (kept->name)
-        propose_letting_go(report, kept, stack);
+    else if (holder->name)
+        propose_letting_go(report, holder, stack);
     else if (report->run.device->has_blocks)
         PROPOSE(report, move_results, AT(stack), .saving = top->grown);
     else
@@ -94,7 +94,8 @@ static bool was_training(const struct process *process) {
 }
 
 /* Results that are kept, graphs that are kept and a model's own layers all look like this where graphs are not seen. */
-static void propose_without_graphs(struct report *report, const struct failure *failure, const struct holding *held) {
+static void propose_without_graphs(struct report *report, const struct failure *failure,
+                                   const struct site_usage *held) {
     PROPOSE(report, keep_plain_values, AT(held->stack), .saving = failure->growth.grown);
     if (!was_training(failure->process))
         PROPOSE(report, no_grad_if_no_backward, AT(held->stack), .saving = failure->growth.grown);
@@ -105,17 +106,17 @@ static void propose_without_graphs(struct report *report, const struct failure *
 }
 
 bool growth_rule(struct report *report, const struct failure *failure) {
-    const struct holding *held = find_growth(report, failure);
+    const struct site_usage *held = find_growth(report, failure);
     if (!held) return false;
     const struct growth *growth = &failure->growth;
     const struct growing_site *top = &growth->sites.items[0];
-    struct kept kept = find_holder_of_growth(failure->device, growth);
-    if (kept.name) {
+    struct holder_total holder = find_holder_of_growth(failure->device, growth);
+    if (holder.name) {
         conclude(report, CAUSE_GROWTH, "Memory grows by %s every step: %s keeps %" PRIu64 " tensor%s alive, %s.",
-                 SIZE((uint64_t)growth->per_step), kept.name, kept.count, plural(kept.count), SIZE(kept.bytes));
-        describe_kept(report, &kept);
+                 SIZE((uint64_t)growth->per_step), holder.name, holder.count, plural(holder.count), SIZE(holder.bytes));
+        describe_holder(report, &holder);
         weigh_growth(report, failure, held);
-        propose_for_growth(report, growth, &kept);
+        propose_for_growth(report, growth, &holder);
         return true;
     }
     weigh_growth(report, failure, held);
@@ -131,26 +132,26 @@ bool growth_rule(struct report *report, const struct failure *failure) {
     } else if (held->graph_bytes > held->bytes / 2) {
         PROPOSE(report, detach, AT(held->stack), .saving = growth->grown);
     } else {
-        propose_for_growth(report, growth, &kept);
+        propose_for_growth(report, growth, &holder);
     }
     return true;
 }
 
 /* Too few steps have run to see a rise, but one graph reaches back through all of them. */
 bool chained_graph_rule(struct report *report, const struct failure *failure) {
-    const struct snapshot *snapshot = failure->snapshot;
-    const struct kept *kept = report->kept.groups.count ? report->kept.groups.items : NULL;
-    uint64_t steps = kept && kept->first_step ? snapshot->steps_begun - kept->first_step : 0;
-    if (steps < 2 || kept->how != HOLD_GRAPH || snapshot->trained_steps < steps || failure->growth.sites.count ||
-        !is_share(kept->old_bytes, failure, 20))
+    const struct card_state *state = failure->state;
+    const struct holder_total *holder = report->holders.groups.count ? report->holders.groups.items : NULL;
+    uint64_t steps = holder && holder->first_step ? state->steps_begun - holder->first_step : 0;
+    if (steps < 2 || holder->how != HOLD_GRAPH || state->trained_steps < steps || failure->growth.sites.count ||
+        !is_share(holder->old_bytes, failure, 20))
         return false;
-    report->growth_per_step = kept->old_bytes / steps;
-    blame(report, failure->process, kept->largest.stack, kept->bytes);
+    report->growth_per_step = holder->old_bytes / steps;
+    blame(report, failure->process, holder->largest.stack, holder->bytes);
     conclude(report, CAUSE_GROWTH,
              "Memory grows by about %s every step: %s keeps the graphs of %" PRIu64 " earlier steps alive, %s.",
-             SIZE(report->growth_per_step), kept->name, steps, SIZE(kept->old_bytes));
-    describe_kept(report, kept);
+             SIZE(report->growth_per_step), holder->name, steps, SIZE(holder->old_bytes));
+    describe_holder(report, holder);
     clear_the_request(report, failure);
-    propose_letting_go(report, kept, kept->stored_at ? kept->stored_at : kept->largest.stack);
+    propose_letting_go(report, holder, holder->stored_at ? holder->stored_at : holder->largest.stack);
     return true;
 }

@@ -9,11 +9,11 @@ static bool is_loader_thread(const struct site *site) {
 
 bool host_memory_rule(struct report *report, const struct failure *failure) {
     if (!(failure->incident->flags & MEMORY_ON_HOST)) return false;
-    const struct snapshot *pinned = &failure->process->pinned;
+    const struct card_state *pinned = &failure->process->pinned;
     uint64_t held = SUM_OF(pinned, bytes);
     bool request_dominates = failure->request > held;
     if (request_dominates) blame(report, failure->process, failure->incident->stack, failure->request);
-    const struct holding *top = BLAME_BY(report, failure->process, pinned, bytes);
+    const struct site_usage *top = BLAME_BY(report, failure->process, pinned, bytes);
 
     if (request_dominates || !top) {
         conclude(report, CAUSE_HOST_MEMORY, "The host could not pin %s. This is RAM, not GPU memory.",

@@ -3,13 +3,13 @@
 
 bool idle_cache_rule(struct report *report, const struct failure *failure) {
     if (failure->incident->flags & MEMORY_FROM_BLOCKS) return false;
-    uint64_t cached = SUM_OF(failure->snapshot, idle), pooled = failure->snapshot->pool_idle, idle = cached + pooled;
+    uint64_t cached = SUM_OF(failure->state, idle), pooled = failure->state->pool_idle, idle = cached + pooled;
     if (!is_share(idle, failure, 5) || idle < failure->short_by) return false;
 
     conclude(report, CAUSE_IDLE_CACHE, "%s held %s that nothing was using, so %s failed (%s).",
              cached >= pooled ? "PyTorch's cache" : "A CUDA memory pool", SIZE(idle),
              call_phrase(failure->incident->call).text, request_phrase(failure).text);
-    const struct holding *top = BLAME_BY(report, failure->process, failure->snapshot, idle);
+    const struct site_usage *top = BLAME_BY(report, failure->process, failure->state, idle);
     if (top)
         add_evidence(report, "%s was first taken for %s.",
                      top->idle == cached ? "That memory" : part_phrase(top->idle, cached).text, SITE(top->site));

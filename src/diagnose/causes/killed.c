@@ -7,7 +7,7 @@ void explain_kill(struct report *report) {
     const struct run *run = &report->run;
     const struct trace_end *end = &run->subject->header.end;
     conclude(report, CAUSE_KILLED, "GPU memory did not run out: no allocation failed before the signal.");
-    const struct holding *top = run->device ? BLAME_BY(report, run->subject, &run->device->peak, bytes) : NULL;
+    const struct site_usage *top = run->device ? BLAME_BY(report, run->subject, &run->device->peak, bytes) : NULL;
     if (top)
         append_text(&report->summary, " The peak was %s of %s, %s from %s.", SIZE(run->device->peak_in_use),
                     SIZE(run->device->total), part_phrase(top->bytes, run->device->peak_in_use).text, SITE(top->site));

@@ -6,7 +6,7 @@ enum { TIMES_ANY_OTHER = 4 };
 
 static uint64_t largest_allocation(const struct device *device) {
     uint64_t largest = 0;
-    FOR_EACH (holding, device->moment.holdings) RAISE(largest, holding->largest);
+    FOR_EACH (usage, device->moment.by_site) RAISE(largest, usage->largest);
     return largest;
 }
 
@@ -54,21 +54,21 @@ static bool is_outsized(const struct process *process, uint32_t stack, uint32_t 
 
 /* The model's own activations are as usual, and something beside them has met a far larger input. */
 bool outsized_input_rule(struct report *report, const struct failure *failure) {
-    const struct snapshot *snapshot = failure->snapshot;
-    if (snapshot->step_estimate.scale > 1.5 ||
+    const struct card_state *state = failure->state;
+    if (state->step_estimate.scale > 1.5 ||
         !is_outsized(failure->process, failure->incident->stack, failure->incident->shape))
         return false;
     uint64_t outsized = 0;
     uint32_t first = failure->incident->stack;
-    FOR_EACH (block, snapshot->blocks) {
-        if (block->is_freed || block->step != snapshot->steps_begun || !is_share(block->size, failure, 1) ||
+    FOR_EACH (block, state->blocks) {
+        if (block->is_freed || block->step != state->steps_begun || !is_share(block->size, failure, 1) ||
             !is_outsized(failure->process, block->stack, block->shape))
             continue;
         outsized += block->size;
         first = MINIMUM(first, block->stack); /* ids follow the order of first use */
     }
     if (!is_share(outsized + failure->request, failure, 25) ||
-        outsized > snapshot->by_category[CATEGORY_OTHER] + snapshot->by_category[CATEGORY_ACTIVATIONS] / 2)
+        outsized > state->by_category[CATEGORY_OTHER] + state->by_category[CATEGORY_ACTIVATIONS] / 2)
         return false;
     blame(report, failure->process, first, outsized + failure->request);
     conclude(report, CAUSE_LARGE_REQUEST,

@@ -31,16 +31,16 @@ void explain_health(struct report *report) {
         FOR_EACH (growing, growth.sites) blame(report, run->subject, growing->history->stack, growing->grown);
         uint64_t room = device->peak.ledger[ROW_FREE] + device->peak.ledger[ROW_CACHED];
         uint64_t steps_left = (uint64_t)MINIMUM((double)room / growth.per_step + 0.5, 1e18);
-        struct kept kept = find_holder_of_growth(device, &growth);
+        struct holder_total holder = find_holder_of_growth(device, &growth);
         report->growth_per_step = (uint64_t)growth.per_step;
         append_text(&report->summary, " Memory is growing by %s a step, most %s %s.", SIZE(report->growth_per_step),
-                    kept.name ? "kept by" : "at", kept.name ? kept.name : SITE(top->history->site));
-        if (kept.name) describe_kept(report, &kept);
+                    holder.name ? "kept by" : "at", holder.name ? holder.name : SITE(top->history->site));
+        if (holder.name) describe_holder(report, &holder);
         if (knows_card(device))
             add_evidence(report, "At that rate the card is full in about %" PRIu64 " more step%s.", steps_left,
                          plural(steps_left));
         if (run->subject->header.is_attached) add_evidence(report, "Steps and growth count from the attach.");
-        propose_for_growth(report, &growth, &kept);
+        propose_for_growth(report, &growth, &holder);
     }
     free(growth.sites.items);
 }

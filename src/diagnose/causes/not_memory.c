@@ -59,7 +59,7 @@ static void propose_for(struct report *report, enum error_kind kind, const struc
 
 static void weigh_memory(struct report *report, enum error_kind kind) {
     const struct run *run = &report->run;
-    const struct snapshot *moment = &run->device->moment;
+    const struct card_state *moment = &run->device->moment;
     struct size_text free = format_size(moment->ledger[ROW_FREE]);
     if (!is_card_fresh(moment))
         add_evidence(report, "No allocation was seen to fail. How much of GPU %u was free at that moment is unknown.",

@@ -34,7 +34,7 @@ static struct phrase command_phrase(const char *command) {
 }
 
 static void name_neighbours(struct report *report, const struct failure *failure) {
-    const struct card_view *card = &failure->snapshot->card;
+    const struct card_view *card = &failure->state->card;
     for (size_t i = 0; i < card->neighbours.count && i < MAX_NAMED; i++) {
         const struct neighbour *neighbour = &card->neighbours.items[i];
         char *who = neighbour->traced ? describe_process(&report->run, neighbour->traced)
@@ -52,17 +52,17 @@ static void name_neighbours(struct report *report, const struct failure *failure
 
 /* Ranks run the same code, so their lines are added up. */
 static void blame_neighbours(struct report *report, const struct failure *failure) {
-    FOR_EACH (neighbour, failure->snapshot->card.neighbours) {
+    FOR_EACH (neighbour, failure->state->card.neighbours) {
         const struct device *device = neighbour->traced ? device_on_card(neighbour->traced, failure) : NULL;
         if (!device) continue;
-        FOR_EACH (holding, device->moment.holdings) {
+        FOR_EACH (usage, device->moment.by_site) {
             struct blame *known = NULL;
             FOR_EACH (blamed, report->sites)
-                if (strcmp(blamed->site->key, holding->site->key) == 0) known = blamed;
+                if (strcmp(blamed->site->key, usage->site->key) == 0) known = blamed;
             if (known)
-                known->bytes += holding->bytes + holding->idle;
-            else if (holding->bytes + holding->idle)
-                blame(report, neighbour->traced, holding->stack, holding->bytes + holding->idle);
+                known->bytes += usage->bytes + usage->idle;
+            else if (usage->bytes + usage->idle)
+                blame(report, neighbour->traced, usage->stack, usage->bytes + usage->idle);
         }
     }
 }
@@ -72,7 +72,7 @@ static int most_bytes_first(const void *a, const void *b) {
 }
 
 static void propose_for_stranger(struct report *report, const struct failure *failure) {
-    const struct card_view *card = &failure->snapshot->card;
+    const struct card_view *card = &failure->state->card;
     const struct neighbour *largest = card->neighbours.count ? &card->neighbours.items[0] : NULL;
     PROPOSE(report, avoid_card, .saving = failure->ledger[ROW_OTHER_PROCESSES]);
     if (largest && largest->bytes && *largest->command)
@@ -98,12 +98,12 @@ static bool propose_for_engine(struct report *report, const struct failure *fail
 
 bool other_process_rule(struct report *report, const struct failure *failure) {
     uint64_t others = failure->ledger[ROW_OTHER_PROCESSES], strays = 0;
-    FOR_EACH (neighbour, failure->snapshot->card.neighbours)
+    FOR_EACH (neighbour, failure->state->card.neighbours)
         if (neighbour->traced && is_stray_rank(neighbour->traced, failure)) strays += neighbour->bytes;
     bool is_much = is_share(others, failure, 25) || is_share(strays, failure, 10);
     if (!is_much || !outweighs_own_faults(others, failure)) return false;
 
-    bool by_ranks = strays > others / 2, is_one = failure->snapshot->card.neighbours.count <= 1;
+    bool by_ranks = strays > others / 2, is_one = failure->state->card.neighbours.count <= 1;
     uint64_t own = own_bytes(failure->ledger);
     blame_neighbours(report, failure);
     SORT(report->sites, most_bytes_first);

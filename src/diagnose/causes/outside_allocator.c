@@ -3,12 +3,12 @@
 #include "diagnose/rule.h"
 
 bool outside_allocator_rule(struct report *report, const struct failure *failure) {
-    uint64_t outside = failure->snapshot->by_category[CATEGORY_OUTSIDE];
+    uint64_t outside = failure->state->by_category[CATEGORY_OUTSIDE];
     bool has_torch = failure->device->has_blocks || failure->incident->flags & MEMORY_BY_TORCH;
     if (!has_torch || !is_share(outside, failure, 25) || outside < failure->short_by) return false;
     if (outside < failure->ledger[ROW_TENSORS] && outside < leaked_bytes(failure)) return false;
 
-    const struct holding *top = BLAME_BY(report, failure->process, failure->snapshot, by_category[CATEGORY_OUTSIDE]);
+    const struct site_usage *top = BLAME_BY(report, failure->process, failure->state, by_category[CATEGORY_OUTSIDE]);
     const struct place *place = place_of(failure->process, top->stack);
     conclude(report, CAUSE_OUTSIDE_ALLOCATOR,
              "This process holds %s outside PyTorch, %s from %s in %" PRIu64 " allocation%s.", SIZE(outside),

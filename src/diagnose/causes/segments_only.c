@@ -3,17 +3,16 @@
 #include "diagnose/rule.h"
 
 static bool blame_pieces(struct report *report, const struct failure *failure) {
-    const struct snapshot *snapshot = failure->snapshot;
-    if (!is_share(snapshot->cached_free, failure, 15) ||
-        snapshot->cached_free + failure->ledger[ROW_FREE] < failure->needed)
+    const struct card_state *state = failure->state;
+    if (!is_share(state->cached_free, failure, 15) || state->cached_free + failure->ledger[ROW_FREE] < failure->needed)
         return false;
-    const struct holding *top = BLAME_BY(report, failure->process, snapshot, bytes);
+    const struct site_usage *top = BLAME_BY(report, failure->process, state, bytes);
     if (!top) return false;
     conclude(report, CAUSE_FRAGMENTATION, "%s is free in PyTorch's cache, but in pieces, and none could serve %s.",
-             SIZE(snapshot->cached_free), request_phrase(failure).text);
+             SIZE(state->cached_free), request_phrase(failure).text);
     add_evidence(report, "%s first needed the most segments, %s. Which tensors pin them now is unknown.",
                  SITE(top->site), SIZE(top->bytes));
-    PROPOSE(report, empty_cache_between, AT(top->stack), .saving = snapshot->cached_free);
+    PROPOSE(report, empty_cache_between, AT(top->stack), .saving = state->cached_free);
     return true;
 }
 
@@ -28,10 +27,10 @@ static bool blame_new_segments(struct report *report, const struct failure *fail
 }
 
 static bool blame_tensors(struct report *report, const struct failure *failure) {
-    const struct holding *top = blame_working_set(report, failure);
+    const struct site_usage *top = blame_working_set(report, failure);
     if (!top) return false;
     uint64_t bytes = failure->ledger[ROW_TENSORS];
-    if (failure->snapshot->is_counted)
+    if (failure->state->is_counted)
         conclude(report, CAUSE_WORKING_SET,
                  "Live tensors fill the card, %s of them. %s first needed the most segments, %s.", SIZE(bytes),
                  SITE(top->site), SIZE(top->bytes));

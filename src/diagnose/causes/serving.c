@@ -1,30 +1,29 @@
 /* Memory that a framework's own settings govern: a KV cache, buffers, graphs, or a part such as a VAE. */
 #include "diagnose/setting_values.h"
 
-bool is_one_generation(const struct snapshot *snapshot) {
+bool is_one_generation(const struct card_state *state) {
     enum { YOUNG_STEPS = 2 };
     uint64_t old = 0;
-    FOR_EACH (block, snapshot->blocks)
-        if (block->category == CATEGORY_KV_CACHE && block->step + YOUNG_STEPS < snapshot->steps_begun)
-            old += block->size;
-    return old <= snapshot->by_category[CATEGORY_KV_CACHE] / 2;
+    FOR_EACH (block, state->blocks)
+        if (block->category == CATEGORY_KV_CACHE && block->step + YOUNG_STEPS < state->steps_begun) old += block->size;
+    return old <= state->by_category[CATEGORY_KV_CACHE] / 2;
 }
 
 /* The one that failed, or else the one whose cache is in the way. */
 static const struct framework *framework_in(const struct failure *failure) {
     const struct framework *own = failure->place->framework;
     if (own && own->settings && (is_engine(own) || failure->place->is_marked)) return own;
-    FOR_EACH (holding, failure->snapshot->holdings)
-        if (holding->by_category[CATEGORY_KV_CACHE]) return place_of(failure->process, holding->stack)->framework;
+    FOR_EACH (usage, failure->state->by_site)
+        if (usage->by_category[CATEGORY_KV_CACHE]) return place_of(failure->process, usage->stack)->framework;
     return NULL;
 }
 
 static void blame_kind(struct report *report, const struct failure *failure, enum category category) {
-    if (failure->place->category == category && failure->request > failure->snapshot->by_category[category])
+    if (failure->place->category == category && failure->request > failure->state->by_category[category])
         blame(report, failure->process, failure->incident->stack, failure->request);
-    blame_by(report, failure->process, failure->snapshot,
-             offsetof(struct holding, by_category) + category * sizeof(uint64_t));
-    if (!report->shares.list.count) list_categories(report, failure->snapshot);
+    blame_by(report, failure->process, failure->state,
+             offsetof(struct site_usage, by_category) + category * sizeof(uint64_t));
+    if (!report->shares.list.count) list_categories(report, failure->state);
     clear_the_request(report, failure);
 }
 
@@ -48,7 +47,7 @@ static void conclude_on_cache(struct report *report, const struct failure *failu
         conclude(
             report, CAUSE_WORKING_SET,
             "The KV cache of generate fills the card: it has reached %s, and grows with every token of every sequence.",
-            SIZE(failure->snapshot->by_category[CATEGORY_KV_CACHE]));
+            SIZE(failure->state->by_category[CATEGORY_KV_CACHE]));
     else if (company && !budget->has_failed_itself)
         conclude(report, CAUSE_WORKING_SET, "%s is awake and holds %s, %s of it KV cache, which left %s too little.",
                  name, SIZE(budget->all_wanted), SIZE(cache), company->name);
@@ -79,8 +78,8 @@ static bool blame_cache(struct report *report, const struct failure *failure, co
     uint64_t cache = budget->wanted[CATEGORY_KV_CACHE];
     if (!is_share(cache, failure, 10) || cache < failure->short_by) return false;
     if (!is_engine(framework) &&
-        (!is_one_generation(failure->snapshot) || report->phase != PHASE_GENERATION || cache < failure->request ||
-         cache < failure->snapshot->by_category[CATEGORY_ACTIVATIONS] + failure->snapshot->by_category[CATEGORY_OTHER]))
+        (!is_one_generation(failure->state) || report->phase != PHASE_GENERATION || cache < failure->request ||
+         cache < failure->state->by_category[CATEGORY_ACTIVATIONS] + failure->state->by_category[CATEGORY_OTHER]))
         return false;
     if (!propose_settings(report, budget, CATEGORY_KV_CACHE, NULL)) return false;
     conclude_on_cache(report, failure, budget);
@@ -115,7 +114,7 @@ bool serving_rule(struct report *report, const struct failure *failure) {
                 place_of(failure->process, failure->growth.sites.items[0].history->stack)->category != CATEGORY_KV_CACHE
             ? leaked_bytes(failure)
             : 0;
-    uint64_t idle = failure->incident->flags & MEMORY_FROM_BLOCKS ? 0 : SUM_OF(failure->snapshot, idle);
+    uint64_t idle = failure->incident->flags & MEMORY_FROM_BLOCKS ? 0 : SUM_OF(failure->state, idle);
     if ((is_share(leaked, failure, 5) && leaked >= failure->short_by) ||
         failure->ledger[ROW_OTHER_PROCESSES] > budget.all_wanted ||
         (is_share(idle, failure, 5) && idle >= overdraft(&budget)))
@@ -141,7 +140,7 @@ bool engines_cap_rule(struct report *report, const struct failure *failure) {
 
 void explain_refusal(struct report *report) {
     const struct device *device = report->run.device;
-    const uint64_t *ledger = shown_snapshot(device)->ledger;
+    const uint64_t *ledger = shown_state(device)->ledger;
     struct budget budget = measure_budget(report, report->refuser, NULL);
     bool is_crowded = ledger[ROW_OTHER_PROCESSES] > MAXIMUM(budget.all_wanted, device->total / 20);
     conclude(report, is_crowded ? CAUSE_OTHER_PROCESS : CAUSE_CAPPED,

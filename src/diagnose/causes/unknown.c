@@ -23,13 +23,13 @@ bool undecided_rule(struct report *report, const struct failure *failure) {
              "other processes %s.",
              SIZE(ledger[ROW_TENSORS]), SIZE(ledger[ROW_CACHED]), SIZE(ledger[ROW_OUTSIDE]),
              SIZE(ledger[ROW_OTHER_PROCESSES]));
-    BLAME_BY(report, failure->process, failure->snapshot, bytes);
+    BLAME_BY(report, failure->process, failure->state, bytes);
     clear_the_request(report, failure);
-    uint64_t unseen = ledger[ROW_UNATTRIBUTED] - out_of_reach(failure->snapshot);
+    uint64_t unseen = ledger[ROW_UNATTRIBUTED] - out_of_reach(failure->state);
     if (is_share(unseen, failure, 10))
         add_evidence(report, "%s was taken by calls that vramtrace did not see.", SIZE(unseen));
-    if (is_share(out_of_reach(failure->snapshot), failure, 10))
-        add_evidence(report, "No known process held another %s.", SIZE(out_of_reach(failure->snapshot)));
+    if (is_share(out_of_reach(failure->state), failure, 10))
+        add_evidence(report, "No known process held another %s.", SIZE(out_of_reach(failure->state)));
     PROPOSE(report, read_ledger);
     return true;
 }
@@ -51,7 +51,7 @@ void explain_unknown_ending(struct report *report) {
         conclude(report, CAUSE_UNKNOWN,
                  "No failed allocation or CUDA error was seen at its end: see the job's own message.");
     if (!run->device) return;
-    const struct snapshot *peak = &run->device->peak;
+    const struct card_state *peak = &run->device->peak;
     add_evidence(report, "At its peak it used %s of GPU %u, other processes held %s, and %s was free.",
                  SIZE(run->device->peak_in_use), run->device->index, SIZE(peak->ledger[ROW_OTHER_PROCESSES]),
                  SIZE(peak->ledger[ROW_FREE]));

@@ -4,14 +4,14 @@
 
 static void blame_limit(struct report *report, const struct failure *failure, uint64_t beyond) {
     const char *limit = first_property(&failure->process->catalog, PROPERTY_CUDA_MPS_PINNED_DEVICE_MEM_LIMIT);
-    bool is_mps = limit || failure->device->traits & DEVICE_UNDER_MPS, is_measured = failure->snapshot->card.withheld;
+    bool is_mps = limit || failure->device->traits & DEVICE_UNDER_MPS, is_measured = failure->state->card.withheld;
     conclude(report, CAUSE_CAPPED, "%s %s this process to about %s of GPU %u, and it held %s.",
              is_mps ? "An MPS limit" : "A limit from outside", is_measured ? "keeps" : "probably keeps",
              SIZE(own_bytes(failure->ledger) + failure->ledger[ROW_FREE]), failure->device->index,
              SIZE(own_bytes(failure->ledger)));
     if (is_measured)
         add_evidence(report, "NVML shows %s free on the card that CUDA does not offer it.",
-                     SIZE(failure->snapshot->card.withheld));
+                     SIZE(failure->state->card.withheld));
     else
         add_evidence(report, "That is inferred: it runs under MPS, and no known process holds the other %s.",
                      SIZE(beyond));
@@ -45,9 +45,9 @@ static void blame_nobody(struct report *report, const struct failure *failure, u
 }
 
 bool unseen_holder_rule(struct report *report, const struct failure *failure) {
-    uint64_t beyond = out_of_reach(failure->snapshot);
+    uint64_t beyond = out_of_reach(failure->state);
     if (!is_share(beyond, failure, 25) || !outweighs_own_faults(beyond, failure)) return false;
-    if (failure->snapshot->card.withheld > beyond / 2 ||
+    if (failure->state->card.withheld > beyond / 2 ||
         (is_under_mps(failure->process, failure->device) && failure->device->card < 0))
         blame_limit(report, failure, beyond);
     else if (failure->device->traits & DEVICE_IS_UNIFIED)

@@ -2,11 +2,11 @@
 #include "diagnose/rule.h"
 
 bool unused_graph_rule(struct report *report, const struct failure *failure) {
-    if (awaits_first_backward(failure->snapshot) && report->phase != PHASE_EVALUATION) return false;
-    uint64_t unused = SUM_OF(failure->snapshot, unused_graph);
+    if (awaits_first_backward(failure->state) && report->phase != PHASE_EVALUATION) return false;
+    uint64_t unused = SUM_OF(failure->state, unused_graph);
     if (!is_share(unused, failure, 10) || unused < failure->short_by || unused < failure->ledger[ROW_TENSORS] / 4)
         return false;
-    const struct holding *top = BLAME_BY(report, failure->process, failure->snapshot, unused_graph);
+    const struct site_usage *top = BLAME_BY(report, failure->process, failure->state, unused_graph);
     conclude(report, CAUSE_UNUSED_GRAPH,
              "%s saves activations for a backward pass that never comes: %s of them were alive.", SITE(top->site),
              SIZE(unused));
@@ -19,24 +19,24 @@ bool unused_graph_rule(struct report *report, const struct failure *failure) {
     return true;
 }
 
-static bool is_needless(const struct snapshot *snapshot, const struct block *block) {
-    const struct held *held = block->is_freed ? NULL : held_by_name(snapshot, block);
-    return held && held->role == ROLE_NEEDLESS_GRAPH && block->category == CATEGORY_ACTIVATIONS;
+static bool is_needless(const struct card_state *state, const struct block *block) {
+    const struct named_storage *storage = block->is_freed ? NULL : named_storage_of(state, block);
+    return storage && storage->role == ROLE_NEEDLESS_GRAPH && block->category == CATEGORY_ACTIVATIONS;
 }
 
 /* Where no weight is being trained, the gradient of the input may be what the job is after. */
 bool needless_graph_rule(struct report *report, const struct failure *failure) {
-    const struct snapshot *snapshot = failure->snapshot;
-    if (!has_findings(snapshot->census) || !snapshot->census->is_in_train_mode) return false;
+    const struct card_state *state = failure->state;
+    if (!has_findings(state->census) || !state->census->is_in_train_mode) return false;
     uint64_t needless = 0;
     const struct block *largest = NULL;
-    FOR_EACH (block, snapshot->blocks) {
-        if (!is_needless(snapshot, block)) continue;
+    FOR_EACH (block, state->blocks) {
+        if (!is_needless(state, block)) continue;
         needless += block->size;
         if (!largest || block->size > largest->size) largest = block;
     }
     if (!largest || !is_share(needless, failure, 25) || needless < failure->short_by) return false;
-    const char *module = module_of_block(snapshot, largest);
+    const char *module = module_of_block(state, largest);
     int length = module ? (int)strcspn(module, "[") : 0;
     blame(report, failure->process, largest->stack, needless);
     conclude(report, CAUSE_UNUSED_GRAPH,

@@ -3,38 +3,37 @@
 #include "diagnose/logits.h"
 #include "views/site_shapes.h"
 
-void list_categories(struct report *report, const struct snapshot *snapshot) {
-    char *text = describe_kinds(snapshot->by_category);
+void list_categories(struct report *report, const struct card_state *state) {
+    char *text = describe_kinds(state->by_category);
     if (text && strchr(text, ',')) add_evidence(report, "By kind: %s.", text);
     free(text);
 }
 
 /* False if the trace does not know the dtypes of most. */
-static bool count_float32(const struct snapshot *snapshot, enum category category, uint64_t *bytes,
-                          uint64_t *narrower) {
+static bool count_float32(const struct card_state *state, enum category category, uint64_t *bytes, uint64_t *narrower) {
     uint64_t known = 0;
     *bytes = *narrower = 0;
-    FOR_EACH (block, snapshot->blocks) {
-        const char *dtype = block->category == category && !block->is_freed ? dtype_of_block(snapshot, block) : NULL;
+    FOR_EACH (block, state->blocks) {
+        const char *dtype = block->category == category && !block->is_freed ? dtype_of_block(state, block) : NULL;
         if (!dtype) continue;
         known += block->size;
         *bytes += strcmp(dtype, "float32") == 0 ? block->size : 0;
         *narrower += ends_with(dtype, "float16") ? block->size : 0;
     }
-    return known > snapshot->by_category[category] / 2;
+    return known > state->by_category[category] / 2;
 }
 
 /* Saved activations that have the shape of a weight, several to each weight: autocast's, with its cache off. */
-static uint64_t weight_copies(const struct snapshot *snapshot) {
+static uint64_t weight_copies(const struct card_state *state) {
     enum { MOST_SHAPES = 64 };
-    const struct catalog *catalog = snapshot->places->catalog;
+    const struct catalog *catalog = state->places->catalog;
     ARRAY(struct weight_shape {
         const struct shape_record *shape;
         uint64_t weights, copies, bytes;
     })
     shapes = {0};
     for (int pass = 0; pass < 2; pass++) {
-        FOR_EACH (block, snapshot->blocks) {
+        FOR_EACH (block, state->blocks) {
             const struct shape_record *shape = shape_of(catalog, block->shape);
             if (!shape || shape->rank < 2 || block->category != (pass ? CATEGORY_ACTIVATIONS : CATEGORY_WEIGHTS))
                 continue;
@@ -56,59 +55,59 @@ static uint64_t weight_copies(const struct snapshot *snapshot) {
 /* Zeros, unless they are most of the activations. */
 static struct logits filling_logits(const struct failure *failure) {
     struct logits logits = find_logits(failure);
-    bool are_most = logits.bytes > (failure->snapshot->by_category[CATEGORY_ACTIVATIONS] + failure->request) / 2;
+    bool are_most = logits.bytes > (failure->state->by_category[CATEGORY_ACTIVATIONS] + failure->request) / 2;
     return are_most ? logits : (struct logits){0};
 }
 
-static void propose_for_activations(struct report *report, const struct failure *failure, const struct holding *top) {
-    const struct snapshot *snapshot = failure->snapshot;
-    const struct step_estimate *step = &snapshot->step_estimate;
-    uint64_t saved = SUM_OF(snapshot, graph_bytes);
-    bool is_saved = saved > snapshot->by_category[CATEGORY_ACTIVATIONS] / 2,
-         knows_intent = has_findings(snapshot->census);
+static void propose_for_activations(struct report *report, const struct failure *failure,
+                                    const struct site_usage *top) {
+    const struct card_state *state = failure->state;
+    const struct step_estimate *step = &state->step_estimate;
+    uint64_t saved = SUM_OF(state, graph_bytes);
+    bool is_saved = saved > state->by_category[CATEGORY_ACTIVATIONS] / 2, knows_intent = has_findings(state->census);
     bool needs_no_graph =
-        knows_intent && (snapshot->trained_steps ? report->phase == PHASE_EVALUATION : !snapshot->census->may_train);
-    if (is_saved && needs_no_graph && SUM_OF(snapshot, never_trained) > saved / 2) {
+        knows_intent && (state->trained_steps ? report->phase == PHASE_EVALUATION : !state->census->may_train);
+    if (is_saved && needs_no_graph && SUM_OF(state, never_trained) > saved / 2) {
         add_evidence(report, "They are saved for a backward pass, and this part of the job has none.");
         PROPOSE(report, no_grad, AT(top->stack), .saving = saved);
     }
-    uint64_t room = room_for_step(failure), copies = weight_copies(snapshot), wide, narrow;
-    if (copies > snapshot->by_category[CATEGORY_ACTIVATIONS] / 3) {
+    uint64_t room = room_for_step(failure), copies = weight_copies(state), wide, narrow;
+    if (copies > state->by_category[CATEGORY_ACTIVATIONS] / 3) {
         add_evidence(report,
                      "%s of them are copies of the weights in another dtype: each call casts them anew, and saves its "
                      "copy for backward.",
                      SIZE(copies));
         PROPOSE(report, cast_weights_once, AT(top->stack), .saving = copies);
-        if (copies > snapshot->by_category[CATEGORY_ACTIVATIONS] / 4 * 3) return;
+        if (copies > state->by_category[CATEGORY_ACTIVATIONS] / 4 * 3) return;
     }
     if (step->needed > room && step->scale > 1.1)
         add_evidence(report, "This step's activations are %.1f times those of the last whole step.", step->scale);
-    if (report->phase == PHASE_EVALUATION && !SUM_OF(snapshot, graph_bytes) && !snapshot->step_estimate.needed)
+    if (report->phase == PHASE_EVALUATION && !SUM_OF(state, graph_bytes) && !state->step_estimate.needed)
         PROPOSE(report, pass_in_pieces, AT(failure->incident->stack),
-                .saving = snapshot->by_category[CATEGORY_ACTIVATIONS]);
+                .saving = state->by_category[CATEGORY_ACTIVATIONS]);
     else
-        PROPOSE(report, smaller_batch, .saving = snapshot->by_category[CATEGORY_ACTIVATIONS]);
+        PROPOSE(report, smaller_batch, .saving = state->by_category[CATEGORY_ACTIVATIONS]);
     uint64_t logits = filling_logits(failure).bytes;
     if (logits && !needs_no_graph) PROPOSE(report, loss_in_chunks, .saving = logits);
     if (logits) return; /* they are in no layer, and a loss is in float32 whatever the model is in */
     if (is_saved && !needs_no_graph) {
         if (!runs_in(&failure->process->catalog, "/torch/utils/checkpoint.py"))
             PROPOSE(report, checkpointing, AT(top->stack), .saving = saved);
-        if (SUM_OF(snapshot, never_trained) > saved / 2 && !failure->place->in_backward &&
-            (!knows_intent || snapshot->trained_steps))
+        if (SUM_OF(state, never_trained) > saved / 2 && !failure->place->in_backward &&
+            (!knows_intent || state->trained_steps))
             PROPOSE(report, no_grad_if_inference, AT(top->stack), .saving = saved);
     }
     if (!can_see(&failure->process->catalog, SEES_GRAPHS) && can_see(&failure->process->catalog, SEES_BLOCKS))
         PROPOSE(report, checkpointing_if_training, AT(top->stack));
-    if (count_float32(snapshot, CATEGORY_ACTIVATIONS, &wide, &narrow)) {
+    if (count_float32(state, CATEGORY_ACTIVATIONS, &wide, &narrow)) {
         if (narrow < wide / 10) PROPOSE(report, precision, .saving = wide / 2);
     } else if (torch_version(&failure->process->catalog) >= 110) {
-        PROPOSE(report, precision_if_float32, .saving = snapshot->by_category[CATEGORY_ACTIVATIONS] / 2);
+        PROPOSE(report, precision_if_float32, .saving = state->by_category[CATEGORY_ACTIVATIONS] / 2);
     }
 }
 
 static void propose_for_model_state(struct report *report, const struct failure *failure, enum category most) {
-    const uint64_t *held = failure->snapshot->by_category;
+    const uint64_t *held = failure->state->by_category;
     if (failure->place->in_foreach && failure->place->category == CATEGORY_OPTIMIZER_TEMPORARIES) {
         add_evidence(report,
                      "The optimizer's foreach step works on all weights at once, and so wants one more copy of them.");
@@ -116,16 +115,16 @@ static void propose_for_model_state(struct report *report, const struct failure 
     }
     if (held[CATEGORY_BUCKETS] && held[CATEGORY_GRADIENTS] > held[CATEGORY_BUCKETS] / 2)
         PROPOSE(report, gradients_in_buckets, .saving = MINIMUM(held[CATEGORY_BUCKETS], held[CATEGORY_GRADIENTS]));
-    const struct census *census = has_findings(failure->snapshot->census) ? failure->snapshot->census : NULL;
+    const struct census *census = has_findings(failure->state->census) ? failure->state->census : NULL;
     uint64_t to_come = census && report->phase == PHASE_TRAINING ? census->state_to_come : 0,
-             state = held[CATEGORY_OPTIMIZER] + to_come;
-    if (state && (failure->place->category == CATEGORY_OPTIMIZER || most == CATEGORY_OPTIMIZER ||
-                  to_come > held[CATEGORY_WEIGHTS]))
-        PROPOSE(report, lighter_optimizer, .saving = state);
+             optimizer = held[CATEGORY_OPTIMIZER] + to_come;
+    if (optimizer && (failure->place->category == CATEGORY_OPTIMIZER || most == CATEGORY_OPTIMIZER ||
+                      to_come > held[CATEGORY_WEIGHTS]))
+        PROPOSE(report, lighter_optimizer, .saving = optimizer);
     if (held[CATEGORY_GRADIENTS] + to_come > held[CATEGORY_WEIGHTS] / 8 || failure->place->in_backward)
-        PROPOSE(report, fewer_parameters, .saving = held[CATEGORY_GRADIENTS] + state);
+        PROPOSE(report, fewer_parameters, .saving = held[CATEGORY_GRADIENTS] + optimizer);
     uint64_t wide, narrow;
-    if (!count_float32(failure->snapshot, CATEGORY_WEIGHTS, &wide, &narrow))
+    if (!count_float32(failure->state, CATEGORY_WEIGHTS, &wide, &narrow))
         PROPOSE(report, narrower_weights_if_float32, .saving = held[CATEGORY_WEIGHTS] / 2);
     else if (wide > narrow)
         PROPOSE(report, narrower_weights, .saving = wide / 2);
@@ -134,63 +133,63 @@ static void propose_for_model_state(struct report *report, const struct failure 
 }
 
 /* The model has got through a whole step, so if this one is much larger, its activations are what is new. */
-static enum category main_kind(const struct snapshot *snapshot) {
-    const struct step_estimate *step = &snapshot->step_estimate;
-    bool has_outgrown = snapshot->trained_steps > 1 && step->scale > 1.5 &&
-                        snapshot->by_category[CATEGORY_ACTIVATIONS] > step->held / 2;
-    return has_outgrown ? CATEGORY_ACTIVATIONS : main_category(snapshot->by_category);
+static enum category main_kind(const struct card_state *state) {
+    const struct step_estimate *step = &state->step_estimate;
+    bool has_outgrown =
+        state->trained_steps > 1 && step->scale > 1.5 && state->by_category[CATEGORY_ACTIVATIONS] > step->held / 2;
+    return has_outgrown ? CATEGORY_ACTIVATIONS : main_category(state->by_category);
 }
 
-static bool is_mostly_model_state(const struct snapshot *snapshot) {
-    const uint64_t *held = snapshot->by_category;
-    enum category most = main_kind(snapshot);
+static bool is_mostly_model_state(const struct card_state *state) {
+    const uint64_t *held = state->by_category;
+    enum category most = main_kind(state);
     return most == CATEGORY_WEIGHTS || most == CATEGORY_OPTIMIZER || most == CATEGORY_BUCKETS ||
            (most == CATEGORY_GRADIENTS && held[CATEGORY_GRADIENTS] <= 2 * held[CATEGORY_WEIGHTS]);
 }
 
 static uint64_t available_bytes(const struct failure *failure) {
-    return excess(failure->device->total, failure->ledger[ROW_CONTEXT] + out_of_reach(failure->snapshot));
+    return excess(failure->device->total, failure->ledger[ROW_CONTEXT] + out_of_reach(failure->state));
 }
 
 /* The gradients and optimizer state that a first step had not made yet. */
 static uint64_t still_to_come(const struct report *report, const struct failure *failure) {
-    const struct census *census = failure->snapshot->census;
+    const struct census *census = failure->state->census;
     if (!has_findings(census) || report->phase == PHASE_EVALUATION || report->phase == PHASE_GENERATION ||
-        (failure->snapshot->trained_steps > 1 && !census->state_to_come))
+        (failure->state->trained_steps > 1 && !census->state_to_come))
         return 0;
     return census->gradients_to_come + census->state_to_come;
 }
 
 static bool will_model_overflow(const struct report *report, const struct failure *failure) {
     uint64_t to_come = still_to_come(report, failure);
-    return to_come && model_state(failure->snapshot) + to_come > available_bytes(failure);
+    return to_come && model_state(failure->state) + to_come > available_bytes(failure);
 }
 
 static void say_what_was_to_come(struct report *report, const struct failure *failure) {
     if (!is_share(still_to_come(report, failure), failure, 1)) return;
-    uint64_t gradients = failure->snapshot->census->gradients_to_come, state = failure->snapshot->census->state_to_come;
+    uint64_t gradients = failure->state->census->gradients_to_come, optimizer = failure->state->census->state_to_come;
     char *text = NULL;
     if (gradients) append_text(&text, "%s of gradients", SIZE(gradients));
-    if (state) append_text(&text, "%s%s of optimizer state", text ? " and " : "", SIZE(state));
+    if (optimizer) append_text(&text, "%s%s of optimizer state", text ? " and " : "", SIZE(optimizer));
     add_evidence(report, "Still to come in this first step: %s.", text);
     free(text);
 }
 
-const struct holding *blame_working_set(struct report *report, const struct failure *failure) {
-    const struct snapshot *snapshot = failure->snapshot;
+const struct site_usage *blame_working_set(struct report *report, const struct failure *failure) {
+    const struct card_state *state = failure->state;
     uint64_t live = failure->ledger[ROW_TENSORS] + failure->ledger[ROW_OUTSIDE];
     if (!live || live + failure->request < available_bytes(failure) / 10 * 6 ||
-        is_share(failure->ledger[ROW_UNATTRIBUTED] - out_of_reach(snapshot), failure, 25))
+        is_share(failure->ledger[ROW_UNATTRIBUTED] - out_of_reach(state), failure, 25))
         return NULL;
 
-    enum category most = main_kind(snapshot);
-    const struct holding *top = BLAME_BY(report, failure->process, snapshot, bytes);
+    enum category most = main_kind(state);
+    const struct site_usage *top = BLAME_BY(report, failure->process, state, bytes);
     if (!top) return NULL;
-    list_categories(report, snapshot);
+    list_categories(report, state);
     clear_the_request(report, failure);
 
     say_what_was_to_come(report, failure);
-    if (will_model_overflow(report, failure) || is_mostly_model_state(failure->snapshot))
+    if (will_model_overflow(report, failure) || is_mostly_model_state(failure->state))
         propose_for_model_state(report, failure, most);
     else if (most == CATEGORY_ACTIVATIONS || most == CATEGORY_GRADIENTS)
         propose_for_activations(report, failure, top);
@@ -206,7 +205,7 @@ static char *describe_outsized_batch(struct report *report, const struct failure
                                                                        shape, failure->process->step_starts[0])
                                                : NULL;
     double times = earlier ? count_elements(shape) / MAXIMUM(count_elements(earlier), 1) : 0;
-    if (!earlier || times < 2 || failure->snapshot->step_estimate.scale < 2 || report->phase != PHASE_TRAINING)
+    if (!earlier || times < 2 || failure->state->step_estimate.scale < 2 || report->phase != PHASE_TRAINING)
         return NULL;
     /* Attention's tensors have the length twice, so it is taken from one dimension. */
     size_t grown = 0;
@@ -223,7 +222,7 @@ static char *describe_outsized_batch(struct report *report, const struct failure
 }
 
 static char *describe_activations(struct report *report, const struct failure *failure) {
-    const uint64_t *held = failure->snapshot->by_category;
+    const uint64_t *held = failure->state->by_category;
     char *batch = describe_outsized_batch(report, failure), *text = NULL;
     struct logits logits = filling_logits(failure);
     if (batch) append_text(&text, "%s, and its ", batch);
@@ -241,16 +240,16 @@ static char *describe_activations(struct report *report, const struct failure *f
 }
 
 bool working_set_rule(struct report *report, const struct failure *failure) {
-    const struct holding *top = blame_working_set(report, failure);
+    const struct site_usage *top = blame_working_set(report, failure);
     if (!top) return false;
-    const uint64_t *held = failure->snapshot->by_category;
-    enum category most = main_kind(failure->snapshot);
+    const uint64_t *held = failure->state->by_category;
+    enum category most = main_kind(failure->state);
     const char *unit = most == CATEGORY_OUTSIDE || !failure->device->has_blocks ? "allocation" : "tensor";
     char *whole = will_model_overflow(report, failure)
                       ? format_text("The model itself is too large for the card, with any batch: weights, gradients "
                                     "and optimizer state will take %s.",
-                                    SIZE(model_state(failure->snapshot) + still_to_come(report, failure)))
-                  : is_mostly_model_state(failure->snapshot)
+                                    SIZE(model_state(failure->state) + still_to_come(report, failure)))
+                  : is_mostly_model_state(failure->state)
                       ? format_text("The model itself fills the card: weights, gradients and optimizer state take %s.",
                                     SIZE(held[CATEGORY_WEIGHTS] + held[CATEGORY_GRADIENTS] + held[CATEGORY_BUCKETS] +
                                          held[CATEGORY_OPTIMIZER]))

@@ -28,7 +28,7 @@ static bool blame_recurrent_space(struct report *report, const struct failure *f
     bool is_request = is_recurrent_space(failure->process, incident->stack, incident->shape);
     uint64_t held = 0, largest = is_request ? failure->request : 0;
     uint32_t stack = incident->stack;
-    FOR_EACH (block, failure->snapshot->blocks) {
+    FOR_EACH (block, failure->state->blocks) {
         if (block->is_freed || !is_recurrent_space(failure->process, block->stack, block->shape)) continue;
         held += block->size;
         if (block->size > largest) largest = block->size, stack = block->stack;
@@ -54,7 +54,7 @@ bool workspace_rule(struct report *report, const struct failure *failure) {
     /* Such a convolution allocates its output first, and then the buffer. */
     bool is_scratch = place->category == CATEGORY_WORKSPACE ||
                       (place->in_unfolding_convolution && failure->incident->follows_smaller_block);
-    uint64_t held = failure->snapshot->by_category[CATEGORY_WORKSPACE];
+    uint64_t held = failure->state->by_category[CATEGORY_WORKSPACE];
     if (is_scratch && is_share(failure->request, failure, 25)) {
         conclude(report, CAUSE_WORKSPACE, "%s at %s wanted a scratch buffer of %s, which is none of your tensors.",
                  place->operation ? place->operation : "An operator", SITE(place->site), SIZE(failure->request));
@@ -65,7 +65,7 @@ bool workspace_rule(struct report *report, const struct failure *failure) {
         return true;
     }
     if (!is_share(held, failure, 40) || held < failure->short_by) return false;
-    const struct holding *top = BLAME_BY(report, failure->process, failure->snapshot, by_category[CATEGORY_WORKSPACE]);
+    const struct site_usage *top = BLAME_BY(report, failure->process, failure->state, by_category[CATEGORY_WORKSPACE]);
     conclude(report, CAUSE_WORKSPACE, "Operators' scratch buffers hold %s, %s of it for %s.", SIZE(held),
              SIZE(top->by_category[CATEGORY_WORKSPACE]), SITE(top->site));
     clear_the_request(report, failure);

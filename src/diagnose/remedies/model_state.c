@@ -19,7 +19,7 @@ REMEDY(fewer_parameters, .price = PRICE_RESULTS) {
         runs_in(catalog, "/torch/distributed/fsdp/") ? "give FSDP more ranks, or its CPU offload"
         : torch_version(catalog) >= 111              ? "shard them over more cards with FSDP"
                                                      : "put some layers on another card",
-        SIZE(remedy->failure->snapshot->by_category[CATEGORY_ACTIVATIONS]));
+        SIZE(remedy->failure->state->by_category[CATEGORY_ACTIVATIONS]));
 }
 
 REMEDY(foreach_off, .price = PRICE_TIME) {

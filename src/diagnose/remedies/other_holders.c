@@ -8,7 +8,7 @@ REMEDY(card_to_yourself, .purpose = TO_MAKE_ROOM, .price = PRICE_RESOURCES) {
 
 REMEDY(regain_the_rest, .purpose = TO_MAKE_ROOM, .price = PRICE_RESOURCES) {
     return format_text("Another %s of this card was out of the job's reach (%s).", SIZE(remedy->saving),
-                       unattributed_remark(&remedy->failure->snapshot->card, remedy->failure->device->traits));
+                       unattributed_remark(&remedy->failure->state->card, remedy->failure->device->traits));
 }
 
 REMEDY(shrink_outside, .purpose = TO_MAKE_ROOM, .price = PRICE_NONE) {

@@ -31,7 +31,7 @@ REMEDY(precision_if_float32, .price = PRICE_RESULTS, .condition = "it runs in fl
 REMEDY(narrower_weights_if_float32, .price = PRICE_RESULTS, .condition = "the weights are in float32") {
     return format_text("If the weights (%s) are in float32, load them in %s to save half; or quantise them, or spread "
                        "them over more cards.",
-                       SIZE(remedy->failure->snapshot->by_category[CATEGORY_WEIGHTS]), half_dtype(remedy));
+                       SIZE(remedy->failure->state->by_category[CATEGORY_WEIGHTS]), half_dtype(remedy));
 }
 
 REMEDY(precision, .price = PRICE_RESULTS) {
@@ -53,7 +53,7 @@ REMEDY(narrower_weights, .price = PRICE_RESULTS) {
 
 REMEDY(quantise_weights, .price = PRICE_RESULTS) {
     return format_text("Quantise the weights (%s), or spread them over more cards.",
-                       SIZE(remedy->failure->snapshot->by_category[CATEGORY_WEIGHTS]));
+                       SIZE(remedy->failure->state->by_category[CATEGORY_WEIGHTS]));
 }
 
 REMEDY(single_precision, .price = PRICE_RESULTS) {

@@ -5,7 +5,7 @@
 static bool trains(const struct remedy *remedy) { return find_phase(remedy->failure) != PHASE_EVALUATION; }
 
 REMEDY(smaller_batch, .price = PRICE_TIME) {
-    const struct step_estimate *step = &remedy->failure->snapshot->step_estimate;
+    const struct step_estimate *step = &remedy->failure->state->step_estimate;
     const struct training *framework = training_of(remedy);
     const char *setting = !framework ? NULL : trains(remedy) ? framework->batch : framework->evaluation_batch;
     uint64_t room = room_for_step(remedy->failure);
