@@ -62,8 +62,8 @@ static bool is_torchrun(pid_t pid) {
 }
 
 /* A launcher's pid means its ranks. A process with no CUDA anywhere in its tree may yet load it. */
-static struct process_tree choose_targets(pid_t root) {
-    struct process_tree tree = list_process_tree(root);
+static struct process_list choose_targets(pid_t root) {
+    struct process_list tree = list_process_tree(root);
     size_t kept = 0;
     FOR_EACH (pid, tree.pids)
         if (may_use_cuda(*pid) && !is_torchrun(*pid)) tree.pids.items[kept++] = *pid;
@@ -112,7 +112,7 @@ static int attach(int argc, char **argv) {
         if (letter == 'M') max_size = max_size_argument(optarg);
         if (letter == 'd') injection.duration_ms = duration_argument(optarg);
     }
-    static struct process_tree targets;
+    static struct process_list targets;
     targets = choose_targets(pid_argument(&attach_command, argc, argv));
     launch_begin(&launch);
     if (!chosen || !*chosen) chosen = launch.default_folder;

@@ -40,7 +40,7 @@ static void add_traces_of(struct found *found, pid_t pid) {
 
 size_t find_open_traces(pid_t pid, char ***paths) {
     struct found found = {0};
-    struct process_tree tree = list_process_tree(pid);
+    struct process_list tree = list_process_tree(pid);
     FOR_EACH (member, tree.pids) add_traces_of(&found, *member);
     free(tree.pids.items);
     *paths = found.paths.items;

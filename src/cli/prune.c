@@ -5,6 +5,7 @@
 #include "cli/whole_file.h"
 #include "trace/header.h"
 #include "trace/location.h"
+#include "trial/folders.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -109,8 +110,7 @@ static void find_links(struct paths *targets, const char *top) {
 static bool is_linked_to(const struct old_run *run, const struct paths *targets) {
     char *folder = realpath(run->folder, NULL);
     bool is_linked = !folder;
-    FOR_EACH (target, targets->list)
-        is_linked = is_linked || (starts_with(*target, folder) && strchr("/", (*target)[strlen(folder)]));
+    FOR_EACH (target, targets->list) is_linked = is_linked || is_within(*target, folder);
     free(folder);
     return is_linked;
 }

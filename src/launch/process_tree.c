@@ -10,18 +10,26 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct process_tree list_process_tree(pid_t root) {
-    ARRAY(struct kinship { pid_t child, parent; }) everyone = {0};
-    DIR *processes = opendir("/proc");
-    for (const struct dirent *entry; processes && (entry = readdir(processes));) {
-        pid_t child = (pid_t)strtol(entry->d_name, NULL, 10);
-        /* Leaving out the root rules out a cycle of reused pids. */
-        if (child > 0 && child != getpid() && child != root)
-            PUSH(everyone, (struct kinship){child, process_parent(child)});
+struct process_list list_processes(void) {
+    struct process_list all = {0};
+    DIR *folder = opendir("/proc");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0) PUSH(all.pids, pid);
     }
-    if (processes) closedir(processes);
+    if (folder) closedir(folder);
+    return all;
+}
 
-    struct process_tree tree = {0};
+struct process_list list_process_tree(pid_t root) {
+    ARRAY(struct kinship { pid_t child, parent; }) everyone = {0};
+    struct process_list all = list_processes();
+    /* Leaving out the root rules out a cycle of reused pids. */
+    FOR_EACH (pid, all.pids)
+        if (*pid != getpid() && *pid != root) PUSH(everyone, (struct kinship){*pid, process_parent(*pid)});
+    free(all.pids.items);
+
+    struct process_list tree = {0};
     if (root > 0) PUSH(tree.pids, root);
     for (size_t i = 0; i < tree.pids.count; i++)
         FOR_EACH (each, everyone)
@@ -30,7 +38,7 @@ struct process_tree list_process_tree(pid_t root) {
     return tree;
 }
 
-bool tree_holds_socket(const struct process_tree *tree, const char *inode) {
+bool tree_holds_socket(const struct process_list *tree, const char *inode) {
     char *wanted = format_text("socket:[%s]", inode), path[32], target[64];
     bool is_held = false;
     FOR_EACH (pid, tree->pids) {
@@ -68,16 +76,15 @@ bool is_heir(pid_t pid, const char *variable) {
 size_t signal_heirs(const char *variable, int signal) {
     char name[PROCESS_NAME_SIZE];
     size_t count = 0;
-    DIR *processes = opendir("/proc");
-    for (const struct dirent *entry; processes && (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid <= 0 || !is_heir(pid, variable)) continue;
-        process_name(pid, name);
+    struct process_list all = list_processes();
+    FOR_EACH (pid, all.pids) {
+        if (!is_heir(*pid, variable)) continue;
+        process_name(*pid, name);
         if (strcmp(name, "vramtrace") == 0) continue;
-        if (signal) kill(pid, signal);
+        if (signal) kill(*pid, signal);
         count++;
     }
-    if (processes) closedir(processes);
+    free(all.pids.items);
     return count;
 }
 
@@ -96,7 +103,7 @@ int try_in_child(int (*attempt)(const void *), const void *argument) {
 
 uint64_t tree_ticks(pid_t root) {
     enum { FIELDS_BEFORE = 12, TIMES = 4 };
-    struct process_tree tree = list_process_tree(root);
+    struct process_list tree = list_process_tree(root);
     uint64_t ticks = 0;
     FOR_EACH (pid, tree.pids) {
         char stat[512];

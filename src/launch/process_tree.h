@@ -6,15 +6,18 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct process_tree {
+struct process_list {
     ARRAY(pid_t) pids; /* the caller frees the items */
 };
 
+/* Every process that /proc shows. Empty if that cannot be read. */
+struct process_list list_processes(void);
+
 /* The process and its descendants, ancestors first, without this program. */
-struct process_tree list_process_tree(pid_t root);
+struct process_list list_process_tree(pid_t root);
 
 /* The inode is as the tables in /proc/net give it. */
-bool tree_holds_socket(const struct process_tree *, const char *inode);
+bool tree_holds_socket(const struct process_list *, const char *inode);
 
 /* The processor time that they and their ended children have used, in ticks of the clock. */
 uint64_t tree_ticks(pid_t root);

@@ -1,8 +1,8 @@
 #include "launch/signal_guard.h"
 
 #include "base/system.h"
+#include "launch/process_tree.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -25,16 +25,14 @@ void add_signal_rules(struct filter *filter, bool asks) {
     RULE(filter, SYS_fcntl, action, IS(1, F_SETOWN), IS_NOT(2, 0));
 }
 
-/* A group with an outsider in it is refused whole. */
+/* A group with an outsider in it is refused whole, and so is any group if /proc cannot be read. */
 static int judge_group(pid_t group, bool (*is_inside)(pid_t)) {
-    int error = 0;
-    DIR *processes = opendir("/proc");
-    for (const struct dirent *entry; processes && !error && (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && getpgid(pid) == group && !is_inside(pid) && process_start_ticks(pid)) error = EPERM;
-    }
-    if (processes) closedir(processes);
-    return processes ? error : EPERM;
+    struct process_list all = list_processes();
+    bool is_refused = !all.pids.count;
+    FOR_EACH (pid, all.pids)
+        is_refused = is_refused || (getpgid(*pid) == group && !is_inside(*pid) && process_start_ticks(*pid));
+    free(all.pids.items);
+    return is_refused ? EPERM : 0;
 }
 
 static int judge_process(pid_t pid, bool (*is_inside)(pid_t)) {

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 static bool family_holds_socket(const char *inode) {
-    struct process_tree family = list_process_tree(getpid());
+    struct process_list family = list_process_tree(getpid());
     bool is_held = tree_holds_socket(&family, inode);
     free(family.pids.items);
     return is_held;

@@ -3,8 +3,8 @@
 #include "base/system.h"
 #include "launch/background.h"
 #include "launch/child.h"
+#include "launch/process_tree.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -21,15 +21,13 @@ bool is_in_family(pid_t pid) {
 }
 
 /* By SIGKILL, since a job may answer anything gentler by saving a checkpoint. Only children are signalled, as their
- * pids cannot be reused until we reap them. Each leaves us its own. */
+ * pids cannot be reused until we reap them. The children of each then become ours. */
 static bool end_children(void) {
     ARRAY(pid_t) ended = {0};
-    DIR *processes = opendir("/proc");
-    for (const struct dirent *entry; processes && (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && process_parent(pid) == getpid() && kill(pid, SIGKILL) == 0) PUSH(ended, pid);
-    }
-    if (processes) closedir(processes);
+    struct process_list all = list_processes();
+    FOR_EACH (pid, all.pids)
+        if (process_parent(*pid) == getpid() && kill(*pid, SIGKILL) == 0) PUSH(ended, *pid);
+    free(all.pids.items);
     FOR_EACH (child, ended) waitpid(*child, NULL, __WALL);
     free(ended.items);
     return ended.count > 0;

@@ -19,7 +19,7 @@ static FILE *open_table(pid_t job, const char *name) {
     return fopen(path, "re");
 }
 
-static bool is_in_a_command(const struct process_tree *tree, const char *address) {
+static bool is_in_a_command(const struct process_list *tree, const char *address) {
     char *command = allocate(LONGEST_COMMAND, 1);
     size_t length = strlen(address);
     bool is_found = false;
@@ -33,7 +33,7 @@ static bool is_in_a_command(const struct process_tree *tree, const char *address
 }
 
 /* Gloo, NCCL and ZeroMQ listen even in a script, but on whatever port is free. A client must know a server's. */
-static bool is_chosen_port(const struct process_tree *tree, unsigned long port) {
+static bool is_chosen_port(const struct process_list *tree, unsigned long port) {
     char range[64], digits[24], *rest;
     read_small_file("/proc/sys/net/ipv4/ip_local_port_range", range, sizeof range);
     unsigned long first_free = strtoul(range, &rest, 10), last_free = strtoul(rest, NULL, 10);
@@ -42,7 +42,7 @@ static bool is_chosen_port(const struct process_tree *tree, unsigned long port) 
 }
 
 /* A port with a connection is in use already, like that of the store where ranks meet. */
-static bool listens_on_port(pid_t job, const struct process_tree *tree) {
+static bool listens_on_port(pid_t job, const struct process_list *tree) {
     ARRAY(struct listener {
         unsigned long port;
         char inode[32];
@@ -71,7 +71,7 @@ static bool listens_on_port(pid_t job, const struct process_tree *tree) {
     return listens;
 }
 
-static bool listens_on_file(pid_t job, const struct process_tree *tree) {
+static bool listens_on_file(pid_t job, const struct process_list *tree) {
     char line[512], flags[16], inode[32], path[128];
     FILE *table = open_table(job, "unix");
     bool listens = false;
@@ -93,7 +93,7 @@ static bool is_reading_our_input(pid_t pid) {
 }
 
 bool is_open_to_requests(pid_t job) {
-    struct process_tree tree = list_process_tree(job);
+    struct process_list tree = list_process_tree(job);
     bool is_open = listens_on_port(job, &tree) || listens_on_file(job, &tree);
     FOR_EACH (pid, tree.pids) is_open |= is_reading_our_input(*pid);
     free(tree.pids.items);
