@@ -128,7 +128,7 @@ test: all $(TEST_PROGRAMS) $(FUZZ_REPLAY) $(if $(PYTEST),,unit-test)
 check:
 	@scripts/install-packages test lint
 	@$(MAKE) -s -j$$(nproc) all $(TEST_PROGRAMS) unit-test lint-changed
-	@$(RUN_PYTEST) -m 'not pytorch and not slow' tests/samples tests/native
+	@$(RUN_PYTEST) -m 'not pytorch and not slow' tests/samples tests/native tests/editor
 
 test-accuracy: all
 	@folders=$$(scripts/test-env torch-2.11.0 accuracy) && set -f -- $$folders && PYTHONPATH=$$2/site-packages \

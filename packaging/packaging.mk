@@ -26,7 +26,7 @@ install: all $(BUILD)/vramtrace.1 $(BUILD)/vramtrace.pc
 	cp -Pf $(SIM_PRELOADS) "$$TREE/lib/vramtrace/sim"
 	rm -rf "$$TREE/lib/vramtrace/editor"
 	install -D -m 644 -t "$$TREE/lib/vramtrace/editor" src/fix/editor/*.py
-	install -D -m 644 -t "$$TREE/lib/vramtrace/editor/remedies" src/fix/editor/remedies/*.py
+	install -D -m 644 -t "$$TREE/lib/vramtrace/editor/writers" src/fix/editor/writers/*.py
 	install -D -m 644 -t "$$TREE/lib/pkgconfig" $(BUILD)/vramtrace.pc
 	install -D -m 644 -t "$$TREE/include" include/vramtrace.h
 	install -D -m 644 -t "$$TREE/share/man/man1" $(BUILD)/vramtrace.1

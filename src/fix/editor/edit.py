@@ -1,63 +1,92 @@
-"""A change to a job's files and command, and its diff."""
+"""A change to a job's files and command, in the making."""
 
 from __future__ import annotations
 
 import ast
 import os
 import re
-from typing import Any, Iterable, NamedTuple
+from typing import Callable, Iterable, NamedTuple
 
 from diff import unified_diff
-from job import Job
-from source import BYTES, Source, keyword, nodes, plain_encoding
+from naming import Naming
+from project import Project
+from protocol import Did, Refusal, Watched, Way
+from source import BYTES, Source, arguments, keyword, nodes, plain_encoding
 
 MOST_WATCHED = 64  # as in src/sim/probe/probe.h
 TIGHT = ast.Name, ast.Attribute, ast.Call, ast.Subscript  # a method call can follow these as they are
+AFTER_LAST_LINE, BEFORE_LINE, INDENTATION, IN_LINE = range(4)  # the order of what is put at one position
 
 
 class Unsuitable(Exception):
-    """The code is written in a way that the edit cannot keep."""
+    """The code is written in a way that the edit cannot keep. protocol.Refusal lists the keys."""
+
+    def __init__(self, key: str, source: Source | None = None, node: ast.expr | ast.stmt | None = None) -> None:
+        self.refusal = Refusal(key, source.frame(node) if source and node else None)
 
 
-class Remedy(NamedTuple):
-    kind: str
-    rank: int  # lower comes first: what removes the fault, then what costs time, then what changes results
+class Splice(NamedTuple):
+    start: int
+    end: int
+    order: int
     text: str
-    price: str = ""
-    is_lossy: bool = False  # it is meant to compute something else; the others may too, so this only ranks it
-    stretch: int = 1  # how many times as many passes the job now takes
 
 
 def dotted(source: Source, value: ast.expr) -> str:
     return source.code(value) if isinstance(value, TIGHT) else f"({source.code(value)})"
 
 
+def spliced(data: bytes, splices: Iterable[Splice]) -> str:
+    parts, done = [], 0
+    for splice in sorted(splices, key=lambda each: each[:3]):
+        if splice.start < done:
+            raise Unsuitable("layout")
+        parts += [data[done : splice.start], splice.text.encode()]
+        done = splice.end
+    return (b"".join(parts) + data[done:]).decode()
+
+
+def rewritten(source: Source, node: ast.expr | ast.stmt, replacements: dict[ast.expr, str]) -> str:
+    """Its code, with other code for those of the expressions that are in it."""
+    start, end = source.span(node)
+    inside = (each for each in nodes(node, ast.expr) if each in replacements)
+    spans = ((source.span(each), replacements[each]) for each in inside)
+    return spliced(source.data[start:end], (Splice(a - start, b - start, IN_LINE, text) for (a, b), text in spans))
+
+
 class Edit:
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.command = list(job.command)
-        self.splices: dict[Source, list[tuple[int, int, str]]] = {}
-        self.watched: list[dict[str, Any]] = list(job.request["job"].get("watched", []))
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.command = list(project.command)
+        self.splices: dict[Source, list[Splice]] = {}
+        self.watched = list(project.request.watched)
+        self.namings: dict[Source, Naming] = {}
+
+    def naming(self, source: Source) -> Naming:
+        return self.namings.get(source) or self.namings.setdefault(source, Naming(source))
+
+    def new_name(self, source: Source, wanted: str) -> str:
+        """One that the file does not use, nor this edit."""
+        return self.naming(source).new_name(wanted)
+
+    def code(self, source: Source, at: ast.AST, code: str) -> str:
+        """Code whose libraries are named in full, as it must be written at that node. Imports are added for it."""
+        return self.naming(source).spell(at, code)
+
+    def imported(self, source: Source, at: ast.AST, module: str, name: str) -> str:
+        """Likewise, for a name that people import from its module."""
+        return self.naming(source).spell_member(at, module, name)
 
     def watch(self, reads: Iterable[tuple[Source, ast.expr | ast.stmt]]) -> None:
         """The edit could break these lines, so it is offered only if its trial reaches them."""
         for source, node in reads:
-            if all((each["path"], each["line"]) != (source.path, node.lineno) for each in self.watched):
-                where = f"{os.path.basename(source.path)}:{node.lineno}"
-                self.watched.append({"path": source.path, "line": node.lineno, "where": where})
+            if all((each.path, each.line) != (source.path, node.lineno) for each in self.watched):
+                self.watched.append(Watched(source.path, node.lineno, f"{os.path.basename(source.path)}:{node.lineno}"))
 
-    def line_afterwards(self, path: str, line: int) -> int:
-        return line + sum(
-            text.count("\n") - source.data.count(b"\n", start, end)
-            for source, splices in self.splices.items()
-            for start, end, text in splices
-            if source.path == path and end <= source.line_starts[line]
-        )
-
-    def splice(self, source: Source, start: int, end: int, text: str) -> None:
-        splices = self.splices.setdefault(source, [])
-        if (start, end, text) not in splices:
-            splices.append((start, end, text))
+    def splice(self, source: Source, start: int, end: int, text: str, order: int = IN_LINE) -> None:
+        splices, new = self.splices.setdefault(source, []), Splice(start, end, order, text)
+        if new not in splices or order == INDENTATION:
+            splices.append(new)
 
     def replace(self, source: Source, node: ast.expr | ast.stmt, code: str) -> None:
         self.splice(source, *source.span(node), code)
@@ -66,112 +95,102 @@ class Edit:
         self.replace(source, value, dotted(source, value) + suffix)
 
     def insert(self, source: Source, statement: ast.stmt, *lines: str, after: bool = False) -> None:
-        indentation = source.indentation(statement)
-        if indentation.strip() or source.code(statement).startswith("elif"):
-            raise Unsuitable
+        """At the statement's own indentation."""
+        indentation, block = source.indentation(statement), source.block_of(statement)
+        shares_line = any(each.lineno == statement.end_lineno for each in block[block.index(statement) + 1 :])
+        if indentation.strip() or source.code(statement).startswith("elif ") or (after and shares_line):
+            raise Unsuitable("layout", source, statement)
         at = source.lines_of(statement)[after]
         start = "" if not after or source.data[:at].endswith(b"\n") else source.newline
-        self.splice(source, at, at, start + "".join(indentation + line + source.newline for line in lines))
+        text = "".join((indentation + line if line else "") + source.newline for line in lines)
+        self.splice(source, at, at, start + text, AFTER_LAST_LINE if after else BEFORE_LINE)
 
-    def indent(self, source: Source, first: ast.stmt, last: ast.stmt, header: str) -> None:
-        """Puts statements under a header, such as a with."""
-        if re.search(r"'''|\"\"\"", source.data[slice(*source.lines_of(first, last))].decode()):
-            raise Unsuitable
-        self.insert(source, first, header)
-        for line in range(first.lineno, (last.end_lineno or 0) + 1):
-            start, end = source.line_starts[line : line + 2]
-            if source.data[start:end].strip():
-                self.splices[source].append((start, start, source.indent_unit()))
+    def indent(self, source: Source, first: ast.stmt, last: ast.stmt, *header: str) -> None:
+        """Puts statements of one block under a header, such as a with."""
+        block = source.block_of(last)
+        if any(each.lineno == last.end_lineno for each in block[block.index(last) + 1 :]):
+            raise Unsuitable("layout", source, last)
+        self.insert(source, first, *header)
+        start, end = source.lines_of(first, last)
+        for line, at in enumerate(source.line_starts):
+            if line and start <= at < end and source.line(line) and line not in source.lines_in_strings:
+                self.splice(source, at, at, source.indent_unit(), INDENTATION)
 
     def remove(self, source: Source, statement: ast.stmt) -> None:
-        start, end = source.lines_of(statement)
-        if (
-            source.indentation(statement).strip()
-            or b";" in source.data[start:end]
-            or len(source.block_of(statement)) < 2
-        ):
-            self.replace(source, statement, "pass")
+        block = source.block_of(statement)
+        beside = [each for each in block if each is not statement]
+        is_alone = not source.indentation(statement).strip() and all(e.lineno != statement.end_lineno for e in beside)
+        removed = [each[:2] for each in self.splices.get(source, ()) if not each.text]
+        if is_alone and any(source.lines_of(each) not in removed for each in beside):
+            self.splice(source, *source.lines_of(statement), "")
         else:
-            self.splice(source, start, end, "")
+            self.replace(source, statement, "pass")
 
     def set_keyword(self, source: Source, call: ast.Call, name: str, value: str) -> None:
         given = keyword(call, name)
         if given:
             self.replace(source, given.value, value)
             return
-        arguments = [*call.args, *(each.value for each in call.keywords)]
         end = source.span(call)[1] - 1
-        last = max(arguments, key=source.span, default=None)
-        rest = source.data[source.span(last)[1] : end].decode() if last else ""
-        if isinstance(last, ast.GeneratorExp) and source.span(last)[1] > end:
-            raise Unsuitable
-        if last and re.fullmatch(r",[ \t]*(#.*)?\r?\n\s*", rest):  # one argument to a line
-            line = source.data[source.line_starts[last.lineno] :].decode()
-            at = source.line_starts[call.end_lineno or 0]
+        last = max(arguments(call), key=source.span, default=None)
+        last_end = source.span(last)[1] if last else end
+        rest = source.data[last_end:end].decode()
+        if last and last_end > end:  # a generator, which has borrowed the call's brackets
+            self.replace(source, last, f"({source.code(last)}, {name}={value})")
+        elif last and re.fullmatch(r"\)*,[ \t]*(#.*)?\r?\n\s*", rest):  # one argument to a line
+            line, at = source.line(last.lineno), source.line_starts[call.end_lineno or 0]
             self.splice(source, at, at, f"{line[: len(line) - len(line.lstrip())]}{name}={value},{source.newline}")
-        elif last and not rest.strip(" \t\r\n,"):
-            self.splice(source, source.span(last)[1], source.span(last)[1], f", {name}={value}")
+        elif last:
+            brackets = re.match(r"(?:(?:\s|#.*)*\))*", rest)
+            at = last_end + len(brackets[0].encode() if brackets else b"")
+            self.splice(source, at, at, f", {name}={value}")
         else:
-            self.splice(source, end, end, f"{', ' if last and not rest.rstrip().endswith(',') else ''}{name}={value}")
+            is_first = not any(each[:2] == (end, end) for each in self.splices.get(source, ()))
+            self.splice(source, end, end, f"{'' if is_first else ', '}{name}={value}")
 
-    def need_import(self, source: Source, module: str, name: str | None = None) -> None:
-        imports = [each for each in source.tree.body if isinstance(each, (ast.Import, ast.ImportFrom))]
-        for each in imports:
-            names = {alias.name if name else alias.name.partition(".")[0] for alias in each.names if not alias.asname}
-            if getattr(each, "module", None) == (module if name else None) and (name or module) in names:
-                return
-        is_taken = any(
-            each.id == (name or module) and isinstance(each.ctx, ast.Store) for each in nodes(source.tree, ast.Name)
-        )
-        imports = [each for each in imports if getattr(each, "module", None) != "__future__"]
-        if is_taken or not imports:
-            raise Unsuitable
-        line = f"from {module} import {name}" if name else f"import {module}"
-        of_torch = [each for each in imports if re.match(r"\w+ torch\b", source.code(each))]
-        if module.startswith("torch"):
-            self.insert(source, (of_torch or imports)[-1], line, after=True)
-        else:
-            self.insert(source, imports[0], line)
-
-    def set_variable(self, name: str, value: str) -> None:
-        words = [word for word in self.command if not word.startswith(f"{name}=")]
-        rest = words[1:] if os.path.basename(words[0]) == "env" and not words[1].startswith("-") else words
-        self.command = ["env", f"{name}={value}", *rest]
+    def line_afterwards(self, watched: Watched) -> int:
+        """Of a line in replaced text, the first of the new text."""
+        line = watched.line
+        for source, splices in self.splices.items():
+            at = source.line_starts[watched.line] if source.path == watched.path else -1
+            for start, end, _, text in splices:
+                if end <= at:
+                    line += text.count("\n") - source.data.count(b"\n", start, end)
+                elif start < at:
+                    line -= source.data.count(b"\n", start, at)
+        return line
 
     def files(self) -> dict[str, bytes]:
-        files = dict(self.job.edited)
+        files = dict(self.project.edited)
         for source, splices in self.splices.items():
-            parts, done = [], 0
-            for start, end, text in sorted(splices, key=lambda splice: splice[:2]):
-                if start < done:
-                    raise Unsuitable
-                parts += [source.data[done:start], text.encode()]
-                done = end
-            changed = (b"".join(parts) + source.data[done:]).decode().encode(source.encoding)
-            files[source.path] = Source(source.path, changed).saved
+            try:
+                files[source.path] = Source(source.path, spliced(source.data, splices).encode(source.encoding)).saved
+            except (SyntaxError, UnicodeEncodeError) as error:
+                raise Unsuitable("layout") from error
         return files
 
-    def changed_job(self, remedy: Remedy) -> dict[str, Any]:
+    def finish(self, did: list[Did]) -> Way:
         """All that is needed to try it and to hand it over, with the changes before it."""
-        files, before = self.files(), self.job.request["job"]
-        if (files == self.job.edited and self.command == self.job.command) or len(self.watched) > MOST_WATCHED:
-            raise Unsuitable
-        folder = os.path.commonpath([os.path.realpath(self.job.folder), *map(os.path.dirname, files)])
-        prices = [*before.get("prices", []), remedy.price]
+        for source, naming in self.namings.items():
+            for at, line in naming.imports:
+                start = source.newline * (at == len(source.data) and not source.data.endswith(b"\n"))
+                self.splice(source, at, at, start + line + source.newline, AFTER_LAST_LINE)
+        files = self.files()
+        if self.command == self.project.command and all(files[each.path] == each.saved for each in self.splices):
+            raise Unsuitable("already_so")
+        if len(self.watched) > MOST_WATCHED:
+            raise Unsuitable("too_many_lines")
+        folder = os.path.commonpath([os.path.realpath(self.project.folder), *map(os.path.dirname, files)])
         diff = unified_diff(files, folder)
-        return {
-            "command": self.command,
-            "files": {path: data.decode(BYTES) for path, data in files.items()},
-            "edit": diff.decode(plain_encoding(diff)) or None,
-            "edit_encoding": plain_encoding(diff),
-            "edit_folder": folder,
-            "watched": [{**each, "line": self.line_afterwards(each["path"], each["line"])} for each in self.watched],
-            "kind": remedy.kind if remedy.rank >= before.get("rank", 0) else before["kind"],  # the costliest
-            "kinds": [*self.job.applied, remedy.kind],
-            "text": f"{before.get('text', '')} {remedy.text}".strip(),
-            "prices": prices,
-            "price": " ".join(filter(None, dict.fromkeys(prices))),
-            "is_lossy": before.get("is_lossy", False) or remedy.is_lossy,
-            "rank": before.get("rank", -1) + remedy.rank + 1,
-            "stretch": before.get("stretch", 1) * remedy.stretch,
-        }
+        return Way(
+            command=self.command,
+            files={path: data.decode(BYTES) for path, data in files.items()},
+            edit=diff.decode(plain_encoding(diff)) or None,
+            edit_encoding=plain_encoding(diff),
+            edit_folder=folder,
+            watched=[each._replace(line=self.line_afterwards(each)) for each in self.watched],
+            did=did,
+        )
+
+
+Writing = Callable[[Edit], Did]

@@ -6,8 +6,7 @@ import csv
 import functools
 import re
 from pathlib import Path
-
-FRAMEWORKS = "torch|transformers|peft|trl|diffusers|timm|accelerate|lightning|pytorch_lightning|vllm"
+from typing import Sequence
 
 
 @functools.lru_cache(None)
@@ -21,15 +20,11 @@ def installed_in(folder: Path) -> set[str]:
     return names
 
 
-def is_installed(path: str, job_folder: str) -> bool:
+def is_installed(path: str, job_folder: str, frameworks: Sequence[str]) -> bool:
     """A framework's checkout counts too, unless it is the job's own project."""
     file, own = Path(path), Path(job_folder)
     return bool(re.search(r"-packages/|/lib(64)?/python3\.", path)) or any(
         str(file.relative_to(folder)) in installed_in(folder)
-        or (
-            re.fullmatch(FRAMEWORKS, folder.name)
-            and (folder / "__init__.py").exists()
-            and own not in (folder, *folder.parents)
-        )
+        or (folder.name in frameworks and (folder / "__init__.py").exists() and own not in (folder, *folder.parents))
         for folder in file.parents
     )

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import codecs
+import functools
 import io
 import itertools
-import re
 import tokenize
 from typing import Iterator, TypeVar
+
+from protocol import Frame
 
 Node = TypeVar("Node", bound=ast.AST)
 FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
@@ -27,14 +29,19 @@ def nodes(root: ast.AST, kind: type[Node]) -> list[Node]:
     return sorted(found, key=lambda node: (getattr(node, "lineno", 0), getattr(node, "col_offset", 0)))
 
 
-def calls(root: ast.AST, pattern: str) -> list[ast.Call]:
-    return [call for call in nodes(root, ast.Call) if re.fullmatch(pattern, last_name(call))]
+def own_nodes(statement: ast.AST, kind: type[Node]) -> list[Node]:
+    """Leaves out those of the statements under it."""
+    parts = (each for each in ast.iter_child_nodes(statement) if not isinstance(each, (ast.stmt, ast.ExceptHandler)))
+    return [node for part in parts for node in nodes(part, kind)]
 
 
-def uses(root: ast.AST, name: str) -> list[ast.expr]:
-    """Where a variable or attribute of that name is read."""
-    named = (node for node in nodes(root, ast.expr) if isinstance(node, (ast.Name, ast.Attribute)))
-    return [node for node in named if last_name(node) == name and isinstance(node.ctx, ast.Load)]
+def method_name(node: ast.AST) -> str:
+    """step, for optimizer.step(), and nothing for step()."""
+    return node.func.attr if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else ""
+
+
+def arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(each.value for each in call.keywords)]
 
 
 def keyword(call: ast.Call, name: str) -> ast.keyword | None:
@@ -83,8 +90,28 @@ class Source:
         return self.data[self.line_starts[statement.lineno] : self.span(statement)[0]].decode()
 
     def indent_unit(self) -> str:
-        found = re.search(r":[ \t]*\r?\n+([ \t]+)\S", self.text)
-        return found[1] if found else "    "
+        bodies = (getattr(each, "body", ()) for each in self.tree.body)
+        found = (self.indentation(body[0]) for body in bodies if body)
+        return next((each for each in found if each.isspace()), "    ")
+
+    def line(self, number: int) -> str:
+        return self.data[self.line_starts[number] : self.line_starts[number + 1]].decode().rstrip()
+
+    @functools.cached_property
+    def lines_in_strings(self) -> set[int]:
+        """Those that begin inside one, so that indenting them would change it."""
+        found: set[int] = set()
+        starts = []
+        for token in tokenize.generate_tokens(io.StringIO(self.text, newline=None).readline):
+            kind = tokenize.tok_name[token.type]
+            if kind.endswith(("STRING", "STRING_START")):
+                starts.append(token.start[0])
+            if kind.endswith(("STRING", "STRING_END")):
+                found.update(range(starts.pop() + 1, token.end[0] + 1))
+        return found
+
+    def frame(self, node: ast.expr | ast.stmt) -> Frame:
+        return Frame(self.path, node.lineno, getattr(self.scope_of(node), "name", "<module>"))
 
     def around(self, node: ast.AST) -> Iterator[ast.AST]:
         """From the inside out."""
@@ -110,15 +137,3 @@ class Source:
         """Within its function, from the inside out."""
         inside = itertools.takewhile(lambda each: not isinstance(each, FUNCTIONS), self.around(node))
         return [each for each in inside if isinstance(each, LOOPS)]
-
-    def assignments(self, name: str) -> list[ast.Assign]:
-        return [each for each in nodes(self.tree, ast.Assign) if name in map(last_name, each.targets)]
-
-    def live(self, value: ast.expr) -> ast.expr:
-        """The branch that runs, where a constant of the file decides."""
-        if not isinstance(value, ast.IfExp) or not isinstance(value.test, ast.Name):
-            return value
-        flags = [each.value for each in self.assignments(value.test.id)]
-        if len(flags) != 1 or not isinstance(flags[0], ast.Constant):
-            return value
-        return self.live(value.body if flags[0].value else value.orelse)

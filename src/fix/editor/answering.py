@@ -1,0 +1,54 @@
+"""Hands each action to its writer, and gathers the ways."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import itertools
+import sys
+from typing import Any, Iterator
+
+from edit import Edit, Unsuitable, Writing
+from project import Project
+from protocol import Answer, Refusal, Request, Way, from_json, to_json
+
+MOST_WAYS = 8
+
+
+@contextlib.contextmanager
+def noting(refusals: list[Refusal]) -> Iterator[None]:
+    try:
+        yield
+    except Unsuitable as unsuitable:
+        refusals.append(unsuitable.refusal)
+    except Exception as error:  # code can be written in endless ways, and another way may still suit it
+        print(f"vramtrace: an edit failed on this job's code: {error!r}", file=sys.stderr)
+        refusals.append(Refusal("failed"))
+
+
+def writings(project: Project, action: dict[str, Any], refusals: list[Refusal]) -> list[Writing]:
+    writer = importlib.import_module(f"writers.{action['do']}")
+    kind = getattr(writer, writer.ways.__annotations__["action"])
+    typed = from_json(kind, {key: value for key, value in action.items() if key != "do"})
+    found: list[Writing] = []
+    with noting(refusals):
+        found.extend(writer.ways(project, typed))
+    return found
+
+
+def write(project: Project, actions: list[dict[str, Any]]) -> Answer:
+    refusals: list[Refusal] = []
+    ways: list[Way] = []
+    for chosen in itertools.product(*(writings(project, action, refusals) for action in actions)):
+        with noting(refusals):
+            edit = Edit(project)
+            way = edit.finish([writing(edit) for writing in chosen])
+            if all((way.files, way.command) != (other.files, other.command) for other in ways):
+                ways.append(way)
+    return Answer(ways[:MOST_WAYS]) if ways else Answer([], refusals[0] if refusals else Refusal("not_found"))
+
+
+def answer(asked: dict[str, Any]) -> Any:
+    request = from_json(Request, asked)
+    project = Project(request)
+    return to_json(write(project, request.actions))

@@ -1,0 +1,100 @@
+"""The user's code as it stands after the changes so far: the command, the files, and the places of a stack in them."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import os
+from pathlib import Path
+from typing import Iterator, NamedTuple, Sequence
+
+from libraries import is_installed
+from protocol import Frame, Request, Stack
+from source import BYTES, Source, nodes, own_nodes
+
+MOST_FILES, LARGEST_FILE = 300, 1 << 20
+
+
+class Place(NamedTuple):
+    """A frame in the user's code."""
+
+    source: Source
+    statement: ast.stmt
+    frame: Frame
+    inner: Stack  # the frames that it called, outermost first
+
+    def calls_module(self) -> bool:
+        return bool(self.inner) and self.inner[0].is_module_call
+
+    def calls(self) -> list[ast.Call]:
+        """Those that may be running on its line."""
+        found = own_nodes(self.statement, ast.Call)
+        return [call for call in found if call.lineno <= self.frame.line <= (call.end_lineno or 0)] or found
+
+
+def imported_modules(source: Source) -> Iterator[tuple[int, str]]:
+    """Each with the number of dots before it."""
+    yield from ((0, alias.name) for each in nodes(source.tree, ast.Import) for alias in each.names)
+    for each in nodes(source.tree, ast.ImportFrom):
+        yield each.level, each.module or ""
+        yield from ((each.level, f"{each.module or ''}.{alias.name}") for alias in each.names)
+
+
+class Project:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.folder = request.folder
+        self.command = request.command
+        self.edited = {path: text.encode(BYTES) for path, text in request.files.items()}
+        self.opened: dict[str, Source | None] = {}
+
+    def open(self, name: str) -> Source | None:
+        """None for what is not the user's to edit."""
+        path = os.path.realpath(os.path.join(self.folder, name))
+        if path not in self.opened:
+            self.opened[path] = None
+            with contextlib.suppress(OSError, ValueError, SyntaxError):
+                if (
+                    os.path.isfile(path)
+                    and os.path.getsize(path) <= LARGEST_FILE
+                    and not is_installed(path, self.folder, self.request.packages)
+                ):
+                    data = self.edited[path] if path in self.edited else Path(path).read_bytes()
+                    self.opened[path] = Source(path, data)
+        return self.opened[path]
+
+    def open_module(self, root: str, module: str) -> list[Source]:
+        path = os.path.join(root, *module.split("."))
+        return list(filter(None, map(self.open, (f"{path}.py", f"{path}/__init__.py"))))
+
+    def runs_script(self) -> bool:
+        """So that a word added to the command reaches the job's own parser."""
+        return any(word == "-m" or (word.endswith(".py") and self.open(word)) for word in self.command)
+
+    @functools.cached_property
+    def sources(self) -> list[Source]:
+        """The files that ran or are in the command, and those of the user's that they import."""
+        names = [name for name in (*self.command, *self.request.ran) if name.endswith(".py")]
+        found = list(filter(None, map(self.open, names)))
+        for flag, module in zip(self.command, self.command[1:]):
+            found += self.open_module(self.folder, module) if flag == "-m" else []
+        found = list(dict.fromkeys(found))
+        roots = sorted({self.folder, *(os.path.dirname(source.path) for source in found)})
+        for source in found:
+            own = os.path.dirname(source.path)
+            for dots, module in imported_modules(source):
+                for root in [own + "/.." * (dots - 1)] if dots else [own, *roots]:
+                    new = [each for each in self.open_module(root, module) if each not in found]
+                    found += new[: MOST_FILES - len(found)]
+        return found
+
+    def places(self, stack: Sequence[Frame]) -> list[Place]:
+        """Outermost first."""
+        found = []
+        for at, frame in enumerate(stack):
+            source = self.open(frame.file)
+            statement = source.statement_at(frame.line) if source else None
+            if source and statement:
+                found.append(Place(source, statement, frame, stack[at + 1 :]))
+        return found

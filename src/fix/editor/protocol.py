@@ -1,0 +1,270 @@
+"""What the editor is asked, and what it answers. Each class is a JSON object with the same keys.
+
+A key with a default may be left out, or be null. Python 3.8 evaluates these annotations, so they use `typing`.
+
+Two kinds of text recur. *Code* is a Python expression whose libraries are named in full, such as `torch.no_grad()`: the
+editor spells it as the file's imports do. A *callee* is a shell pattern for what a call's name resolves to, such as
+`torch.optim.*`. One with no dot is held against the last part alone, so `*TrainingArguments` needs no package.
+"""
+
+import typing
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str = ""
+    is_module_call: bool = False  # one of the frames through which PyTorch calls a module
+
+
+Stack = Sequence[Frame]  # all the Python frames, libraries' too, outermost first; in a backward pass, the forward's
+
+
+class Watched(NamedTuple):
+    """A line that an edit could break, so that the edit counts only if its trial ran the line."""
+
+    path: str
+    line: int  # in the changed file
+    where: str  # as the user knows it, such as train.py:12
+
+
+class Request(NamedTuple):
+    folder: str
+    command: List[str]
+    actions: List[Dict[str, Any]]  # for one edit. "do" names a file in writers/; the other keys are those of its class
+    files: Dict[str, str] = {}  # changed so far, by path: their bytes as latin-1. Frames count lines in these
+    watched: Sequence[Watched] = ()
+    ran: Sequence[str] = ()  # Python files on the job's stacks, since the command may name none
+    packages: Sequence[str] = ()  # frameworks, whose checkouts outside the folder are not the user's to edit
+
+
+# The actions. Those for stores and names are beside their writers.
+
+
+class SetOption(NamedTuple):
+    """Ways: `flag` of the job's own parser, `keyword` of calls, or `flag` of a library's parser."""
+
+    name: str
+    value: str  # code. A dict is merged into the one that is given
+    calls: Sequence[str] = ()  # callees that take it as a keyword
+    aliases: Sequence[str] = ()  # patterns for other keywords that mean the same, which are set where they are given
+    flags: Sequence[str] = ()  # its spellings in a command; the first is added if none is there
+    flag_value: Optional[str] = None  # the word after the flag; null for a bare switch
+    parsers: Sequence[str] = ()  # callees that make the job take those flags; a job with no source always does
+    only_if_given: bool = False
+    unless: Sequence[str] = ()  # keywords that rule a call out
+    multiplies: bool = False  # the value is a whole number, and one that is already given is multiplied by it
+
+
+class SetAttribute(NamedTuple):
+    """Changes what the job assigns to a library's attribute."""
+
+    name: str  # in full, such as torch.backends.cudnn.enabled
+    value: str  # code
+
+
+class SetVariable(NamedTuple):
+    """In the environment, by way of the command."""
+
+    name: str
+    value: str
+
+
+class FindSettings(NamedTuple):
+    """Makes no edit, and comes alone. `settings` gets every named whole number above 0, the one that wins first."""
+
+
+class SetSetting(NamedTuple):
+    setting: str  # the `id` of one that was found, with the same files and command
+    value: int
+
+
+class Wrap(NamedTuple):
+    """Runs code under a context manager. Ways: `statement`, `function` (as a decorator) or `call`. The extents are
+
+    untrained  for each stack, the outermost of the user's code that starts no backward pass
+    module     for each stack, only the call of `module`
+    forward    from the first call of a model to the loss
+    """
+
+    context: str  # code
+    extent: str
+    stacks: List[Stack]  # that made the tensors in question, the largest first
+    module: str = ""  # a path, such as model.tower or blocks[*].attention
+    drops_graph: bool = False  # so the lines that may start a backward pass from its results are watched
+    training: Sequence[Frame] = ()  # lines that were on the stack of a backward pass or an optimizer's step
+    trainers: Sequence[str] = ()  # parts of the paths of libraries that start backward passes themselves
+
+
+class InsertCall(NamedTuple):
+    """Before the user's innermost statement."""
+
+    call: str  # code
+    stack: Stack
+
+
+class RemoveCall(NamedTuple):
+    """Wherever it is a statement."""
+
+    calls: List[str]  # callees
+
+
+class CallMethod(NamedTuple):
+    """On the object that the user's code calls on this stack. Ways: `once`, where it is made, or `before` the call."""
+
+    method: str  # code that follows the dot, such as enable_tiling()
+    stack: Stack
+    module: str = ""  # the path of a module in the object, which helps to tell it from others
+    owner: str = ""  # the attribute of the object that has the method, unless the user's code calls that itself
+    makers: Sequence[str] = ()  # callees that make such an object, for when only a library calls it
+
+
+class SwitchMode(NamedTuple):
+    """Puts the module that is called on this stack in evaluation mode, for the loop around the call."""
+
+    stack: Stack
+    module: str = ""
+
+
+class ConvertWeights(NamedTuple):
+    """Gives a model another dtype before the statement on this stack moves it to the card."""
+
+    dtype: str  # code
+    stack: Stack
+
+
+class AlignOperands(NamedTuple):
+    """Drops the last dimension of a column that meets a row. There is a way for each operand."""
+
+    stack: Stack
+
+
+class ReduceEarly(NamedTuple):
+    """Has a library reduce logits to their best indices before it gathers them for a function of the user's.
+
+    Ways: `moved` if that function did so itself, or else `added`.
+    """
+
+    calls: List[str]  # callees
+    consumer: str  # their keyword for that function
+    reducer: str  # their keyword for a function of the logits and the labels
+
+
+class Recompute(NamedTuple):
+    """Checkpoints repeated blocks. Ways: `layer`, `sequence` or `modules`, each also with `_keeping_buffers`."""
+
+    stack: Stack  # that made their activations
+    module: str = ""
+    makers: Sequence[str] = ()  # as for CallMethod
+    updates_buffers: Optional[bool] = None  # if true, the ways that keep them come first; if false, there are none
+
+
+class SplitCall(NamedTuple):
+    """Calls a module on a part of its arguments at a time, and joins the results. Ways: `call`."""
+
+    stack: Stack
+    pieces: int
+    module: str = ""
+    dimensions: Sequence[int] = (0, 1)
+
+
+class SplitTable(NamedTuple):
+    """Builds a table of all pairs a part at a time, where only a reduction of it is used. Ways: `table`."""
+
+    stack: Stack
+    pieces: int
+
+
+class Accumulate(NamedTuple):
+    """Adds up the gradients of parts of a batch in the job's own loop. The ways are
+
+    split, split_summed      each batch is split inside its step, for a loss that is a mean or a sum
+    lowered, lowered_summed  `setting` is lowered, and the optimizer steps after every few batches
+    """
+
+    stack: Stack  # of a forward pass
+    parts: int
+    setting: str = ""  # the `id` of the batch size, if it is known
+    backward: Stack = ()  # of the call that starts the backward pass, if it is known
+
+
+# The answer.
+
+
+class Did(NamedTuple):
+    """What one action really changed."""
+
+    action: str
+    way: str
+    places: Sequence[Frame] = ()  # in the files as the request had them; none for a change to the command
+    names: Sequence[str] = ()  # as the job spells them: the option, variable, function or module
+    old: Optional[str] = None
+    new: Optional[str] = None
+    pieces: Optional[int] = None
+    dimension: Optional[int] = None
+
+
+class Way(NamedTuple):
+    """The job with this edit and those before it."""
+
+    command: List[str]
+    files: Dict[str, str]
+    edit: Optional[str]  # a diff of all the changed files
+    edit_encoding: str
+    edit_folder: str
+    watched: List[Watched]
+    did: List[Did]  # one for each action
+
+
+class Refusal(NamedTuple):
+    """Why there is no way. The keys are
+
+    not_found      the user's code has no such call, loop or setting
+    not_editable   the place is in a library, or in no file
+    already_so     the edit would change nothing
+    layout         the line cannot take the edit as it is written, as after `if x:` or a semicolon
+    trains         a backward pass may start in the code that would lose its graph
+    loop_shape     the loop's step is not one forward pass, one backward pass and then the optimizer
+    not_separable  the result for one part may depend on another part, or the whole is used
+    read_later     something that the edit takes away is read later
+    too_many_lines more lines would have to be watched than a trial can watch
+    failed         the writer raised an error, which is on stderr
+    """
+
+    key: str
+    place: Optional[Frame] = None
+
+
+class Setting(NamedTuple):
+    id: str
+    name: str  # as it is written, such as --batch-size or train.batch_size
+    key: str  # its last part, in lower case with underscores
+    value: int
+    place: Optional[Frame]  # null in the command
+    context: List[str]  # names around it, in lower case: what is assigned, the function, a section, the data
+    reaches: List[Frame]  # each line of the calls that take it as an argument, or that it is written in
+
+
+class Answer(NamedTuple):
+    ways: List[Way]  # in the order to try
+    refusal: Optional[Refusal] = None
+    settings: Sequence[Setting] = ()
+
+
+def from_json(kind: Any, value: Any) -> Any:
+    arguments = typing.get_args(kind)
+    if typing.get_origin(kind) is typing.Union:
+        return from_json(arguments[0], value)
+    if isinstance(value, list):
+        return [from_json(arguments[0], each) for each in value]
+    if not hasattr(kind, "_fields"):
+        return value
+    kinds = typing.get_type_hints(kind)
+    return kind(**{key: from_json(kinds[key], each) for key, each in value.items() if each is not None})
+
+
+def to_json(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        return {key: to_json(each) for key, each in value._asdict().items()}
+    return [to_json(each) for each in value] if isinstance(value, (list, tuple)) else value
