@@ -63,7 +63,7 @@ class Edit:
         self.namings: dict[Source, Naming] = {}
 
     def naming(self, source: Source) -> Naming:
-        return self.namings.get(source) or self.namings.setdefault(source, Naming(source))
+        return self.namings.get(source) or self.namings.setdefault(source, Naming(source, self.project.scopes))
 
     def new_name(self, source: Source, wanted: str) -> str:
         """One that the file does not use, nor this edit."""
@@ -77,15 +77,18 @@ class Edit:
         """Likewise, for a name that people import from its module."""
         return self.naming(source).spell_member(at, module, name)
 
-    def watch(self, reads: Iterable[tuple[Source, ast.expr | ast.stmt]]) -> None:
-        """The edit could break these lines, so it is offered only if its trial reaches them."""
-        for source, node in reads:
-            if all((each.path, each.line) != (source.path, node.lineno) for each in self.watched):
-                self.watched.append(Watched(source.path, node.lineno, f"{os.path.basename(source.path)}:{node.lineno}"))
+    def watch(self, source: Source, node: ast.expr | ast.stmt, after: int = -1) -> int:
+        """The edit could break this line, so it is offered only if its trial reaches it. Gives its index."""
+        for at, each in enumerate(self.watched):
+            if (each.path, each.line, each.after) == (source.path, node.lineno, after):
+                return at
+        self.watched.append(Watched(source.path, node.lineno, f"{os.path.basename(source.path)}:{node.lineno}", after))
+        return len(self.watched) - 1
 
     def splice(self, source: Source, start: int, end: int, text: str, order: int = IN_LINE) -> None:
+        """Text that is put at one position stays in the order given. A replacement or a whole line is written once."""
         splices, new = self.splices.setdefault(source, []), Splice(start, end, order, text)
-        if new not in splices or order == INDENTATION:
+        if new not in splices or (start == end and order >= INDENTATION):
             splices.append(new)
 
     def replace(self, source: Source, node: ast.expr | ast.stmt, code: str) -> None:

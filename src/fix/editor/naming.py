@@ -8,6 +8,7 @@ import itertools
 import keyword
 import re
 
+from scopes import Scopes
 from source import Source, nodes
 
 STANDARD = "contextlib", "copy", "functools", "gc", "itertools", "traceback", "weakref"
@@ -23,8 +24,8 @@ def package_of(statement: ast.stmt) -> str:
 
 
 class Naming:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, scopes: Scopes) -> None:
+        self.source, self.scopes = source, scopes
         self.taken = {*dir(builtins), *keyword.kwlist}
         for node in ast.walk(source.tree):
             if not isinstance(node, (ast.Attribute, ast.keyword, ast.Constant, ast.ImportFrom)):
@@ -40,15 +41,17 @@ class Naming:
         return name
 
     def visible_imports(self, at: ast.AST) -> dict[str, str]:
-        """The name that each has there, by its full name."""
+        """By its full name, the name of each import that is sure to have run there, and that nothing shadows."""
         found = {}
-        stored = {each.id for each in nodes(self.source.tree, ast.Name) if not isinstance(each.ctx, ast.Load)}
-        for statement in self.source.tree.body:
-            for alias in statement.names if isinstance(statement, (ast.Import, ast.ImportFrom)) else ():
-                name = alias.asname or alias.name.partition(".")[0]
-                full = f"{statement.module}.{alias.name}" if isinstance(statement, ast.ImportFrom) else alias.name
-                if name not in stored:
-                    found[full if alias.asname or isinstance(statement, ast.ImportFrom) else name] = name
+        statements = [each for each in (at, *self.source.around(at)) if isinstance(each, ast.stmt)]
+        for statement in statements:
+            block = self.source.block_of(statement)
+            for alias in (each for one in block[: block.index(statement)] if is_import(one) for each in one.names):  # type: ignore[attr-defined]
+                variable, imported = self.scopes.variable(alias), self.scopes.imported(alias)
+                if not variable or not imported or variable is not self.scopes.lookup(variable.name, at):
+                    continue
+                if all(isinstance(each, ast.alias) and self.scopes.imported(each) == imported for each in variable.bindings):
+                    found["." * imported[1] + imported[0]] = variable.name
         return {**self.added, **found}
 
     def place_of_import(self, at: ast.AST, package: str) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import fnmatch
 import functools
 import os
 from pathlib import Path
@@ -11,7 +12,8 @@ from typing import Iterator, NamedTuple, Sequence
 
 from libraries import is_installed
 from protocol import Frame, Request, Stack
-from source import BYTES, Source, nodes, own_nodes
+from scopes import Scopes
+from source import BYTES, Source, last_name, nodes, own_nodes
 
 MOST_FILES, LARGEST_FILE = 300, 1 << 20
 
@@ -39,6 +41,13 @@ def imported_modules(source: Source) -> Iterator[tuple[int, str]]:
     for each in nodes(source.tree, ast.ImportFrom):
         yield each.level, each.module or ""
         yield from ((each.level, f"{each.module or ''}.{alias.name}") for alias in each.names)
+
+
+def files_in(value: object) -> list[str]:
+    """Those of the frames in an action."""
+    if isinstance(value, dict):
+        return [value["file"]] if value.get("file") else files_in([*value.values()])
+    return [file for each in value for file in files_in(each)] if isinstance(value, list) else []
 
 
 class Project:
@@ -74,12 +83,11 @@ class Project:
 
     @functools.cached_property
     def sources(self) -> list[Source]:
-        """The files that ran or are in the command, and those of the user's that they import."""
-        names = [name for name in (*self.command, *self.request.ran) if name.endswith(".py")]
-        found = list(filter(None, map(self.open, names)))
-        for flag, module in zip(self.command, self.command[1:]):
-            found += self.open_module(self.folder, module) if flag == "-m" else []
-        found = list(dict.fromkeys(found))
+        """The script first, then the other files that ran, and those of the user's that they import."""
+        modules = [module for flag, module in zip(self.command, self.command[1:]) if flag == "-m"]
+        names = [f"{module.replace('.', '/')}{ending}" for module in modules for ending in (".py", "/__main__.py")]
+        names += [name for name in (*self.command, *self.request.ran, *files_in(self.request.actions)) if name.endswith(".py")]
+        found = list(dict.fromkeys(filter(None, map(self.open, names))))
         roots = sorted({self.folder, *(os.path.dirname(source.path) for source in found)})
         for source in found:
             own = os.path.dirname(source.path)
@@ -89,11 +97,25 @@ class Project:
                     found += new[: MOST_FILES - len(found)]
         return found
 
+    @functools.cached_property
+    def scopes(self) -> Scopes:
+        return Scopes(self.sources)
+
+    def calls(self, callees: Sequence[str]) -> list[ast.Call]:
+        return [call for source in self.sources for call in nodes(source.tree, ast.Call) if self.is_call(call, callees)]
+
+    def is_call(self, node: ast.AST, callees: Sequence[str]) -> bool:
+        if not isinstance(node, ast.Call):
+            return False
+        name = self.scopes.dotted_name(node.func)
+        last = name.rpartition(".")[2] or last_name(node)
+        return any(fnmatch.fnmatchcase(name if "." in callee else last, callee) for callee in callees)
+
     def places(self, stack: Sequence[Frame]) -> list[Place]:
         """Outermost first."""
         found = []
         for at, frame in enumerate(stack):
-            source = self.open(frame.file)
+            source = self.open(frame.file) if frame.file.endswith(".py") else None
             statement = source.statement_at(frame.line) if source else None
             if source and statement:
                 found.append(Place(source, statement, frame, stack[at + 1 :]))

@@ -27,6 +27,7 @@ class Watched(NamedTuple):
     path: str
     line: int  # in the changed file
     where: str  # as the user knows it, such as train.py:12
+    after: int = -1  # the index of another, which must have run first
 
 
 class Request(NamedTuple):
@@ -228,6 +229,8 @@ class Refusal(NamedTuple):
     loop_shape     the loop's step is not one forward pass, one backward pass and then the optimizer
     not_separable  the result for one part may depend on another part, or the whole is used
     read_later     something that the edit takes away is read later
+    no_store, no_link, no_cache, no_handler   the code that keeps the tensors was not found
+    cannot_watch   what is kept goes where its readers cannot be followed
     too_many_lines more lines would have to be watched than a trial can watch
     failed         the writer raised an error, which is on stderr
     """
