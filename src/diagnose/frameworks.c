@@ -1,17 +1,54 @@
 #include "diagnose/frameworks.h"
 
+#include "base/system.h"
+
+#include <ctype.h>
+
 bool runs_in(const struct catalog *catalog, const char *part_of_path) {
     FOR_EACH (frame, catalog->python)
         if (strstr(catalog_text(catalog, frame->file), part_of_path)) return true;
     return false;
 }
 
-const struct training *training_of(const struct remedy *remedy) {
+const struct training *training_of(const struct run *run) {
     const struct training *outermost = NULL;
     FOR_EACH_FRAMEWORK (framework) {
         if (!framework->training || (outermost && outermost->depth > framework->training->depth)) continue;
         for (const char *const *path = framework->paths; *path; path++)
-            if (runs_in(&remedy->run->subject->catalog, *path)) outermost = framework->training;
+            if (runs_in(&run->subject->catalog, *path)) outermost = framework->training;
     }
     return outermost;
+}
+
+bool release_has(const struct catalog *catalog, const char *file, const char *word) {
+    enum { LONGEST_FILE = 1 << 20 };
+    char *package = format_text("%.*s", (int)strcspn(file + 1, "/") + 2, file), *there = NULL;
+    FOR_EACH (frame, catalog->python) {
+        const char *path = catalog_text(catalog, frame->file), *last = NULL;
+        for (const char *at = path; !there && (at = strstr(at, package)); at++) last = at;
+        if (last) there = format_text("%.*s%s", (int)(last - path), path, file);
+    }
+    char *here = there ? path_from_here(catalog, there) : NULL, *text = allocate(LONGEST_FILE, 1);
+    bool has_word = here && read_small_file(here, text, LONGEST_FILE) && strstr(text, word);
+    free(text);
+    free(here);
+    free(there);
+    free(package);
+    return has_word;
+}
+
+/* A command takes a string without its quotes, and a dict as JSON. */
+static char *as_word(const char *python) {
+    char *word = *python == '"' ? format_text("%.*s", (int)strlen(python) - 2, python + 1) : format_text("%s", python);
+    for (char *at = word; *python == '{' && *at; at++) *at = (char)tolower((unsigned char)*at);
+    return word;
+}
+
+struct action *set_for_trainer(struct plan *plan, struct change *change, struct keyword keyword) {
+    const struct training *framework = training_of(&plan->report->run);
+    const char **flags = owned_by(plan, allocate(2, sizeof *flags));
+    if (framework->parsers) *flags = OWNED_TEXT(plan, "--%s", keyword.name);
+    ACT(change, set_option, .name = keyword.name, .value = keyword.value, .calls = framework->calls,
+        .parsers = framework->parsers, .flags = flags, .flag_value = owned_by(plan, as_word(keyword.value)));
+    return &LAST(change->actions);
 }

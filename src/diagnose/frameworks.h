@@ -1,13 +1,19 @@
-/* Frameworks that own the training loop, so that advice can name their settings. */
+/* Which frameworks a job runs in, so that advice can name their settings and `fix` can set them. */
 #ifndef VRAMTRACE_DIAGNOSE_FRAMEWORKS_H
 #define VRAMTRACE_DIAGNOSE_FRAMEWORKS_H
 
-#include "diagnose/remedy.h"
+#include "diagnose/changes.h"
 
-/* That of the job that the remedy is for, or NULL. */
-const struct training *training_of(const struct remedy *);
+/* That of the outermost framework that trains for the job, or NULL. */
+const struct training *training_of(const struct run *);
 
 /* Whether any Python frame's path has this part. */
 bool runs_in(const struct catalog *, const char *part_of_path);
+
+/* Whether the release that the job runs has the word in the file, whose path begins with its package's folder. */
+bool release_has(const struct catalog *, const char *file, const char *word);
+
+/* Gives the job's trainer that keyword. The action may be added to. */
+struct action *set_for_trainer(struct plan *, struct change *, struct keyword);
 
 #endif

@@ -1,13 +1,19 @@
 #include "diagnose/remedy.h"
 
+#include "base/system.h"
 #include "diagnose/rule.h"
 
-/* What mends the cause comes first. Then what has been tested, what needs no guess, and what leaves results alone.
- * Between equals, the rule's order stands. */
-static unsigned rank_of(const struct remedy *remedy) {
+/* What mends the cause comes first. Then what has been tested, what needs no guess, what leaves results alone, and what
+ * removes a fault. Between equals, the rule's order stands. */
+unsigned rank_of(const struct remedy *remedy, const struct trial_terms *terms) {
     const struct remedy_kind *kind = remedy->kind;
-    return kind->purpose << 3 | !remedy->replayed << 2 | (kind->condition != NULL) << 1 |
-           (kind->price == PRICE_RESULTS);
+    bool costs_results = (terms ? price_of(remedy) : kind->price) == PRICE_RESULTS ||
+                         (terms && terms->alters_results && kind->is_workaround);
+    const bool drawbacks[] = {!terms && !remedy->replayed, !terms && kind->condition, costs_results,
+                              terms && terms->is_last_resort, kind->is_workaround};
+    unsigned rank = kind->purpose;
+    for (size_t i = 0; i < COUNT_OF(drawbacks); i++) rank = rank << 1 | drawbacks[i];
+    return rank;
 }
 
 void settle_remedies(struct report *report, const struct failure *failure) {
@@ -15,7 +21,7 @@ void settle_remedies(struct report *report, const struct failure *failure) {
     for (size_t sorted = 1; sorted < report->remedies.count; sorted++) {
         struct remedy next = list[sorted];
         size_t at = sorted;
-        for (; at && rank_of(&list[at - 1]) > rank_of(&next); at--) list[at] = list[at - 1];
+        for (; at && rank_of(&list[at - 1], NULL) > rank_of(&next, NULL); at--) list[at] = list[at - 1];
         list[at] = next;
     }
     FOR_EACH (remedy, report->remedies) {

@@ -8,6 +8,7 @@
 enum purpose { TO_MEND_CAUSE, TO_MAKE_ROOM, TO_LEARN_MORE };
 
 struct failure;
+struct plan;
 struct remedy;
 struct variant;
 
@@ -17,6 +18,8 @@ struct remedy_kind {
     enum purpose purpose;
     enum price price;
     const char *condition; /* what must be so for it to help, and the trace cannot tell; or NULL */
+    bool is_workaround;    /* it makes room, and removes no fault */
+    void (*act)(struct plan *, const struct remedy *); /* adds the changes that `fix` can try; or NULL */
 };
 
 struct remedy {
@@ -29,6 +32,7 @@ struct remedy {
     uint64_t figure;
     const struct setting *change; /* a framework's, or NULL */
     char *value;                  /* to give it; NULL if none could be worked out */
+    bool is_for_room;             /* no report has it: `fix` tries it since the job is short of room */
 
     /* While it is being worded. */
     const struct run *run;
@@ -59,6 +63,14 @@ struct report;
         PUSH((report)->remedies, (struct remedy){.kind = &name##_remedy, __VA_ARGS__}); \
     } while (0)
 #define AT(target) .process = report->run.subject, .stack = (target)
+
+/* What a change to the job adds to its remedy's rank. Its trial will test it, and settle any condition. */
+struct trial_terms {
+    bool alters_results, is_last_resort;
+};
+
+/* Lower is better. The terms are NULL for a report. */
+unsigned rank_of(const struct remedy *, const struct trial_terms *);
 
 /* Ranks and words all that was proposed. */
 void settle_remedies(struct report *, const struct failure *);

@@ -52,6 +52,9 @@ enum phase find_phase(const struct failure *);
 const struct site_usage *blame_growth(struct report *, const struct failure *);
 const struct site_usage *blame_working_set(struct report *, const struct failure *);
 
+/* The bytes of that kind in float32, and in 16 bits. False if the trace does not know the dtypes of most. */
+bool count_float32(const struct card_state *, enum category, uint64_t *bytes, uint64_t *narrower);
+
 void list_categories(struct report *, const struct card_state *);
 
 /* Whether its KV cache is that of one call of generate, which is no leak however it grows. */

@@ -46,7 +46,7 @@ static json_t *describe(const struct remedy *remedy, size_t rank) {
     char *effect = describe_effect(remedy);
     json_t *change =
         json_pack("{ss ss so so so so ss sb si}", "name", setting->name, "value", remedy->value, "flags", flags,
-                  "calls", text_value(setting->calls), "owner", text_value(setting->owner), "text",
+                  "calls", json_null(), "owner", text_value(setting->owner), "text",
                   json_sprintf("Set %s%s%s.", setting->name, *setting->name == '-' ? " " : "=", remedy->value), "price",
                   effect, "is_lossy", setting->price == PRICE_RESULTS, "rank", (int)rank);
     free(effect);

@@ -39,19 +39,54 @@ struct setting {
     const char *const *flags;         /* its spellings in a command */
     const char *const *slots_flags;   /* those of the number of slots that it is divided among */
     const char *const *pooling_flags; /* with which any slot may use it all */
-    const char *calls;                /* a pattern for the Python calls that take it as a keyword */
+    const char *const *calls;         /* shell patterns for the Python calls that take it as a keyword */
     const char *owner;                /* instead, it is a method of this attribute of a pipeline */
     const char *quoted_after;         /* the exception's words before the value */
     bool needs_batch;                 /* it does nothing for a batch of one */
     bool frees_for_others;            /* it only helps what else is on the card */
 };
 
-/* The settings of a framework that owns the training loop. */
+/* Its value is Python. */
+struct keyword {
+    const char *name, *value;
+};
+
+/* A function of the user's that gets every batch's logits, which the trainer gathers on the card. */
+struct gathering {
+    const char *const *calls;       /* that take these two keywords */
+    const char *consumer, *reducer; /* that function, and one that shrinks each batch's logits first */
+    struct keyword on_host;         /* a setting with which they are gathered in host RAM */
+};
+
+/* The settings of a framework that trains for the job. */
 struct training {
-    const char *settings; /* what takes them */
-    const char *batch, *evaluation_batch, *accumulation, *checkpointing, *lighter_optimizer;
-    const char *bfloat16, *float16; /* which turn mixed precision on */
-    unsigned depth;                 /* how many others it is built on */
+    const char *settings;       /* what takes them, for people */
+    const char *const *calls;   /* the same, as shell patterns */
+    const char *const *parsers; /* calls with which the job takes them as flags */
+    const char *batch, *evaluation_batch, *accumulation;
+    unsigned default_batch;
+    const char *checkpointing, *lighter_optimizer; /* as advice words them */
+    struct keyword bfloat16, float16;              /* which turn mixed precision on */
+    struct keyword fused_adam, offloading;
+    const struct gathering *gathering;
+    unsigned depth; /* how many others it is built on. With none, the loop is the job's own */
+};
+
+/* Turns a model's own checkpointing on. It is never the reentrant kind, which trains nothing in a block whose inputs
+ * need no gradient, as after frozen embeddings. */
+struct checkpoint_switch {
+    const char *method;
+    const char *file, *word; /* a release has it if that file has this word; NULL if all do */
+    const char *option;      /* a trainer's setting that calls it, or NULL */
+    struct keyword arguments;
+};
+
+/* A library of models. */
+struct models {
+    const char *path;                         /* a part of the paths of their frames */
+    const char *const *makers;                /* shell patterns for the calls that give one */
+    const char *const *loaders;               /* those that take torch_dtype */
+    const struct checkpoint_switch *switches; /* newest first */
 };
 
 /* It takes large pieces from CUDA, and carves them up where we cannot see. */
@@ -68,6 +103,7 @@ enum self_sizing { SIZED_BY_JOB, SHRINKS_TO_FIT, FILLS_CARD };
 
 struct framework {
     const char *name;
+    const char *const *packages;           /* its Python packages, which are not the user's to edit */
     const char *const *paths;              /* parts of the paths of its Python frames */
     const char *const *plumbing;           /* likewise, for files that only pass on what others asked for */
     const char *const *plumbing_functions; /* the beginnings of native names */
@@ -76,6 +112,7 @@ struct framework {
     const char *const *refusals;    /* parts of the exceptions with which it says that memory is short */
     const char *const *model_flags; /* that name its GGUF file */
     const struct training *training;
+    const struct models *models;
     const struct arena_kind *arena;
     enum self_sizing sizing;
     uint64_t headroom;               /* that it leaves free when it sizes itself, whatever its share */
@@ -87,6 +124,7 @@ struct framework {
     static const struct framework *const listed __attribute__((used, section("frameworks"))) = &framework
 
 #define MARKS(...) ((const struct frame_mark[]){__VA_ARGS__, {0}})
+#define SWITCHES(...) ((const struct checkpoint_switch[]){__VA_ARGS__, {0}})
 #define SETTINGS(...) ((const struct setting[]){__VA_ARGS__, {0}})
 
 extern const struct framework *const __start_frameworks[], *const __stop_frameworks[]; /* NOLINT */

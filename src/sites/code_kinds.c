@@ -72,3 +72,8 @@ enum code_kind native_source_kind(const char *file, const struct boundary *bound
                                               "/include/c++/", "/include/ATen/", "/include/c10/", "/include/torch/"));
     return move_boundary(file, boundary, is_header ? CODE_FRAMEWORK : CODE_USER);
 }
+
+bool is_module_call(const char *in_torch, const char *function) {
+    return strcmp(in_torch, "nn/modules/module.py") == 0 &&
+           equals_any(function, TEXTS("_wrapped_call_impl", "_call_impl", "__call__"));
+}

@@ -19,6 +19,9 @@ enum code_kind native_source_kind(const char *file, const struct boundary *);
 /* The rest of the path if it is inside PyTorch's package, such as "optim/adam.py"; or else "". */
 const char *path_in_torch(const char *file);
 
+/* Whether it is one of the frames through which PyTorch calls a module. */
+bool is_module_call(const char *in_torch, const char *function);
+
 bool is_cuda_library(const char *path);
 const char *vendor_library_name(const char *path); /* "cuBLAS", or NULL */
 const char *vendor_by_prefix(const char *name);    /* the same, from the name of a function */

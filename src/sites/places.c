@@ -25,11 +25,6 @@ static void apply_marking(struct python_facts *facts, struct marking marking) {
     facts->is_marked |= marking.mark->category != CATEGORY_OTHER;
 }
 
-static bool is_module_call(const char *in_torch, const char *function) {
-    return strcmp(in_torch, "nn/modules/module.py") == 0 &&
-           equals_any(function, TEXTS("_wrapped_call_impl", "_call_impl", "__call__"));
-}
-
 static bool makes_weights(const char *file, const char *in_torch, const char *function) {
     if (starts_with(in_torch, "nn/modules/"))
         return equals_any(function, TEXTS("_apply", "__init__", "load_state_dict", "flatten_parameters"));

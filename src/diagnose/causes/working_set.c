@@ -9,8 +9,7 @@ void list_categories(struct report *report, const struct card_state *state) {
     free(text);
 }
 
-/* False if the trace does not know the dtypes of most. */
-static bool count_float32(const struct card_state *state, enum category category, uint64_t *bytes, uint64_t *narrower) {
+bool count_float32(const struct card_state *state, enum category category, uint64_t *bytes, uint64_t *narrower) {
     uint64_t known = 0;
     *bytes = *narrower = 0;
     FOR_EACH (block, state->blocks) {

@@ -1,7 +1,19 @@
 /* Changes to PyTorch's allocator that a replay has tried. */
-#include "diagnose/rule.h"
+#include "diagnose/changes.h"
 
-REMEDY(allocator_settings, .price = PRICE_NONE) {
+static char *label(const struct change *change, const struct did *did) {
+    (void)did;
+    return format_text("Set %s=%s.", change->actions.items->name, change->actions.items->value);
+}
+
+static void configure(struct plan *plan, const struct remedy *remedy) {
+    if (is_applied(plan, "allocator_settings")) return;
+    struct change *change = add_change(plan, remedy, "allocator_settings", label);
+    ACT(change, set_variable, .name = "PYTORCH_CUDA_ALLOC_CONF",
+        .value = remedy->setting && *remedy->setting ? remedy->setting : "expandable_segments:True");
+}
+
+REMEDY(allocator_settings, .price = PRICE_NONE, .act = configure) {
     const struct whatif *replays = &remedy->failure->replays;
     char *outcome = describe_variant(replays, remedy->replayed), *doubts = describe_doubts(replays, remedy->replayed);
     char *text =

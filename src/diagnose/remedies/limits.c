@@ -1,7 +1,19 @@
 /* Lifts a limit on what the process may have of the card. */
-#include "diagnose/rule.h"
+#include "diagnose/changes.h"
 
-REMEDY(raise_fraction, .price = PRICE_RESOURCES) {
+static char *label(const struct change *change, const struct did *did) {
+    (void)change;
+    return format_text("Remove the job's limit on its share of the card, at %s.", did->places);
+}
+
+static void lift_limit(struct plan *plan, const struct remedy *remedy) {
+    static const char *const calls[] = {"set_per_process_memory_fraction", NULL};
+    struct change *change = add_change(plan, remedy, "lift_limit", label);
+    change->price = format_text("Other jobs on the card get less.");
+    ACT(change, remove_call, .calls = calls);
+}
+
+REMEDY(raise_fraction, .price = PRICE_RESOURCES, .act = lift_limit) {
     const struct failure *failure = remedy->failure;
     uint64_t needed = failure->ledger[ROW_TENSORS] + failure->ledger[ROW_CACHED] + failure->needed;
     double least_fraction = (double)needed / (double)failure->device->total;

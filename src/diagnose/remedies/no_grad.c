@@ -1,13 +1,47 @@
 /* Builds no graph for a pass that needs none. */
-#include "diagnose/rule.h"
+#include "diagnose/room.h"
+#include "sites/code_kinds.h"
 
-REMEDY(no_grad, .price = PRICE_NONE) {
+static char *label(const struct change *change, const struct did *did) {
+    (void)change;
+    return format_text("Run %s under torch.no_grad(): no backward pass uses its graph.", did->places);
+}
+
+static const char *const *paths_of_trainers(struct plan *plan) {
+    ARRAY(const char *) paths = {0};
+    FOR_EACH_FRAMEWORK (framework)
+        for (const char *const *path = framework->paths; framework->training && *path; path++) PUSH(paths, *path);
+    PUSH(paths, NULL);
+    return owned_by(plan, paths.items);
+}
+
+static void drop_graph(struct plan *plan, const struct remedy *remedy) {
+    if (remedy->kind->condition && is_training(plan)) return;
+    const struct report *report = plan->report;
+    struct action action = {DO_wrap,
+                            .context = "torch.no_grad()",
+                            .extent = "untrained",
+                            .stacks = {remedy->stack},
+                            .drops_graph = true,
+                            .spares_training = true,
+                            .trainers = paths_of_trainers(plan)};
+    size_t count = 1;
+    FOR_EACH (site, report->sites)
+        if (count < MOST_STACKS && site->stack != remedy->stack && site->bytes >= report->sites.items->bytes / 4 &&
+            place_of(site->process, site->stack)->category == CATEGORY_ACTIVATIONS)
+            action.stacks[count++] = site->stack;
+    struct change *change = add_change(plan, remedy, "no_grad", label);
+    PUSH(change->actions, action);
+}
+
+REMEDY(no_grad, .price = PRICE_NONE, .act = drop_graph) {
     return format_text(
         "Run %s under torch.no_grad() or torch.inference_mode(); model.eval() does not do that. It frees up to %s.",
         model_call_phrase(remedy->process, remedy->stack).text, SIZE(remedy->saving));
 }
 
-REMEDY(no_grad_if_inference, .price = PRICE_NONE, .condition = "no backward pass is meant to follow") {
+REMEDY(no_grad_if_inference, .price = PRICE_NONE, .condition = "no backward pass is meant to follow",
+       .act = drop_graph) {
     return format_text("If this is only inference, run %s under torch.no_grad(), which saves none of it.",
                        model_call_phrase(remedy->process, remedy->stack).text);
 }
@@ -17,7 +51,36 @@ REMEDY(no_grad_if_no_backward, .price = PRICE_NONE, .condition = "no backward pa
                        model_call_phrase(remedy->process, remedy->stack).text);
 }
 
-REMEDY(no_grad_for_frozen, .price = PRICE_NONE) {
+static char *label_frozen(const struct change *change, const struct did *did) {
+    const char *module = change->actions.items->module;
+    return module ? format_text("Run the frozen %s at %s under torch.no_grad().", module, did->places)
+                  : format_text("Stop making the frozen part's input require a gradient, at %s.", did->places);
+}
+
+static bool runs_reentrant_checkpoint(const struct catalog *catalog) {
+    FOR_EACH (frame, catalog->python)
+        if (strcmp(path_in_torch(catalog_text(catalog, frame->file)), "utils/checkpoint.py") == 0 &&
+            strcmp(catalog_text(catalog, frame->function), "forward") == 0)
+            return true;
+    return false;
+}
+
+static void drop_frozen_graph(struct plan *plan, const struct remedy *remedy) {
+    static const char *const calls[] = {"enable_input_require_grads", NULL};
+    const char *path = module_path_of(plan, remedy->stack);
+    if (path && *path) {
+        struct change *change = add_change(plan, remedy, "no_grad", label_frozen);
+        ACT(change, wrap, .context = "torch.no_grad()", .extent = "module", .stacks = {remedy->stack},
+            .module = OWNED_TEXT(plan, "%.*s", (int)strcspn(path, "["), path), .drops_graph = true);
+    }
+    /* Reentrant checkpointing trains nothing unless its input requires a gradient. */
+    if (runs_reentrant_checkpoint(&remedy->run->subject->catalog)) return;
+    struct change *change = add_change(plan, remedy, "no_grad", label_frozen);
+    change->is_fallback = path && *path;
+    ACT(change, remove_call, .calls = calls);
+}
+
+REMEDY(no_grad_for_frozen, .price = PRICE_NONE, .act = drop_frozen_graph) {
     return format_text("Run %s under torch.no_grad(), unless you want the gradient of its input. That frees %s.",
                        model_call_phrase(remedy->process, remedy->stack).text, SIZE(remedy->saving));
 }

@@ -1,7 +1,18 @@
 /* Gives cached memory back to CUDA. */
-#include "diagnose/rule.h"
+#include "diagnose/changes.h"
 
-REMEDY(empty_cache, .price = PRICE_TIME) {
+static char *label(const struct change *change, const struct did *did) {
+    (void)change;
+    return format_text("Empty PyTorch's cache before %s.", did->places);
+}
+
+static void empty(struct plan *plan, const struct remedy *remedy) {
+    struct change *change = add_change(plan, remedy, "empty_cache", label);
+    change->price = format_text("The cache then fills anew.");
+    ACT(change, insert_call, .call = "torch.cuda.empty_cache()", .stack = remedy->stack);
+}
+
+REMEDY(empty_cache, .price = PRICE_TIME, .act = empty) {
     return format_text("Call torch.cuda.empty_cache() before %s. It gives back %s.", TARGET(remedy),
                        SIZE(remedy->saving));
 }

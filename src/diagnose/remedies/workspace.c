@@ -1,7 +1,17 @@
 /* Shrinks an operator's scratch buffer. */
-#include "diagnose/rule.h"
+#include "diagnose/changes.h"
 
-REMEDY(enable_cudnn, .price = PRICE_NONE) {
+static char *label(const struct change *change, const struct did *did) {
+    (void)change;
+    return format_text("Turn cuDNN on, at %s.", did->places);
+}
+
+static void enable(struct plan *plan, const struct remedy *remedy) {
+    struct change *change = add_change(plan, remedy, "enable_cudnn", label);
+    ACT(change, set_attribute, .name = "torch.backends.cudnn.enabled", .value = "True");
+}
+
+REMEDY(enable_cudnn, .price = PRICE_NONE, .act = enable) {
     return format_text("Let cuDNN run it: remove torch.backends.cudnn.enabled = False, and check that "
                        "torch.backends.cudnn.is_available(). The %s buffer then goes away.",
                        SIZE(remedy->saving));

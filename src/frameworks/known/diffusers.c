@@ -13,7 +13,13 @@
 
 FRAMEWORK(
     .name = "diffusers",
+    .packages = TEXTS("diffusers"),
     .paths = TEXTS("-packages/diffusers/", "/src/diffusers/"),
+    .models = &(const struct models){
+        .path = "/diffusers/models/",
+        .makers = TEXTS("*Model*.from_pretrained", "*Model*.from_config"),
+        .loaders = TEXTS("*Model*.from_pretrained", "*Pipeline*.from_pretrained"),
+        .switches = SWITCHES({.method = "enable_gradient_checkpointing()"})},
     .marks = MARKS(
         {"/pipelines/", "__call__", .phase = PHASE_GENERATION},
         {"/models/autoencoders/", "decode", CATEGORY_ACTIVATIONS, .part = DECODER},

@@ -3,11 +3,13 @@
 /* clang-format off */
 FRAMEWORK(
     .name = "Lightning",
+    .packages = TEXTS("lightning", "pytorch_lightning"),
     .paths = TEXTS("lightning/pytorch/trainer/", "/pytorch_lightning/trainer/"),
     .training = &(const struct training){
         .settings = "Trainer",
+        .calls = TEXTS("Trainer"),
         .accumulation = "accumulate_grad_batches",
-        .bfloat16 = "precision=\"bf16-mixed\"",
-        .float16 = "precision=\"16-mixed\"",
+        .bfloat16 = {"precision", "\"bf16-mixed\""},
+        .float16 = {"precision", "\"16-mixed\""},
         .depth = 1});
 /* clang-format on */

@@ -3,16 +3,22 @@
 
 /* TRL's configs derive from TrainingArguments, so both name these settings alike. */
 /* clang-format off */
-#define TRAINER_SETTINGS                                \
-    .batch = "per_device_train_batch_size",             \
-    .evaluation_batch = "per_device_eval_batch_size",   \
-    .accumulation = "gradient_accumulation_steps",      \
-    .checkpointing = "gradient_checkpointing=True and " \
-        "gradient_checkpointing_kwargs={\"use_reentrant\": False} " \
-        "(from Transformers 5.23, activation_checkpointing and its _kwargs)", \
-    .bfloat16 = "bf16=True",                            \
-    .float16 = "fp16=True",                             \
-    .lighter_optimizer = "optim=\"adafactor\" or \"adamw_bnb_8bit\""
+#define TRAINER_SETTINGS \
+    .calls = TEXTS("*TrainingArguments", "SFTConfig", "DPOConfig", "CPOConfig", "KTOConfig", "PPOConfig", \
+                   "GRPOConfig", "RLOOConfig", "ORPOConfig", "GKDConfig", "RewardConfig"), \
+    .parsers = TEXTS("HfArgumentParser", "TrlParser"), \
+    .batch = "per_device_train_batch_size", \
+    .evaluation_batch = "per_device_eval_batch_size", \
+    .default_batch = 8, \
+    .accumulation = "gradient_accumulation_steps", \
+    .checkpointing = "gradient_checkpointing=True and gradient_checkpointing_kwargs={\"use_reentrant\": False} " \
+                     "(from Transformers 5.23, activation_checkpointing and its _kwargs)", \
+    .bfloat16 = {"bf16", "True"}, \
+    .float16 = {"fp16", "True"}, \
+    .fused_adam = {"optim", "\"adamw_torch_fused\""}, \
+    .lighter_optimizer = "optim=\"adafactor\" or \"adamw_bnb_8bit\"", \
+    .gathering = &(const struct gathering){TEXTS("*Trainer"), "compute_metrics", "preprocess_logits_for_metrics", \
+                                           {"eval_accumulation_steps", "1"}}
 /* clang-format on */
 
 #endif

@@ -4,9 +4,11 @@
 /* clang-format off */
 FRAMEWORK(
     .name = "TRL",
+    .packages = TEXTS("trl"),
     .paths = TEXTS("/trl/trainer/"),
     .training = &(const struct training){
         .settings = "the TRL config",
         TRAINER_SETTINGS,
+        .offloading = {"activation_offloading", "True"},
         .depth = 3});
 /* clang-format on */

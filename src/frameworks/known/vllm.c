@@ -1,10 +1,11 @@
 #include "frameworks/framework.h"
 
-#define CALLS "LLM|(Async)?EngineArgs"
+#define CALLS TEXTS("LLM", "EngineArgs", "AsyncEngineArgs")
 
 /* clang-format off */
 FRAMEWORK(
     .name = "vLLM",
+    .packages = TEXTS("vllm"),
     .sizing = FILLS_CARD,
     .headroom = 1 << 30,
     .paths = TEXTS("-packages/vllm/", "/vllm/vllm/", "/vllm/v1/"),

@@ -1,0 +1,72 @@
+/* What a remedy does to a job's code or command. The editor has a writer for each verb, and its protocol.py says which
+ * members each takes and what they mean. The others are left at zero. */
+#ifndef VRAMTRACE_DIAGNOSE_ACTION_H
+#define VRAMTRACE_DIAGNOSE_ACTION_H
+
+#include "passes/process.h"
+
+#include <jansson.h>
+
+#define VERBS(X)       \
+    X(set_option)      \
+    X(set_attribute)   \
+    X(set_variable)    \
+    X(find_settings)   \
+    X(set_setting)     \
+    X(wrap)            \
+    X(insert_call)     \
+    X(remove_call)     \
+    X(call_method)     \
+    X(convert_weights) \
+    X(align_operands)  \
+    X(reduce_early)    \
+    X(recompute)       \
+    X(split_call)      \
+    X(split_table)     \
+    X(accumulate)
+
+#define VERB_ROW(name) DO_##name,
+enum verb { VERBS(VERB_ROW) };
+#undef VERB_ROW
+
+enum { MOST_STACKS = 8 };
+
+/* It owns nothing. Lists of text end with NULL, and stacks are those of the report's subject. */
+struct action {
+    enum verb verb;
+    uint32_t stack;
+    uint32_t stacks[MOST_STACKS]; /* up to a zero */
+    const char *name, *value, *flag_value, *setting;
+    const char *context, *extent, *module, *call, *method, *owner, *dtype, *consumer, *reducer;
+    const char *const *calls, *const *aliases, *const *flags, *const *parsers, *const *unless;
+    const char *const *trainers, *const *makers;
+    uint64_t number; /* the value, where that is a whole number */
+    uint64_t pieces, parts;
+    bool spares_training; /* the editor is told which lines have started a backward pass or an optimizer's step */
+    bool only_if_given, multiplies, drops_graph, updates_buffers;
+};
+
+json_t *action_value(const struct process *, const struct action *);
+
+/* What the editor really changed for one action. Text that it did not give is NULL. */
+struct did {
+    const char *way, *old, *new;
+    const char *places, *names; /* as a sentence lists them, such as "train.py:12 and model.py:40"; or empty */
+    uint64_t pieces, dimension;
+};
+
+/* A whole number with a name, which the editor found in the command or the job's files. */
+struct job_setting {
+    const char *id, *name;
+    const char *key;     /* the last part of the name, in lower case with underscores */
+    const char *context; /* the names around it, between spaces */
+    uint64_t value;
+    bool is_in_file;
+    bool is_loaders; /* the DataLoader in question takes it as its batch size */
+};
+
+struct job_settings {
+    ARRAY(struct job_setting) list; /* the one that wins comes first */
+};
+
+#endif

@@ -1,0 +1,69 @@
+#include "diagnose/changes.h"
+
+void *owned_by(struct plan *plan, void *memory) {
+    PUSH(plan->owned, memory);
+    return memory;
+}
+
+bool is_applied(const struct plan *plan, const char *kind) {
+    return plan->facts.applied && equals_any(kind, plan->facts.applied);
+}
+
+struct change *add_change(struct plan *plan, const struct remedy *remedy, const char *kind, labeller *label) {
+    PUSH(plan->changes, (struct change){*remedy, kind, label, .alters_results = price_of(remedy) == PRICE_RESULTS,
+                                        .is_workaround = remedy->kind->is_workaround || remedy->is_for_room});
+    return &LAST(plan->changes);
+}
+
+char *label_by_wording(const struct change *change, const struct did *did) {
+    (void)did;
+    return change->remedy.kind->word(&change->remedy);
+}
+
+static void free_change(struct change *change) {
+    free(change->actions.items);
+    free(change->price);
+}
+
+/* Several remedies may put one change into different words. */
+static bool repeats_earlier(const struct plan *plan, const struct remedy *remedy) {
+    for (const struct remedy *other = plan->remedies.items; other < remedy; other++)
+        if (other->kind->act == remedy->kind->act &&
+            (remedy->is_for_room ||
+             (other->stack == remedy->stack && other->detail == remedy->detail && other->change == remedy->change)))
+            return true;
+    return false;
+}
+
+static void keep_wanted(struct plan *plan) {
+    size_t count = 0;
+    FOR_EACH (change, plan->changes) {
+        if (strcmp(change->kind, plan->facts.wanted) == 0)
+            plan->changes.items[count++] = *change;
+        else
+            free_change(change);
+    }
+    plan->changes.count = count;
+}
+
+struct plan plan_changes(const struct report *report, struct trial_facts facts) {
+    struct plan plan = {report, .facts = facts};
+    FOR_EACH (remedy, report->remedies) PUSH(plan.remedies, *remedy);
+    propose_for_room(&plan);
+    FOR_EACH (remedy, plan.remedies) {
+        remedy->run = &report->run;
+        if (remedy->kind->act && !repeats_earlier(&plan, remedy)) remedy->kind->act(&plan, remedy);
+    }
+    if (facts.wanted) keep_wanted(&plan);
+    FOR_EACH (change, plan.changes)
+        change->rank = rank_of(&change->remedy, &(struct trial_terms){change->alters_results, change->is_last_resort});
+    return plan;
+}
+
+void free_plan(struct plan *plan) {
+    FOR_EACH (change, plan->changes) free_change(change);
+    FOR_EACH (memory, plan->owned) free(*memory);
+    free(plan->changes.items);
+    free(plan->owned.items);
+    free(plan->remedies.items);
+}

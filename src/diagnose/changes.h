@@ -1,0 +1,75 @@
+/* Turns a report's remedies into changes for `fix` to try, with the help of what only trials know. */
+#ifndef VRAMTRACE_DIAGNOSE_CHANGES_H
+#define VRAMTRACE_DIAGNOSE_CHANGES_H
+
+#include "diagnose/action.h"
+#include "diagnose/rule.h"
+
+struct change;
+
+/* A new sentence on the edit that was really made. There is a `did` for each of the change's actions. */
+typedef char *labeller(const struct change *, const struct did *);
+
+/* One way to carry a remedy out. */
+struct change {
+    struct remedy remedy;
+    const char *kind; /* as the answer of `fix` names it */
+    labeller *label;
+    ARRAY(struct action) actions; /* which are made as one edit */
+    char *price;                  /* new sentences on what it costs, other than results; or NULL */
+    unsigned stretch;             /* how many times as many passes the job then takes; zero for one */
+    bool alters_results;          /* it is meant to. It starts as the remedy's price says */
+    bool is_last_resort;          /* it is very slow, or will not be enough */
+    bool is_fallback;             /* it is tried only if the one before cannot be written, breaks or is not enough */
+    bool is_adjustable;           /* a later change of its kind takes its place */
+    unsigned dose;                /* among fallbacks, a higher one goes further, as with a still smaller batch */
+    bool is_workaround;           /* as its remedy is, or as any that only makes room beside the report's */
+    unsigned rank;                /* lower is better */
+};
+
+/* The DataLoader that the job read last. */
+struct loader {
+    uint32_t made_at;    /* a stack, or zero */
+    uint64_t batch_size; /* zero if there is none */
+    bool has_ended;
+};
+
+struct trial_facts {
+    const struct run *with_room; /* the unchanged job on a card with room for everything, or NULL */
+    uint64_t capacity;
+    const char *const *applied; /* the kinds of the changes so far, up to a NULL */
+    const char *wanted;         /* the only kind to make, whatever the verdict; or NULL */
+    const char *vary;           /* the setting that the user named, or NULL */
+    struct loader loader;
+    struct job_settings settings;
+};
+
+struct plan {
+    const struct report *report; /* of a trial of the job so far */
+    struct trial_facts facts;
+    ARRAY(struct remedy) remedies; /* the report's, and then those that only a trial could justify */
+    ARRAY(struct change) changes;  /* in the order of their remedies, each fallback after its change */
+    ARRAY(void *) owned;
+};
+
+/* Rules for what a report leaves out, as the trace alone cannot justify it. */
+void propose_for_room(struct plan *);
+
+/* The report must have a device, and must outlive the plan. */
+struct plan plan_changes(const struct report *, struct trial_facts);
+void free_plan(struct plan *);
+
+/* For a remedy's `act`. The change may move when the next one is added. */
+struct change *add_change(struct plan *, const struct remedy *, const char *kind, labeller *);
+#define ACT(change, name, ...) PUSH((change)->actions, (struct action){DO_##name, __VA_ARGS__})
+
+/* Hands memory to the plan, for an action to point at. */
+void *owned_by(struct plan *, void *);
+#define OWNED_TEXT(plan, ...) ((const char *)owned_by(plan, format_text(__VA_ARGS__)))
+
+bool is_applied(const struct plan *, const char *kind);
+
+/* Labels a change in the words of a remedy that no report shows. */
+labeller label_by_wording;
+
+#endif

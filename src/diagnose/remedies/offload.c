@@ -1,0 +1,23 @@
+/* Keeps what is saved for the backward pass in host RAM. It is so slow that only `fix` falls back on it. */
+#include "diagnose/frameworks.h"
+#include "diagnose/room.h"
+
+static void offload(struct plan *plan, const struct remedy *remedy) {
+    const struct training *framework = training_of(remedy->run);
+    uint64_t saved = needed_state(plan)->by_category[CATEGORY_ACTIVATIONS];
+    if (!is_training(plan) || is_applied(plan, "offload") || overflow_of(plan, saved) > 1 ||
+        (!plan->facts.wanted && (!saved || saved > 64 * GIB)))
+        return;
+    struct change *change = add_change(plan, remedy, "offload", label_by_wording);
+    change->price =
+        format_text("It takes up to %s of host RAM, and the copies make each step much slower.", SIZE(saved));
+    change->is_last_resort = true;
+    if (framework && framework->offloading.name)
+        set_for_trainer(plan, change, framework->offloading);
+    else
+        wrap_forward_pass(plan, change, "torch.autograd.graph.save_on_cpu()");
+}
+
+REMEDY(offload, .price = PRICE_TIME, .is_workaround = true, .act = offload) {
+    return format_text("Keep the activations in host RAM until the backward pass.");
+}
