@@ -139,7 +139,7 @@ def test_signals_stay_among_the_jobs_own_processes(tmp_path, how):
         own = [
             "os.kill(os.spawnlp(os.P_NOWAIT, 'sleep', 'sleep', '1'), 15)",
             "os.killpg(subprocess.Popen(['sleep', '1'], start_new_session=True).pid, 15)",
-            "os.kill(int(subprocess.getoutput('sleep 9 >/dev/null 2>&1 & echo $!')), 9)",
+            "os.kill(int(subprocess.getoutput('sleep 100 >/dev/null 2>&1 & echo $!')), 9)",
         ]
         if "no judge" in how:
             own = own[:1]

@@ -3,6 +3,7 @@
 import pytest
 from support.commands import Recording
 from support.jobs import python_job
+from support.paths import ROOT
 from support.reports import said, source_line
 
 HELPERS = """
@@ -85,8 +86,13 @@ def test_a_fallback_that_fails_is_the_ending(tmp_path, end):
 
 @pytest.mark.slow
 def test_a_failure_is_found_behind_a_summary(tmp_path):
-    body = (
-        "churn(50000)\ntask = in_thread(lambda: take(HUGE) and need(HUGE))\nchurn(400000)\ntime.sleep(2)\ntask.result()"
-    )
+    body = f"""
+sys.path.append("{ROOT}/tests")
+from support.processes import let_compactors_work
+churn(50000)
+task = in_thread(lambda: take(HUGE) and need(HUGE))
+for _ in range(40):
+    churn(10000), let_compactors_work("{tmp_path}/traces")
+task.result()"""
     report = ending(tmp_path, body)
     assert (report["verdict"]["cause"], report["verdict"]["requested"]) == ("large_request", 1 << 40)

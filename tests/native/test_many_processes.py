@@ -27,34 +27,34 @@ time.sleep(0.3)
 
 
 @pytest.fixture(scope="module")
-def crowd(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("crowd")
+def ranks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ranks")
     job = python_job(folder, JOB)
     job[1].write_text(job[1].read_text().replace('get("RANK", 0)))', 'get("RANK", 0)) // 2)'))
     launcher = ["sh", "-c", f'for rank in $(seq 0 {RANKS - 1}); do RANK=$rank "$@" & done; wait; exit 1', "-"]
     return Recording(folder, *launcher, *job, card="6x1G")
 
 
-def test_ranks_that_are_alike_get_one_line(crowd):
-    rows = crowd.text().partition("The whole job")[2].partition("\n\n")[0].splitlines()[1:]
+def test_ranks_that_are_alike_get_one_line(ranks):
+    rows = ranks.text().partition("The whole job")[2].partition("\n\n")[0].splitlines()[1:]
     assert [" ".join(row.split()) for row in rows] == [
-        f"1 rank 7 on {crowd.report()['verdict']['host']}: peak 100 MiB; ran out of memory; exited with status 1",
+        f"1 rank 7 on {ranks.report()['verdict']['host']}: peak 100 MiB; ran out of memory; exited with status 1",
         "2 ranks 3, 6: peak 300 MiB to 302 MiB; each exited with status 0",
         "9 ranks 0-2, 4-5, 8-11: peak 100 MiB; each exited with status 0",
     ]
-    assert "ranks 0-2, 4-5, 8-11" in crowd.job.stderr
+    assert "ranks 0-2, 4-5, 8-11" in ranks.job.stderr
 
 
-def test_the_verdict_is_as_if_all_were_kept(crowd):
+def test_the_verdict_is_as_if_all_were_kept(ranks):
     short, full = (
-        crowd.text(*flags).partition("\nLargest")[0].partition("\nEvery site")[0] for flags in ([], ["--full"])
+        ranks.text(*flags).partition("\nLargest")[0].partition("\nEvery site")[0] for flags in ([], ["--full"])
     )
     assert short == full and re.search(r"rank 6, pid \d+ holds 600 MiB", short)
-    assert len(crowd.report()["processes"]) == len(re.findall(r"^    rank \d+", crowd.text("--full"), re.M)) == RANKS
+    assert len(ranks.report()["processes"]) == len(re.findall(r"^    rank \d+", ranks.text("--full"), re.M)) == RANKS
 
 
-def test_the_json_has_every_rank_with_the_one_that_shares_its_card(crowd):
-    processes = crowd.report()["processes"]
+def test_the_json_has_every_rank_with_the_one_that_shares_its_card(ranks):
+    processes = ranks.report()["processes"]
     assert [each["rank"] for each in processes] == [7, *range(7), *range(8, RANKS)]
     held = {each["rank"]: (each["pid"], {3: 302, 6: 300}.get(each["rank"], 100)) for each in processes}
     for each in processes:
@@ -65,8 +65,8 @@ def test_the_json_has_every_rank_with_the_one_that_shares_its_card(crowd):
         assert neighbours == [(pid, (mib + 300) << 20, True)]
 
 
-def test_a_dropped_rank_whose_record_is_cut_is_noted(crowd, tmp_path):
-    for each in crowd.report()["processes"]:
+def test_a_dropped_rank_whose_record_is_cut_is_noted(ranks, tmp_path):
+    for each in ranks.report()["processes"]:
         trace = Path(each["trace"]).read_bytes()
         (tmp_path / Path(each["trace"]).name).write_bytes(trace[:-200] if each["rank"] == 10 else trace)
     found = report(tmp_path)

@@ -6,18 +6,19 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from support.commands import execute, job_environment, simulated, start
 from support.jobs import python_job
 from support.paths import RECORDER, VRAMTRACE
-from support.processes import descendants, state_of, wait_until
+from support.processes import PATIENCE_SECONDS, descendants, state_of, wait_until
 from support.reports import report
 
 RUN = [VRAMTRACE, "run", "--sim", "2G", "--"]
 AS_PID_1 = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
 COUNTER = """
-import os, signal, sys
+import os, select, signal, sys
 reader, writer = os.pipe2(os.O_NONBLOCK)
 signal.set_wakeup_fd(writer)  # a byte for each delivery, where Python would run its handler once
 for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
@@ -25,9 +26,10 @@ for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
 if sys.argv[1:]:
     getattr(os, sys.argv[1])()
 print(os.getpid(), flush=True)
-sys.stdin.readline()
-os.write(writer, b"\\0")
-print(*(number for number in os.read(reader, 100) if number))
+expected, seen = int(input()), b""
+while (len(seen) <= expected or signal.SIGRTMAX not in seen) and select.select([reader], [], [], 120)[0]:
+    seen += os.read(reader, 100)
+print(*(number for number in seen if number != signal.SIGRTMAX))
 """
 
 
@@ -46,8 +48,21 @@ SENDERS = {
 
 
 def settle(run):
-    wait_until(lambda: len(descendants(run.pid)) == 2)
-    time.sleep(0.5)
+    """Waits until the witness is at work, and has followed the job if that has left `run`'s group."""
+
+    def is_settled():
+        family = descendants(run.pid)
+        names = [Path(f"/proc/{pid}/comm").read_text() for pid in family]
+        shares_group = {os.getpgid(pid) == os.getpgid(run.pid) for pid in family}
+        return names[1:] == ["signal-witness\n"] and len(shares_group) == 1
+
+    wait_until(lambda: len(descendants(run.pid)) == 2 and is_settled())
+
+
+def arrivals(run, expected):
+    """What the job got. `run` passes signals on in order, so no duplicate can come after this last one."""
+    run.send_signal(signal.SIGRTMAX)
+    return sorted(map(int, run.communicate(f"{expected}\n")[0].split()))
 
 
 @pytest.mark.parametrize("leaves_group", [[], ["setpgrp"], ["setsid"]], ids=str)
@@ -60,8 +75,7 @@ def test_each_signal_arrives_once(tmp_path, sender, leaves_group):
         settle(run)
         for number in sent:
             SENDERS[sender](run.pid, number)
-        time.sleep(1.5)
-        assert sorted(map(int, run.communicate("\n")[0].split())) == sorted(sent)
+        assert arrivals(run, len(sent)) == sorted(sent)
     assert run.returncode == 0
 
 
@@ -73,8 +87,7 @@ def test_a_signal_arrives_once_from_a_slow_sender(tmp_path, order):
         for pid in order([run.pid, *descendants(run.pid)]):
             os.kill(pid, signal.SIGTERM)
             time.sleep(0.2)
-        time.sleep(1)
-        assert run.communicate("\n")[0].split() == ["15"]
+        assert arrivals(run, 1) == [signal.SIGTERM]
 
 
 def test_signals_to_the_group_and_to_run_alone_are_told_apart(tmp_path):
@@ -84,8 +97,7 @@ def test_signals_to_the_group_and_to_run_alone_are_told_apart(tmp_path):
         for send in os.kill, os.killpg, os.killpg, os.kill:
             send(run.pid, signal.SIGRTMIN)
             time.sleep(0.6)
-        time.sleep(1)
-        assert len(run.communicate("\n")[0].split()) == 4
+        assert arrivals(run, 4) == [signal.SIGRTMIN] * 4
 
 
 def test_a_signal_arrives_once_when_the_witness_gets_no_time_to_run(tmp_path):
@@ -97,14 +109,13 @@ def test_a_signal_arrives_once_when_the_witness_gets_no_time_to_run(tmp_path):
         wait_until(lambda: state_of(witness) == "T")
         os.killpg(run.pid, signal.SIGINT)
         run.send_signal(signal.SIGUSR1)
-        time.sleep(1.5)
-        assert sorted(map(int, run.communicate("\n")[0].split())) == [signal.SIGINT, signal.SIGUSR1]
+        assert arrivals(run, 2) == [signal.SIGINT, signal.SIGUSR1]
 
 
 def test_ctrl_c_and_ctrl_z_in_a_terminal(tmp_path):
     job = tmp_path / "job.py"
     job.write_text(
-        "import time\ntry: print('at', 'work'); time.sleep(60)\n"
+        "import time\ntry: print('at', 'work'); time.sleep(600)\n"
         "except KeyboardInterrupt: time.sleep(1); print('all', 'saved')\n"
     )
     shell, terminal = pty.fork()
@@ -140,7 +151,7 @@ def test_a_stop_sent_to_the_pid_stops_both(tmp_path, number):
         run.send_signal(number)
         wait_until(lambda: state_of(job) == state_of(run.pid) == "T")
         run.send_signal(signal.SIGCONT)
-        assert run.communicate("on\n", timeout=30)[0] == "on\n"
+        assert run.communicate("on\n", timeout=PATIENCE_SECONDS)[0] == "on\n"
 
 
 def test_killing_run_kills_the_job(tmp_path):
@@ -187,9 +198,11 @@ def test_a_job_that_reaps_orphans_meets_no_helper(tmp_path, how, wait):
 
 
 def test_as_pid_1_run_reaps_orphans(tmp_path):
-    job = "(true &); sleep 1; cat /proc/[0-9]*/stat"
+    """A zombie would stay in /proc, and the job would never end."""
+    job = """orphan=$(sleep 100 >/dev/null & echo $!); grep PPid /proc/$orphan/status; kill -9 $orphan
+        while [ -e /proc/$orphan ]; do sleep 0.02; done"""
     done = execute(*AS_PID_1, *RUN, "sh", "-c", job, cwd=tmp_path)
-    assert ") S " in done.stdout and ") Z " not in done.stdout
+    assert (done.stdout.split(), done.returncode) == (["PPid:", "1"], 0)
 
 
 @pytest.mark.parametrize("uses_cuda_first", [False, True])
@@ -198,10 +211,12 @@ def test_a_daemon_gets_its_report(tmp_path, uses_cuda_first):
     job = python_job(tmp_path, "open('ready', 'w'); open('go').read(); take(c.c_size_t(1 << 40)); sys.exit(1)")
     script = '(setsid "$@" >log 2>&1 &); until [ -e ready ]; do sleep 0.05; done'
     if not uses_cuda_first:
-        script = """(setsid sh -c 'sleep 1; exec "$@"' - "$@" >log 2>&1 &); sleep 0.2"""
+        os.mkfifo(tmp_path / "begin")
+        job = ["sh", "-c", ': >ready; cat begin; exec "$@"', "-", *job]
     done = execute(*RUN, "sh", "-c", script, "-", *job, cwd=tmp_path, env={"TMPDIR": tmp_path})
     assert done.returncode == 0 and ("is still running" if uses_cuda_first else "left") in done.stderr
-    (tmp_path / "go").write_text("")
+    for gate in ["go"] if uses_cuda_first else ["begin", "go"]:
+        (tmp_path / gate).write_text("")
     wait_until(lambda: "Full report" in (tmp_path / "log").read_text())
     assert "ran out of memory" in next(tmp_path.glob("vramtrace-out/*/*.report.txt")).read_text()
     assert report(tmp_path / "vramtrace-out")["verdict"]["cause"] == "large_request"

@@ -57,11 +57,11 @@ class Tmux:
         wait_until(lambda: output.exists() and output.stat().st_size)
 
     def wait_for(self, pattern):
-        deadline = time.monotonic() + 30
-        while not re.search(pattern, screen := self.do("capture-pane", "-p"), re.MULTILINE):
-            assert time.monotonic() < deadline, f"no {pattern} in\n{screen}"
-            time.sleep(0.02)
-        return screen
+        def screen():
+            return self.do("capture-pane", "-p")
+
+        found = wait_until(lambda: re.search(pattern, screen(), re.MULTILINE), lambda: f"no {pattern} in\n{screen()}")
+        return found.string
 
 
 @pytest.fixture
@@ -174,8 +174,9 @@ def test_it_follows_resizes_down_to_one_cell(tmux, launch):
         for width, height in [(40, 12), (20, 4), (1, 1), (7, 2), (200, 60), (80, 24)]:
             tmux.resize_and_redraw(width, height)
             keys = "q quit" if width > 1 else ""  # ncurses needs two columns to fill the last cell without scrolling
-            screen = tmux.wait_for(rf"\A(.*\n){{{height - 1}}}{keys}.*\n\Z")
-            assert width < 40 or tmux.wait_for(view), screen
+            tmux.wait_for(rf"\A(.*\n){{{height - 1}}}{keys}.*\n\Z")
+            if width >= 40:
+                tmux.wait_for(view)
         tmux.press("Enter")
     assert "CUDA context" in tmux.wait_for("sites by size")
 
@@ -272,13 +273,15 @@ def test_report_reads_a_trace_while_it_is_written(tmp_path, launch, writes):
     job.stdin.write("100\n")
     job.stdin.flush()
     leaked = []
-    deadline = time.monotonic() + 30
-    while 120 * 8 * MIB not in leaked:
-        assert time.monotonic() < deadline, leaked
+
+    def has_read_the_last_step():
         whole = report(tmp_path / "live", "--end")
         (process,) = whole["processes"]
         assert (whole["verdict"]["cause"], process["ending"]["how"]) == ("none", "running")
-        leaked += [site["bytes"] for site in process["devices"][0]["sites"] if site["file"].endswith("leak.py")]
+        leaked.extend(site["bytes"] for site in process["devices"][0]["sites"] if site["file"].endswith("leak.py"))
+        return 120 * 8 * MIB in leaked
+
+    wait_until(has_read_the_last_step, lambda: leaked)
     assert leaked == sorted(leaked)
     text = " ".join(execute(VRAMTRACE, "report", tmp_path / "live").stdout.split())
     assert f"pid {pid} is still running" in text and "growing by 8.00 MiB a step, most at leak.py" in text

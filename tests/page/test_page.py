@@ -11,13 +11,14 @@ from support.commands import Recording
 from support.compiler import cuda_program
 from support.jobs import Dumped
 from support.paths import JOBS, ROOT, VRAMTRACE
+from support.processes import PATIENCE_SECONDS
 
 
 @pytest.fixture
 def open_page(browser, tmp_path):
     """Every test also checks that its page had no error and asked for nothing but itself."""
     file, page, problems = tmp_path / "report.html", browser.new_page(), []
-    page.set_default_timeout(15000)
+    page.set_default_timeout(PATIENCE_SECONDS * 1000)
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("request", lambda request: request.url != file.as_uri() and problems.append(request.url))

@@ -23,7 +23,7 @@ static void neighbour(void) {
         OK(cudaMalloc(&block, 400 * MIB));
         OK(cudaIpcGetMemHandle(&handle, block));
         EXPECT(write(channel[1], &handle, sizeof handle), sizeof handle);
-        sleep(30);
+        sleep(180); /* until it is killed */
         _exit(1);
     }
     close(channel[1]);

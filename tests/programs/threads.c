@@ -6,7 +6,7 @@
 #include <link.h>
 #include <semaphore.h>
 
-enum { THREADS = 8, BLOCKS = 1000, BLOCK = 512, PATIENCE_SECONDS = 30 };
+enum { THREADS = 8, BLOCKS = 1000, BLOCK = 512, PATIENCE_SECONDS = 120 };
 
 static sem_t is_held, may_go_on;
 static _Thread_local int hold_in_unwind;

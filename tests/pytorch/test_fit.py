@@ -7,7 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.commands import start
 from support.paths import GIB, JOBS, MIB, VRAMTRACE, environment
+from support.processes import PATIENCE_SECONDS
 from support.reports import source_line
 
 FIT_JOBS = JOBS / "fit"
@@ -130,8 +132,13 @@ def test_loading_is_not_taken_for_passes(size):
     assert answer["optimizer_steps"] > 3 and answer["peak_allocated"] > 1000 * MIB and reasons(answer) == []
 
 
-def test_a_job_that_the_simulator_makes_hang_is_told_so(size):
-    answer = size("shapes.py", "waiting", flags=["--timeout", "40"], status=1)
+def test_a_job_that_the_simulator_makes_hang_is_told_so(fit, torch_python):
+    for seconds in "15", "60", "240":  # on a busy machine, time may run out before the job reaches its wait
+        done = fit(torch_python, FIT_JOBS / "shapes.py", "waiting", flags=["--json", "--timeout", seconds])
+        if "stuck" in done.stdout:
+            break
+    answer = json.loads(done.stdout)
+    assert done.returncode == 1 and answer["lower_bound"]
     assert reasons(answer)[0] == "timed_out" and "stuck" in answer["reasons"][0]["text"]
 
 
@@ -182,14 +189,17 @@ def test_the_text_of_a_lower_bound(fit, torch_python):
 
 @pytest.mark.parametrize("ending", ["Time ran out", "interrupted"])
 def test_no_process_of_the_job_is_left(tmp_path, ending):
-    flags = ["--timeout", "1"] if ending == "Time ran out" else []
-    command = [VRAMTRACE, "fit", *flags, "--", "sh", "-c", "trap '' TERM; (setsid sleep 100 & echo $!); sleep 100"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as fit:
-        orphan = int(fit.stdout.readline())
-        if not flags:
-            fit.send_signal(signal.SIGTERM)
-        assert ending in fit.communicate(timeout=30)[1]
-    assert fit.returncode == 1 and not Path(f"/proc/{orphan}").exists()
+    job = ["sh", "-c", "trap '' TERM; (setsid sleep 600 & echo $!); sleep 600"]
+    for seconds in "1", "8", "64":  # on a busy machine, time may run out before the job has begun
+        flags = ["--timeout", seconds] if ending == "Time ran out" else []
+        with start(VRAMTRACE, "fit", *flags, "--", *job, cwd=tmp_path) as fit:
+            orphan = fit.stdout.readline().strip()
+            if not flags:
+                fit.send_signal(signal.SIGTERM)
+            assert ending in fit.communicate(timeout=PATIENCE_SECONDS)[1]
+        if orphan.isdigit():
+            break
+    assert fit.returncode == 1 and not Path(f"/proc/{int(orphan)}").exists()
 
 
 @pytest.mark.parametrize("flags", [["--steps", "0"], ["--gpus", "65"], ["--timeout", "1h"], ["--allow-write", "no"]])

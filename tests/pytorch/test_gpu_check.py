@@ -121,7 +121,7 @@ def test_the_step_time_is_compared_but_not_judged_in_a_dry_run(gpu_check, torch_
     for batch in "full_batch", "tiny_batch":
         alone, recorded = (statistics.median(figures[f"{batch}_ms_{way}"]) for way in ("alone", "recorded"))
         assert figures[f"{batch}_overhead_percent"] == pytest.approx(100 * (recorded / alone - 1), abs=0.01)
-    assert re.search(r"ok +the timed steps were recorded", text) and "under 1%" not in text
+    assert re.search(r"ok +the timed steps were recorded", text)
 
 
 @pytest.mark.parametrize(

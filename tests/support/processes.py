@@ -5,11 +5,13 @@ import socket
 import time
 from pathlib import Path
 
+PATIENCE_SECONDS = 120  # only ends a test that hangs
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
+
+def wait_until(condition, describe=lambda: "it never happened"):
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, describe()
         time.sleep(0.02)
     return value
 
@@ -43,3 +45,9 @@ def helpers_of(folder, command):
             if f"/vramtrace\0{command}\0{folder}/" in (process / "cmdline").read_text(errors="replace"):
                 found.append(int(process.name))
     return found
+
+
+def let_compactors_work(folder):
+    """For a job that must not outrun them. One that waits for a processor counts as running."""
+    for compactor in helpers_of(folder, "keep"):
+        wait_until(lambda pid=compactor: state_of(pid) not in "RD")
