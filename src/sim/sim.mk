@@ -28,7 +28,7 @@ $(SIM_OBJ)/%.o: src/sim/%.c
 	@mkdir -p $(@D)
 	$(SAY)$(SIM_COMPILE)
 
-$(SIM_OBJ)/values/scripts.o $(SIM_OBJ)/probe/probe.o: $(wildcard src/sim/*/*.py)
+$(SIM_OBJ)/values/scripts.o $(SIM_OBJ)/probe/probe.o $(SIM_OBJ)/results/start.o: $(wildcard src/sim/*/*.py)
 
 SIM_VERSIONED := $(patsubst %,$(SIM_OBJ)/runtime/versioned-%.o,$(SIM_CUDAS))
 $(SIM_VERSIONED): $(SIM_OBJ)/runtime/versioned-%.o: src/sim/runtime/versioned.c
@@ -55,7 +55,7 @@ $(SIM_DIR)/libvramtrace-sim.so: $(call sim_objects,libraries/* values/* common/c
 	@mkdir -p $(@D)
 	$(SAY)$(SIM_SHARE)
 
-$(SIM_DIR)/libvramtrace-probe.so: $(call sim_objects,probe/*)
+$(SIM_DIR)/libvramtrace-probe.so: $(call sim_objects,probe/* results/*)
 	@mkdir -p $(@D)
 	$(SAY)$(SIM_SHARE)
 

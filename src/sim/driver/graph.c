@@ -1,6 +1,7 @@
 /* Graphs. Nodes run in the order that they were added, which satisfies any dependencies between them.
  * An allocation node gets its address when it is added, and its memory at each launch. */
 #include "sim/driver/driver.h"
+#include "sim/probe/probe.h"
 
 struct node {
     enum node_type type;
@@ -129,6 +130,7 @@ STREAM_CALL(cuGraphLaunch, (void *executable, void *stream), (executable, stream
         if (node->type == NODE_ALLOCATE && node->region->live)
             TRY(graph->auto_free ? deallocate(node->region) : INVALID_VALUE);
     TRY(reserve_for(graph));
+    if (vramtrace_probe_launch) vramtrace_probe_launch();
     for (const struct node *node = graph->nodes; node; node = node->next) TRY(run(node, on->object.owner->device));
     return OK;
 }

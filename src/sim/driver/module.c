@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "sim/driver/driver.h"
+#include "sim/probe/probe.h"
 
 enum { MOST_THREADS = 1024, THREADS_PER_MULTIPROCESSOR = 2048, BLOCKS_PER_MULTIPROCESSOR = 32, MULTIPROCESSORS = 108 };
 
@@ -238,6 +239,7 @@ static int launch(const char *name, void *handle, void *on) {
     struct stream *stream;
     TRY(stream_submit(on, &stream));
     TRY(load(kernel, stream->object.owner));
+    if (vramtrace_probe_launch) vramtrace_probe_launch();
     if (stream->capture)
         graph_add_kernel(stream->capture->graph);
     else if (!kernel->spares_values)

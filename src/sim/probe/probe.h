@@ -9,6 +9,9 @@
 #define EPOCH_VARIABLE "VRAMTRACE_TRIAL_EPOCH"         /* for trial.py */
 #define WATCHED_VARIABLE "VRAMTRACE_TRIAL_WATCHED"     /* likewise: a JSON list of paths and lines */
 
+#define RESULTS_VARIABLE "VRAMTRACE_TRIAL_RESULTS"   /* a folder, for what src/sim/results finds */
+#define ORIGINAL_VARIABLE "VRAMTRACE_TRIAL_ORIGINAL" /* that of the run to compare with, if there is one */
+
 enum { MOST_WATCHED_LINES = 64 };
 
 /* Into the trace, if there is one. */
@@ -19,6 +22,9 @@ void vramtrace_probe_note(const char *text, uint64_t value) __attribute__((weak,
 
 /* The job has read bytes that a kernel should have computed. NULL unless the probe is loaded. */
 void vramtrace_probe_read_back(size_t bytes) __attribute__((weak, visibility("default")));
+
+/* A kernel or a graph is being launched. NULL unless the probe is loaded. */
+void vramtrace_probe_launch(void) __attribute__((weak, visibility("default")));
 
 /* How many have begun. NULL unless the probe is loaded. */
 int vramtrace_probe_optimizer_steps(void) __attribute__((weak, visibility("default")));

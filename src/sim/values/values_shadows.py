@@ -68,6 +68,10 @@ class Shadow:
             Shadow.total += self.size
         return self.storage
 
+    def values_of(self, tensor: Any) -> Any:
+        """For src/sim/results, which cannot import this module."""
+        return read(tensor, self)
+
     def __del__(self) -> None:
         if self.storage is not None:
             type(self).total -= self.size

@@ -1,0 +1,119 @@
+"""Where values leave tensors for the rest of the job, and where the job begins and ends."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import sys
+import threading
+from typing import Any, Callable
+
+import torch
+
+from . import training
+from .fingerprints import Finding, Unfollowed, Value, jobs_line
+from .operators import follow_this_thread
+from .output import line_of
+from .storages import attach, is_made_up, is_plain
+from .tensors import current, guarded, is_followed, process, value_of
+
+PERIOD = 1021
+
+
+def stand_ins(tensor: Any, value: Value) -> Any:
+    """Floats on the host, so that what the job goes on to compute from them shows in what it prints."""
+    if not tensor.dim():
+        return torch.tensor(current().stand_in(value), dtype=tensor.dtype, device="cpu")
+    whole, first = current().first_element(value, tensor.numel())
+    pattern = (torch.arange(first, first + PERIOD, device="cpu") % PERIOD) ** 2 % PERIOD / PERIOD
+    pattern = ((pattern + 0.5) * current().stand_in(whole)).to(tensor.dtype)
+    return pattern.repeat(tensor.numel() // PERIOD + 1)[: tensor.numel()].view(tensor.shape)
+
+
+def giving_number(method: Callable[..., Any]) -> Callable[..., Any]:
+    """The operator that it runs is the read."""
+
+    @functools.wraps(method)
+    def wrapper(tensor: Any) -> Any:
+        number = method(tensor)
+        if current() and is_plain(tensor):
+            with guarded():
+                if is_followed(tensor) and is_made_up(tensor) and isinstance(number, float):
+                    number = current().stand_in(value_of(tensor))
+                elif is_followed(tensor) and is_made_up(tensor):
+                    current().has_inexact_integers |= not isinstance(number, bool)
+        return number
+
+    return wrapper
+
+
+def reading(method: Callable[..., Any], gives_elements: bool) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def wrapper(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        is_address = method.__name__ == "data_ptr"
+        if current() and is_plain(tensor) and not (is_address and tensor.is_cuda):
+            with guarded():
+                if is_followed(tensor) and tensor.numel():
+                    value = value_of(tensor)
+                    if is_made_up(tensor) or not gives_elements:
+                        current().on_read(value, tensor.numel() == 1)
+                    if gives_elements and is_made_up(tensor) and tensor.is_floating_point():
+                        tensor = stand_ins(tensor, value)
+                    elif is_made_up(tensor):
+                        current().has_inexact_integers |= gives_elements or method.__name__ == "__repr__"
+                    elif method.__name__ == "numpy":  # which may change the values, and they are real
+                        attach(tensor, None)
+        was_accounted = process.vramtrace_probe_account_for_kernels(True)
+        try:
+            return method(tensor, *args, **kwargs)
+        finally:
+            process.vramtrace_probe_account_for_kernels(was_accounted)
+
+    return wrapper
+
+
+def watch_output() -> None:
+    write, unfinished = sys.stdout.write, [""]
+
+    def wrapper(text: str) -> int:
+        if current() and isinstance(text, str):
+            *lines, unfinished[0] = (unfinished[0] + text).split("\n")
+            for line in filter(str.strip, lines):
+                current().on_line(line_of(line.rstrip().rpartition("\r")[2], current().steps))
+        return write(text)
+
+    sys.stdout.write = wrapper  # type: ignore[method-assign,assignment]
+
+
+def end() -> None:
+    if current():
+        with guarded():
+            if process.vramtrace_probe_has_foreign_kernels():
+                raise Unfollowed(Finding("foreign", jobs_line()))
+            current().end(*training.look_at_modules())
+
+
+def before(first: Callable[[], None], then: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(*args: Any) -> Any:
+        first()
+        return then(*args)
+
+    return wrapper
+
+
+def install() -> None:
+    for name in "item", "__float__", "__int__":
+        setattr(torch.Tensor, name, giving_number(getattr(torch.Tensor, name)))
+    for name in "numpy", "tolist", "__repr__", "__reduce_ex__", "data_ptr":
+        setattr(torch.Tensor, name, reading(getattr(torch.Tensor, name), name in ("numpy", "tolist")))
+    training.install()
+    if sys.stdout:
+        watch_output()
+    # These choose other kernels for the same computation, which would hide its operators.
+    torch.backends.mha.set_fastpath_enabled(False)
+    torch._C._set_graph_executor_optimize(False)
+    atexit.register(end)
+    os._exit = before(end, os._exit)
+    threading.Thread._bootstrap_inner = before(follow_this_thread, threading.Thread._bootstrap_inner)  # type: ignore[attr-defined]
+    follow_this_thread()

@@ -1,0 +1,59 @@
+"""What the unchanged job computes. One run writes it, and the changed job's run is held against it."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+from typing import Any, NamedTuple
+
+from .calls import Form
+
+ROW_HASH_BYTES = 8
+
+
+class Step(NamedTuple):
+    """Of one optimizer."""
+
+    rates: list[str]
+    gradients: list[tuple[int, str] | None]
+    weights: int  # a hash of them all, afterwards
+    manner: Any  # foreach, fused and the like, which only change the rounding
+    state: dict[tuple[int, str], tuple[str, int]]  # of modules, where it has changed: its name, and how many updates
+
+
+class Line(NamedTuple):
+    """Of output. Its text is not kept."""
+
+    words: int
+    numbers: list[float]
+    where: str
+    step: int
+
+
+class Read(NamedTuple):
+    where: str
+    step: int  # the last in which it happened
+    is_scalar: bool
+
+
+def empty(kind: Any) -> Any:
+    return dataclasses.field(default_factory=kind)
+
+
+@dataclasses.dataclass
+class Record:
+    forms: dict[int, list[Form]] = empty(dict)  # by signature
+    scales: dict[int, float] = empty(dict)  # of every origin, as it was made
+    slices: dict[int, list[tuple[int, int, int, int, int]]] = empty(dict)  # outer, total, start, count, and its code
+    # Of the host's tensors, by their dtype and the shape of a row: their rows' hashes, and each one's end and value.
+    rows: dict[Any, tuple[bytearray, list[int], list[tuple[int, float]]]] = empty(dict)
+    dtypes: set[Any] = empty(set)
+    steps: list[Step] = empty(list)
+    last_state: dict[tuple[int, str], tuple[str, int]] = empty(dict)
+    reads: dict[tuple[int, str], Read] = empty(dict)
+    read_scales: dict[int, float] = empty(dict)
+    unused: collections.Counter[int] = empty(collections.Counter)  # made since the last step, and given to no operator
+    lines: list[Line] = empty(list)
+    samples: int = 0
+    calls: int = 0
+    is_whole: bool = False  # the job ended
