@@ -9,14 +9,14 @@
 enum { DEFAULT_STEPS = 8 };
 
 struct remedies {
-    ARRAY(const char *) files;
+    ARRAY(const char *) kinds;
 };
 
 static void add_remedies(struct remedies *remedies, char *list) {
     for (char *name; (name = strsep(&list, ", "));) {
         for (char *dash; (dash = strchr(name, '-'));) *dash = '_';
-        if (*name && !remedy_file(name)) fail(EXIT_USAGE, "--with '%s' is not one of %s", name, remedy_names);
-        if (*name) PUSH(remedies->files, remedy_file(name));
+        if (*name && !kind_of_remedy(name)) fail(EXIT_USAGE, "--with '%s' is not one of %s", name, remedy_names);
+        if (*name) PUSH(remedies->kinds, kind_of_remedy(name));
     }
 }
 
@@ -24,7 +24,7 @@ static int answer(const struct sizing *sizing, char **command, bool as_json) {
     const struct fit *fit = &sizing->fit;
     bool is_cut_short =
         count_open_doubts(fit) && !fit->has_run_out && fit->ending != TRIAL_STOPPED && fit->ending != TRIAL_FINISHED;
-    if (fit->ending == TRIAL_FAILED && text_of(sizing->job, "text") && sizing->trial->last_words)
+    if (fit->ending == TRIAL_FAILED && is_changed(sizing) && sizing->trial->last_words)
         complain("the changed job failed: %s", sizing->trial->last_words);
     if (!fit->cards.count && sizing->trial->simulator_limit) {
         complain("%s", sizing->trial->simulator_limit);
@@ -37,9 +37,7 @@ static int answer(const struct sizing *sizing, char **command, bool as_json) {
         print_json(stdout, value);
     } else {
         struct terminal terminal = terminal_for(stdout, STDOUT_FILENO);
-        json_t *unchanged = sizing->job ? unchanged_job(command) : NULL;
-        if (unchanged) render_variation_text(&terminal, unchanged, sizing);
-        json_decref(unchanged);
+        if (sizing->candidate) render_variation_text(&terminal, sizing);
         render_fit_text(&terminal, fit);
     }
     return !fit->cards.count || is_cut_short || is_interrupted();
@@ -68,16 +66,16 @@ static int fit(int argc, char **argv) {
     runner->plan.keeps_stdout_clear = options.as_json;
     /* The first step has no optimizer state. */
     struct fit_question question = {MAXIMUM(steps, 2), runner->plan.card, .seconds = runner->plan.seconds};
-    PUSH(remedies.files, NULL);
+    PUSH(remedies.kinds, NULL);
 
     open_runner(&options);
-    struct sizing sizing = runner->vary || remedies.files.items[0]
-                               ? size_variation(runner, &question, argv + optind, remedies.files.items)
+    struct sizing sizing = runner->vary || remedies.kinds.items[0]
+                               ? size_variation(runner, &question, argv + optind, remedies.kinds.items)
                                : size_command(runner, &question, argv + optind);
     int status = answer(&sizing, argv + optind, options.as_json);
     free_sizing(&sizing);
-    free(remedies.files.items);
-    free(runner->interpreter);
+    free(remedies.kinds.items);
+    free_runner(runner);
     return status;
 }
 

@@ -19,8 +19,7 @@ static void read_twin(struct twin *twin, const char *path, bool has_command) {
 
 /* A trace may come from someone else, and names any program that it likes. */
 static void ask_to_run(const struct twin *twin, bool has_consent) {
-    json_t *job = unchanged_job(twin->shown.words.items);
-    char *line = command_line(job), *folder = shell_quoted(twin->invocation.folder), reply[16];
+    char *line = command_line(twin->shown.words.items), *folder = shell_quoted(twin->invocation.folder), reply[16];
     struct terminal terminal = terminal_for(stderr, STDERR_FILENO);
     put(&terminal, PLAIN, "vramtrace: the trace's command is to run a few times, on a simulated GPU:");
     end_line(&terminal);
@@ -38,7 +37,6 @@ static void ask_to_run(const struct twin *twin, bool has_consent) {
                 ? "The trace does not hold the words that read ***, and this account has no copy of them. If the "
                   "job needs them, give its command: vramtrace fix TRACE -- COMMAND"
                 : "The words that read *** come from your own copy of the command.");
-    json_decref(job);
     free(line);
     free(folder);
     if (has_consent) return;
@@ -77,23 +75,23 @@ static int fix(int argc, char **argv) {
 
     static struct twin twin;
     if (has_trace) read_twin(&twin, trace_argument(&fix_command, own_words, argv), has_command);
-    json_t *job = unchanged_job(has_command ? argv + own_words + 1 : twin.invocation.words.items);
+    char **command = has_command ? argv + own_words + 1 : twin.invocation.words.items;
+    struct candidate *original = adopt_candidate(runner, unchanged_candidate(command));
     if (!has_command) ask_to_run(&twin, options.has_consent);
     if (has_trace) plan_for_twin(&runner->plan, &twin);
     runner->plan.is_quiet = runner->plan.wants_report = runner->plan.wants_names = true;
     open_runner(&options);
-    struct search search = search_for_fixes(runner, job, has_trace ? &twin : NULL);
+    struct search search = search_for_fixes(runner, original, has_trace ? &twin : NULL);
     struct terminal terminal = terminal_for(stdout, STDOUT_FILENO);
     if (options.as_json)
         print_json(stdout, search_value(runner, &search));
     else
-        render_search_text(&terminal, runner, job, &search, has_trace ? &twin : NULL);
+        render_search_text(&terminal, runner, &search, has_trace ? &twin : NULL);
 
     int status = !search.fixes;
     free_search(&search);
     free_twin(&twin);
-    free(runner->interpreter);
-    json_decref(job);
+    free_runner(runner);
     return status;
 }
 

@@ -59,7 +59,7 @@ struct did {
 struct job_setting {
     const char *id, *name;
     const char *key;     /* the last part of the name, in lower case with underscores */
-    const char *context; /* the names around it, between spaces */
+    const char *context; /* the names around it */
     uint64_t value;
     bool is_in_file;
     bool is_loaders; /* the DataLoader in question takes it as its batch size */

@@ -127,3 +127,13 @@ void turn_dial(struct plan *plan, struct change *change, const struct dial *dial
     else
         set_for_trainer(plan, change, (struct keyword){dial->name, OWNED_TEXT(plan, "%" PRIu64, value)});
 }
+
+static char *word_value(const struct remedy *remedy) {
+    return format_text("Set %s to %" PRIu64 ".", ((const struct dial *)remedy->detail)->name, remedy->figure);
+}
+
+void plan_value(struct plan *plan, const struct dial *dial, uint64_t value) {
+    static const struct remedy_kind kind = {"vary", .word = word_value};
+    struct remedy remedy = {&kind, .detail = dial, .figure = value};
+    turn_dial(plan, add_change(plan, &remedy, kind.key, label_by_wording), dial, value);
+}

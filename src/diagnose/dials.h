@@ -28,6 +28,9 @@ struct dial find_accumulation_dial(const struct plan *);
 
 void turn_dial(struct plan *, struct change *, const struct dial *, uint64_t value);
 
+/* Adds a change that only gives it that value, for `fit --vary`. The dial must outlive the plan. */
+void plan_value(struct plan *, const struct dial *, uint64_t value);
+
 /* A new string: the last part of a setting's name, in lower case with underscores. */
 char *key_of_setting(const char *name);
 

@@ -8,18 +8,18 @@
 #include "render/terminal.h"
 
 /* The twin is NULL for a job that came with --card alone. */
-void render_search_text(struct terminal *, const struct trial_runner *, const json_t *job, const struct search *,
+void render_search_text(struct terminal *, const struct trial_runner *, const struct search *,
                         const struct twin *);
 json_t *search_value(const struct trial_runner *, const struct search *);
 
-void render_variation_text(struct terminal *, const json_t *unchanged, const struct sizing *);
+void render_variation_text(struct terminal *, const struct sizing *);
 void add_variation_values(json_t *fit, const struct sizing *);
 
 /* A new string for a shell. */
-char *command_line(const json_t *job);
+char *command_line(char *const *words);
 
-/* New sentences: what a change costs, and what is known of its results. */
-char *describe_price(const json_t *job);
+/* New sentences: what is known of a change's results, and what else it costs. */
+char *describe_price(const struct candidate *, const struct results *);
 
 /* The fewest cards of the size that was asked about that could hold the job with its model sharded, or zero. */
 unsigned cards_for_sharding(const struct fit *);

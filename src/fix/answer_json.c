@@ -2,17 +2,37 @@
 #include "render/fit/fit.h"
 #include "render/json/values.h"
 
-static json_t *change_value(const json_t *job) {
+static json_t *texts_value(const char *const *texts) {
+    json_t *list = json_array();
+    for (; *texts; texts++) ADD(list, text_value(*texts));
+    return list;
+}
+
+static json_t *change_value(const struct candidate *candidate, const struct results *results) {
+    const struct writing *writing = &candidate->writing;
     json_t *value = json_object();
-    static const char *const keys[] = {"text", "kind", "kinds", "command", "edit", "edit_folder", "edit_encoding"};
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
-        json_object_set(value, keys[i], json_object_get(job, keys[i]));
-    char *price = describe_price(job);
+    char *price = describe_price(candidate, results);
+    SET(value, "text", text_value(candidate->text));
+    SET(value, "kind", text_value(candidate->kind));
+    SET(value, "kinds", texts_value(candidate->kinds.items));
+    SET(value, "command", texts_value((const char *const *)writing->command.items));
+    SET(value, "edit", text_value(writing->edit));
+    SET(value, "edit_folder", text_value(writing->edit_folder));
+    SET(value, "edit_encoding", json_string(writing->is_latin1 ? "latin-1" : "utf-8"));
     SET(value, "price", text_value(price));
+    SET(value, "results", json_string(sameness_keys[results->sameness]));
+    SET(value, "changes_results", json_boolean(!keeps_results(results->sameness)));
     free(price);
-    SET(value, "results", json_string("unchecked"));
-    SET(value, "changes_results", json_true()); /* false is a claim, and needs a measurement */
     return value;
+}
+
+static json_t *unwritten_value(const struct unwritten_list *all) {
+    json_t *list = json_array();
+    FOR_EACH (each, all->list)
+        ADD(list, json_pack("{ss ss so so so}", "kind", each->kind, "reason", each->refusal.key, "text",
+                            text_value(each->text), "file", text_value(each->refusal.file), "line",
+                            number_or_null(each->refusal.file, (uint64_t)each->refusal.line)));
+    return list;
 }
 
 static json_t *failure_value(const struct failed_request *request) {
@@ -34,7 +54,7 @@ json_t *search_value(const struct trial_runner *runner, const struct search *sea
     const struct report *report = &search->unchanged->report;
     json_t *fixes = json_array();
     FOR_EACH (attempt, search->attempts) {
-        json_t *fix = change_value(attempt->job);
+        json_t *fix = change_value(attempt->candidate, &attempt->results);
         SET(fix, "fits", json_boolean(attempt->result == RESULT_FITS));
         SET(fix, "result", json_string(result_keys[attempt->result]));
         SET(fix, "outcome", text_value(attempt->outcome));
@@ -47,6 +67,7 @@ json_t *search_value(const struct trial_runner *runner, const struct search *sea
                              "by_rate", search->is_by_rate, "interrupted", is_interrupted(), "fixes", fixes);
     SET(root, "cause",
         text_value(!search->is_reproduced ? NULL : cause_key(search->is_by_rate ? CAUSE_GROWTH : report->cause)));
+    SET(root, "unwritten", unwritten_value(&search->unwritten));
     add_likeness(root, &search->likeness);
     SET(root, "learned_workspaces", number(search->learned_workspaces));
     SET(root, "convolutions_modelled", json_boolean(search->has_modelled_convolution));
@@ -64,5 +85,5 @@ json_t *search_value(const struct trial_runner *runner, const struct search *sea
 void add_variation_values(json_t *fit, const struct sizing *sizing) {
     SET(fit, "largest", number_or_null(sizing->largest, sizing->largest));
     SET(fit, "varied", text_value(sizing->varied));
-    SET(fit, "change", text_of(sizing->job, "text") ? change_value(sizing->job) : json_null());
+    SET(fit, "change", is_changed(sizing) ? change_value(sizing->candidate, &(struct results){.sameness = RESULTS_UNCHECKED}) : json_null());
 }

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "fix/answer.h"
 #include "render/fit/fit.h"
-#include "render/json/values.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -19,21 +18,22 @@ __attribute__((format(printf, 4, 5))) static void say(struct terminal *terminal,
     free(text);
 }
 
-char *command_line(const json_t *job) {
+char *command_line(char *const *words) {
     char *line = NULL;
-    size_t at;
-    json_t *word;
-    json_array_foreach (json_object_get(job, "command"), at, word) {
-        char *quoted = shell_quoted(json_string_value(word));
-        append_text(&line, "%s%s", at ? " " : "", quoted);
+    for (; *words; words++) {
+        char *quoted = shell_quoted(*words);
+        append_text(&line, "%s%s", line ? " " : "", quoted);
         free(quoted);
     }
     return line;
 }
 
-char *describe_price(const json_t *job) {
-    const char *price = text_of(job, "price");
-    return format_text("Results were not compared.%s%s", price && *price ? " " : "", price ? price : "");
+char *describe_price(const struct candidate *candidate, const struct results *results) {
+    char *text = format_text("%s", results->text               ? results->text
+                                   : candidate->alters_results ? "It is meant to change results, which were not compared."
+                                                               : "Results were not compared.");
+    if (candidate->price) append_text(&text, " %s", candidate->price);
+    return text;
 }
 
 /* Bytes that patch needs as they are. A file or a pipe gets any that may be part of a character, whatever the locale.
@@ -42,9 +42,8 @@ static bool is_kept(const char *at, bool is_terminal) {
     return *at == '\t' || (*at == '\r' && at[1] == '\n') || (!is_terminal && (*at == '\f' || *at & 0x80));
 }
 
-static void put_diff(struct terminal *terminal, const json_t *job, int indent) {
-    const char *edit = text_of(job, "edit");
-    char *diff = strcmp(text_of(job, "edit_encoding"), "utf-8") == 0 ? format_text("%s", edit) : as_latin1(edit);
+static void put_diff(struct terminal *terminal, const struct writing *writing, int indent) {
+    char *diff = writing->is_latin1 ? as_latin1(writing->edit) : format_text("%s", writing->edit);
     bool is_terminal = isatty(fileno(terminal->file));
     for (const char *at = diff; *at; at++) {
         enum style style = *at == '+' ? CODE : *at == '-' ? ALARM : DIM;
@@ -61,35 +60,34 @@ static void put_diff(struct terminal *terminal, const json_t *job, int indent) {
 }
 
 /* A trace's command is rerun whole, secrets and all. */
-static char *masked_command_line(const json_t *job) {
-    json_t *masked = json_pack("{s[]}", "command"), *word;
-    const char *previous = "";
-    size_t at;
-    json_array_foreach (json_object_get(job, "command"), at, word) {
-        size_t capacity = 4 * json_string_length(word) + sizeof SECRET_MASK;
-        char *text = allocate(capacity, 1);
-        mask_argument(text, capacity, json_string_value(word), previous);
-        ADD(json_object_get(masked, "command"), text_value(text));
-        previous = json_string_value(word);
-        free(text);
+static char *masked_command_line(char *const *words) {
+    ARRAY(char *) masked = {0};
+    for (const char *previous = ""; *words; previous = *words++) {
+        size_t capacity = 4 * strlen(*words) + sizeof SECRET_MASK;
+        PUSH(masked, allocate(capacity, 1));
+        mask_argument(LAST(masked), capacity, *words, previous);
     }
-    char *line = command_line(masked);
-    json_decref(masked);
+    PUSH(masked, NULL);
+    char *line = command_line(masked.items);
+    FOR_EACH (word, masked) free(*word);
+    free(masked.items);
     return line;
 }
 
-static void put_change(struct terminal *terminal, const json_t *unchanged, const json_t *job, const char *job_folder,
-                       int indent) {
-    if (text_of(job, "edit")) {
+static void put_change(struct terminal *terminal, const struct candidate *candidate, const char *job_folder, int indent) {
+    const struct writing *writing = &candidate->writing;
+    if (writing->edit) {
         end_line(terminal);
-        put_diff(terminal, job, indent + 2);
+        put_diff(terminal, writing, indent + 2);
         char *folder = realpath(job_folder ? job_folder : ".", NULL);
-        if (!folder || strcmp(folder, text_of(job, "edit_folder")) != 0)
-            say(terminal, DIM, indent, "Those paths start at %s.", text_of(job, "edit_folder"));
+        if (!folder || strcmp(folder, writing->edit_folder) != 0)
+            say(terminal, DIM, indent, "Those paths start at %s.", writing->edit_folder);
         free(folder);
     }
-    if (json_equal(json_object_get(job, "command"), json_object_get(unchanged, "command"))) return;
-    char *line = masked_command_line(job);
+    const struct candidate *unchanged = candidate;
+    while (unchanged->base) unchanged = unchanged->base;
+    if (have_same_command(candidate, unchanged)) return;
+    char *line = masked_command_line(writing->command.items);
     end_line(terminal);
     put(terminal, CODE, "%*s%s", indent + 2, "", line);
     end_line(terminal);
@@ -166,8 +164,7 @@ static void render_need(struct terminal *terminal, const struct fit *fit) {
     free(cards);
 }
 
-static void render_attempts(struct terminal *terminal, const struct trial_runner *runner, const json_t *job,
-                            const struct search *search) {
+static void render_attempts(struct terminal *terminal, const struct trial_runner *runner, const struct search *search) {
     /* With nothing better, a change that only just ran is still worth showing. */
     bool has_tight = !search->fixes && search->attempts.count && search->attempts.items[0].result == RESULT_TIGHT;
     size_t shown = search->fixes + has_tight;
@@ -185,24 +182,37 @@ static void render_attempts(struct terminal *terminal, const struct trial_runner
     }
     FOR_EACH (attempt, search->attempts) {
         size_t place = (size_t)(attempt - search->attempts.items);
-        if (search->fixes && place == search->fixes) break;
         if (place <= shown) end_line(terminal);
-        if (place == shown) say(terminal, BOLD, 0, "Tried in vain");
+        if (place == shown) say(terminal, BOLD, 0, "%s", search->fixes ? "Also tried" : "Tried in vain");
         if (place >= shown) {
-            say(terminal, DIM, 2, "%s %s", text_of(attempt->job, "text"), attempt->outcome);
+            say(terminal, DIM, 2, "%s %s", attempt->candidate->text, attempt->outcome);
             continue;
         }
         put(terminal, BOLD, "%zu. ", place + 1);
-        say(terminal, BOLD, 3, "%s", text_of(attempt->job, "text"));
-        char *price = describe_price(attempt->job);
+        say(terminal, BOLD, 3, "%s", attempt->candidate->text);
+        char *price = describe_price(attempt->candidate, &attempt->results);
         say(terminal, PLAIN, 3, "%s %s", attempt->outcome, price);
         free(price);
-        put_change(terminal, job, attempt->job, runner->plan.folder, 3);
+        put_change(terminal, attempt->candidate, runner->plan.folder, 3);
     }
 }
 
-void render_search_text(struct terminal *terminal, const struct trial_runner *runner, const json_t *job,
-                        const struct search *search, const struct twin *twin) {
+/* Only what would have been no worse than the best fix. */
+static void render_unwritten(struct terminal *terminal, const struct search *search) {
+    bool has_heading = false;
+    FOR_EACH (each, search->unwritten.list) {
+        const struct attempt *best = search->fixes ? search->attempts.items : NULL;
+        if (best && keeps_results(best->results.sameness) && best->candidate->rank < each->rank) continue;
+        if (!has_heading) {
+            end_line(terminal);
+            say(terminal, BOLD, 0, "Could not be written");
+        }
+        has_heading = true;
+        say(terminal, DIM, 2, "%s: %s", each->kind, each->text);
+    }
+}
+
+void render_search_text(struct terminal *terminal, const struct trial_runner *runner, const struct search *search, const struct twin *twin) {
     const struct report *report = &search->unchanged->report;
     bool is_twin = twin && runner->plan.card.lessons;
     uint64_t withheld = is_twin ? twin->withheld : 0;
@@ -230,7 +240,8 @@ void render_search_text(struct terminal *terminal, const struct trial_runner *ru
         if (runner->plan.epoch_steps)
             say(terminal, PLAIN, 2, "Training epochs were cut to %u steps, to reach the evaluation.",
                 runner->plan.epoch_steps);
-        render_attempts(terminal, runner, job, search);
+        render_attempts(terminal, runner, search);
+        render_unwritten(terminal, search);
         end_line(terminal);
         say(terminal, DIM, 0,
             "%u trial%s in %s%s. They test memory, and compute no floats. Your files are as they were.", runner->trials,
@@ -240,7 +251,7 @@ void render_search_text(struct terminal *terminal, const struct trial_runner *ru
     free(card);
 }
 
-void render_variation_text(struct terminal *terminal, const json_t *unchanged, const struct sizing *sizing) {
+void render_variation_text(struct terminal *terminal, const struct sizing *sizing) {
     end_line(terminal);
     if (sizing->varied && !sizing->largest)
         say(terminal, ALARM, 0, "vramtrace: the job does not fit with %s at %" PRIu64, sizing->varied,
@@ -254,7 +265,7 @@ void render_variation_text(struct terminal *terminal, const json_t *unchanged, c
     else if (sizing->varied)
         say(terminal, BOLD, 0, "vramtrace: %s fits at %" PRIu64 ", and no value was found that does not",
             sizing->varied, sizing->largest);
-    if (!text_of(sizing->job, "text")) return;
-    say(terminal, PLAIN, 0, "The figures below are for this change. %s", text_of(sizing->job, "text"));
-    put_change(terminal, unchanged, sizing->job, NULL, 0);
+    if (!is_changed(sizing)) return;
+    say(terminal, PLAIN, 0, "The figures below are for this change. %s", sizing->candidate->text);
+    put_change(terminal, sizing->candidate, NULL, 0);
 }

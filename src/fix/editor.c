@@ -3,8 +3,8 @@
 #include "base/complain.h"
 #include "base/text.h"
 #include "launch/installation.h"
-#include "render/json/json.h"
 #include "render/json/values.h"
+#include "sites/code_kinds.h"
 #include "trial/layer.h"
 
 #include <errno.h>
@@ -32,32 +32,166 @@ static void run_editor(const struct trial_runner *runner, int input, int output)
     free(folder);
 }
 
-static bool has_editable_python(const struct trial_runner *runner, const struct process *process) {
-    const char *version = process ? first_property(&process->catalog, PROPERTY_PYTHON) : NULL;
-    return runner->interpreter && version && starts_with(version, "3.") &&
+bool has_editable_python(const struct editing *editing) {
+    const char *version = first_property(&editing->process->catalog, PROPERTY_PYTHON);
+    return editing->runner->interpreter && version && starts_with(version, "3.") &&
            strtol(version + 2, NULL, 10) >= OLDEST_PYTHON;
 }
 
-json_t *ask_editor(const struct trial_runner *runner, const json_t *job, const struct trial *trial, json_t *question) {
-    if (!trial->report.run.device || !has_editable_python(runner, trial->report.run.subject)) {
-        complain("only a job in Python 3.%d or later can be changed", OLDEST_PYTHON);
-        json_decref(question);
-        return NULL;
+static json_t *files_that_ran(const struct process *process) {
+    const struct catalog *catalog = &process->catalog;
+    json_t *files = json_array();
+    bool *is_listed = allocate(catalog->strings.count, sizeof *is_listed);
+    FOR_EACH (frame, catalog->python) {
+        if (!frame->file || frame->file >= catalog->strings.count || is_listed[frame->file]) continue;
+        is_listed[frame->file] = true;
+        const char *file = catalog_text(catalog, frame->file);
+        if (python_code_kind(file, process->places.boundary) <= CODE_PACKAGE) ADD(files, text_value(file));
     }
-    char *folder = realpath(runner->plan.folder ? runner->plan.folder : ".", NULL);
-    SET(question, "folder", text_value(folder));
-    SET(question, "job", json_deep_copy(job));
-    SET(question, "report", report_value(&trial->report, true));
-    SET(question, "vary", text_value(runner->vary));
-    free(folder);
+    free(is_listed);
+    return files;
+}
 
-    int input = memfd_create("question", MFD_CLOEXEC), output = memfd_create("answer", MFD_CLOEXEC);
-    if (json_dumpfd(question, input, 0) == 0 && lseek(input, 0, SEEK_SET) == 0) run_editor(runner, input, output);
+static json_t *request_value(const struct editing *editing, const struct action *actions, size_t count) {
+    const struct writing *writing = &editing->base->writing;
+    json_t *command = json_array(), *files = json_object(), *list = json_array(), *packages = json_pack("[s]", "torch");
+    for (char **word = writing->command.items; *word; word++) ADD(command, json_string(*word));
+    for (const struct replacement *file = writing->files.items; file->path; file++) {
+        char *text = from_latin1(file->text);
+        SET(files, file->path, json_string(text));
+        free(text);
+    }
+    for (size_t i = 0; i < count; i++) ADD(list, action_value(editing->process, &actions[i]));
+    FOR_EACH_FRAMEWORK (framework)
+        for (const char *const *name = framework->packages; name && *name; name++) ADD(packages, json_string(*name));
+    char *folder = realpath(editing->runner->plan.folder ? editing->runner->plan.folder : ".", NULL);
+    json_t *request = json_pack("{so so so so sO? so so}", "folder", text_value(folder), "command", command, "actions",
+                                list, "files", files, "watched", writing->watched, "ran",
+                                files_that_ran(editing->process), "packages", packages);
+    free(folder);
+    return request;
+}
+
+/* If the editor cannot run, it says so and answers NULL. */
+static json_t *ask(const struct editing *editing, const struct action *actions, size_t count) {
+    json_t *request = request_value(editing, actions, count);
+    int input = memfd_create("request", MFD_CLOEXEC), output = memfd_create("answer", MFD_CLOEXEC);
+    if (json_dumpfd(request, input, 0) == 0 && lseek(input, 0, SEEK_SET) == 0)
+        run_editor(editing->runner, input, output);
     FILE *file = lseek(output, 0, SEEK_SET) == 0 ? fdopen(output, "r") : NULL;
     json_t *answer = file ? json_loadf(file, 0, NULL) : NULL;
-    if (!answer) complain("no change could be worked out: %s did not run the editor to its end", runner->interpreter);
+    static bool has_complained;
+    if (!answer && !has_complained)
+        complain("a change could not be worked out: %s did not run the editor to its end",
+                 editing->runner->interpreter);
+    has_complained |= !answer;
     if (file) fclose(file);
     close(input);
-    json_decref(question);
+    json_decref(request);
     return answer;
+}
+
+#define FOR_EACH_IN(item, object, key)                                                                             \
+    for (size_t at_ = 0, is_new_ = 1; is_new_; is_new_ = 0)                                                        \
+        for (const json_t *item; ((item) = json_array_get(json_object_get(object, key), at_)); at_++)
+
+static const char *text_of(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+static uint64_t number_of(const json_t *object, const char *key) {
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+static char *copy_of(const json_t *object, const char *key) {
+    return text_of(object, key) ? format_text("%s", text_of(object, key)) : NULL;
+}
+
+static struct writing read_writing(const json_t *way) {
+    struct writing writing = {.edit = copy_of(way, "edit"),
+                              .edit_folder = copy_of(way, "edit_folder"),
+                              .is_latin1 = strcmp(text_of(way, "edit_encoding"), "utf-8") != 0,
+                              .watched = json_incref(json_object_get(way, "watched"))};
+    FOR_EACH_IN (word, way, "command") PUSH(writing.command, format_text("%s", json_string_value(word)));
+    PUSH(writing.command, NULL);
+    const char *path;
+    json_t *text;
+    json_object_foreach (json_object_get(way, "files"), path, text)
+        PUSH(writing.files, (struct replacement){format_text("%s", path), as_latin1(json_string_value(text))});
+    PUSH(writing.files, (struct replacement){0});
+    return writing;
+}
+
+/* A new string, as a sentence lists names or places. */
+static char *listed(const json_t *did, const char *key) {
+    char *text = format_text("%s", "");
+    size_t left = json_array_size(json_object_get(did, key));
+    FOR_EACH_IN (item, did, key) {
+        if (json_is_string(item))
+            append_text(&text, "%s", json_string_value(item));
+        else
+            append_text(&text, "%s:%" PRIu64, basename(text_of(item, "file")), number_of(item, "line"));
+        if (--left) append_text(&text, left > 1 ? ", " : " and ");
+    }
+    return text;
+}
+
+static struct candidate *read_way(const struct editing *editing, const struct change *change, const json_t *way) {
+    ARRAY(struct did) dids = {0};
+    FOR_EACH_IN (did, way, "did")
+        PUSH(dids, (struct did){text_of(did, "way"), text_of(did, "old"), text_of(did, "new"), listed(did, "places"),
+                                listed(did, "names"), number_of(did, "pieces"), number_of(did, "dimension")});
+    struct candidate *candidate = changed_candidate(editing->base, change, read_writing(way), dids.items);
+    FOR_EACH (did, dids) {
+        free((char *)did->places);
+        free((char *)did->names);
+    }
+    free(dids.items);
+    return adopt_candidate(editing->runner, candidate);
+}
+
+struct candidate *write_with_editor(const struct editing *editing, const struct change *change,
+                                    struct refusal *refusal) {
+    json_t *answer = ask(editing, change->actions.items, change->actions.count);
+    struct candidate *first = NULL, **link = &first;
+    FOR_EACH_IN (way, answer, "ways") {
+        *link = read_way(editing, change, way);
+        link = &(*link)->next;
+    }
+    const json_t *reason = first ? NULL : json_object_get(answer, "refusal"), *place = json_object_get(reason, "place");
+    *refusal = (struct refusal){copy_of(reason, "key"), copy_of(place, "file"), (int)number_of(place, "line")};
+    json_decref(answer);
+    return first;
+}
+
+static bool reaches_stack(const json_t *setting, const struct catalog *catalog, uint32_t stack) {
+    FOR_EACH_IN (place, setting, "reaches") {
+        for (uint64_t at = catalog->stacks.items[stack].python; at; at = catalog->python.items[at].caller) {
+            const struct python_frame_record *frame = &catalog->python.items[at];
+            if (frame->line == number_of(place, "line") &&
+                strcmp(basename(catalog_text(catalog, frame->file)), basename(text_of(place, "file"))) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+struct job_settings find_with_editor(const struct editing *editing, uint32_t loader) {
+    json_t *answer = ask(editing, &(struct action){.verb = DO_find_settings}, 1);
+    struct job_settings settings = {0};
+    FOR_EACH_IN (each, answer, "settings")
+        PUSH(settings.list,
+             (struct job_setting){copy_of(each, "id"), copy_of(each, "name"), copy_of(each, "key"),
+                                  listed(each, "context"), number_of(each, "value"), text_of(json_object_get(each, "place"), "file") != NULL,
+                                  reaches_stack(each, &editing->process->catalog, loader)});
+    json_decref(answer);
+    return settings;
+}
+
+void free_job_settings(struct job_settings *settings) {
+    FOR_EACH (setting, settings->list) {
+        const char *texts[] = {setting->id, setting->name, setting->key, setting->context};
+        for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) free((char *)texts[i]);
+    }
+    free(settings->list.items);
 }

@@ -1,14 +1,31 @@
-/* Asks the program in editor/ for changes to a job. It runs in the job's interpreter, under the trials' guard. */
+/* Asks the program in editor/ about a job. It runs in the job's interpreter, under the trials' guard, and its
+ * protocol.py describes the requests and answers. */
 #ifndef VRAMTRACE_FIX_EDITOR_H
 #define VRAMTRACE_FIX_EDITOR_H
 
 #include "fix/runner.h"
 
-/* The question is taken over. With none of these keys it asks for all that might mend the report's failure:
- *   need, capacity   the report of a trial with room for everything, and the size of the card
- *   with             only this remedy, whatever the verdict
- *   value            the job with runner->vary set to this; with null, only that setting's `name` and `value`
- * The new answer has `jobs`, best first. If the editor cannot run, it says why and answers NULL. */
-json_t *ask_editor(const struct trial_runner *, const json_t *job, const struct trial *its_trial, json_t *question);
+/* A job so far, and the process that its trial's report is about. */
+struct editing {
+    struct trial_runner *runner;
+    const struct candidate *base;
+    const struct process *process;
+};
+
+/* Why the editor wrote nothing. Its strings are new. */
+struct refusal {
+    char *key;
+    char *file; /* or NULL */
+    int line;
+};
+
+bool has_editable_python(const struct editing *);
+
+/* The first of a chain with a candidate for each way, or else NULL and the refusal. */
+struct candidate *write_with_editor(const struct editing *, const struct change *, struct refusal *);
+
+/* The loader's stack may be zero. The list is for free_job_settings. */
+struct job_settings find_with_editor(const struct editing *, uint32_t loader);
+void free_job_settings(struct job_settings *);
 
 #endif

@@ -1,6 +1,7 @@
 #include "fix/judge.h"
 
 #include "base/text.h"
+#include "passes/exceptions.h"
 #include "passes/growth.h"
 #include "trial/fit.h"
 
@@ -50,15 +51,6 @@ static uint64_t steps_in(const struct run *run) {
     return most;
 }
 
-uint64_t optimizer_steps_in(const struct run *run) {
-    uint64_t most = 0;
-    FOR_EACH (process, run->processes) {
-        uint64_t steps = read_progress(*process).optimizer_steps;
-        RAISE(most, steps);
-    }
-    return most;
-}
-
 /* The first, or NULL. Where lines cannot be watched, only a job that ran to its end passes. */
 static const char *missed_line(const struct run *run, const json_t *watched, bool has_finished) {
     if (!json_array_size(watched)) return NULL;
@@ -70,7 +62,7 @@ static const char *missed_line(const struct run *run, const json_t *watched, boo
         is_probed |= progress.is_probed;
     }
     for (size_t at = 0; at < json_array_size(watched) && (is_probed || !has_finished); at++, reached >>= 1)
-        if (!(reached & 1)) return text_of(json_array_get(watched, at), "where");
+        if (!(reached & 1)) return json_string_value(json_object_get(json_array_get(watched, at), "where"));
     return NULL;
 }
 
@@ -116,23 +108,22 @@ static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void
            room_in(run) / rate > steps / 2;
 }
 
-struct trial *reproduce(struct trial_runner *runner, const json_t *job, const struct mark *recorded) {
+struct trial *reproduce(struct trial_runner *runner, const struct candidate *candidate, const struct mark *recorded) {
     struct trial_plan plan = runner->plan;
     plan.has_shown_enough = has_shown_failure;
     plan.context = (void *)recorded;
-    return try_changed_job(runner, plan, job);
+    return try_candidate(runner, plan, candidate);
 }
 
-static struct mark stretched(const struct mark *mark, const json_t *job) {
+static struct mark stretched(const struct mark *mark, const struct candidate *candidate) {
     struct mark longer = *mark;
-    uint64_t stretch = MAXIMUM(number_of(job, "stretch"), 1);
-    longer.watched = json_object_get(job, "watched");
-    longer.steps *= stretch;
-    longer.growth_per_step /= stretch;
+    longer.watched = candidate->writing.watched;
+    longer.steps *= candidate->stretch;
+    longer.growth_per_step /= candidate->stretch;
     return longer;
 }
 
-static bool is_past(const struct run *run, const struct mark *mark) {
+bool is_past(const struct run *run, const struct mark *mark) {
     bool has_trained = false, has_evaluated = false;
     if (steps_in(run) < mark->steps + STEPS_BEYOND) return false;
     FOR_EACH (process, run->processes) {
@@ -147,7 +138,7 @@ static bool is_past(const struct run *run, const struct mark *mark) {
     return !mark->is_in_evaluation || !has_trained || has_evaluated;
 }
 
-/* A short job runs to its end, which shows how much it trains. */
+/* A short job runs to its end, which shows all that it needs. */
 static bool is_just_past(const struct run *run, uint64_t milliseconds, void *context) {
     const struct mark *mark = context;
     return milliseconds >= MINIMUM(4 * mark->milliseconds, mark->milliseconds + TIME_FOR_A_FAILURE_MS) &&
@@ -162,24 +153,24 @@ static bool is_well_past(const struct run *run, uint64_t milliseconds, void *con
            run->outcome != OUTCOME_FAILURE && is_past(run, mark) && !missed_line(run, mark->watched, false);
 }
 
-struct trial *try_past(struct trial_runner *runner, const json_t *job, const struct mark *mark) {
-    struct mark goal = stretched(mark, job);
+struct trial *try_past(struct trial_runner *runner, const struct candidate *candidate, const struct mark *mark) {
+    struct mark goal = stretched(mark, candidate);
     struct trial_plan plan = runner->plan;
     if (mark->ends_within_ms) plan.seconds = (unsigned)MINIMUM(plan.seconds, mark->ends_within_ms / 1000);
     plan.has_shown_enough = is_well_past;
     plan.context = &goal;
-    struct trial *trial = try_changed_job(runner, plan, job);
+    struct trial *trial = try_candidate(runner, plan, candidate);
     if (catches_too_much(&trial->run, mark)) turn_to_caught(trial);
     return trial;
 }
 
-struct trial *measure_need(struct trial_runner *runner, const json_t *job, const struct mark *mark) {
+struct trial *measure_need(struct trial_runner *runner, const struct candidate *candidate, const struct mark *mark) {
     struct trial_plan plan = runner->plan;
     plan.card.capacity = LARGEST_SIMULATED_CARD;
     plan.wants_names = false;
     plan.has_shown_enough = is_just_past;
     plan.context = (void *)mark;
-    return try_changed_job(runner, plan, job);
+    return try_candidate(runner, plan, candidate);
 }
 
 char *describe_mishap(const struct trial *trial) {
@@ -227,20 +218,35 @@ static char *describe_success(const struct attempt *attempt, const struct trial 
     else
         append_text(&text, ". It was stopped after %" PRIu64 " passes, so what comes later is untested.",
                     steps_in(run));
-    if (attempt->trains_otherwise)
-        append_text(&text, " It takes %" PRIu64 " optimizer steps in place of %s%" PRIu64 ", so expect other results.",
-                    optimizer_steps_in(run), goal->has_more_steps ? "at least " : "", goal->optimizer_steps);
     char *doubt = describe_made_up_shape(run);
     if (doubt) append_text(&text, " %s", doubt);
     free(doubt);
     return text;
 }
 
-struct attempt judge(const struct trial_runner *runner, json_t *job, const struct trial *trial,
+/* Sizes differ from one failure to the next. */
+static bool differ_only_in_numbers(const char *first, const char *second) {
+    for (;; first++, second++) {
+        first += strspn(first, "0123456789.");
+        second += strspn(second, "0123456789.");
+        if (*first != *second || !*first) return *first == *second;
+    }
+}
+
+/* An error in the job's handler for a failed allocation is the edit's doing, unless the job as it is ended so too. */
+static bool has_crashed(const struct trial *trial, const struct mark *mark) {
+    const struct report *report = &trial->report;
+    if (trial->ending != TRIAL_FAILED || !report->run.subject || report->refuser) return false;
+    const char *exception = uncaught_exception(&report->run.subject->catalog);
+    if (!exception || !ends_on_other_matter(report->run.subject)) return report->run.is_survived;
+    return !mark->exception || !differ_only_in_numbers(exception, mark->exception);
+}
+
+struct attempt judge(const struct trial_runner *runner, const struct candidate *candidate, const struct trial *trial,
                      const struct mark *mark) {
     const struct run *run = &trial->report.run;
-    struct mark goal = stretched(mark, job);
-    struct attempt attempt = {json_incref(job), .has_finished = trial->ending == TRIAL_FINISHED,
+    struct mark goal = stretched(mark, candidate);
+    struct attempt attempt = {candidate, .results.sameness = RESULTS_UNCHECKED, .has_finished = trial->ending == TRIAL_FINISHED,
                               .trial_number = runner->trials};
     FOR_EACH (process, run->processes)
         FOR_EACH_DEVICE (device, *process) RAISE(attempt.peak_allocated, device->peak_allocated);
@@ -249,7 +255,7 @@ struct attempt judge(const struct trial_runner *runner, json_t *job, const struc
     bool still_grows = (goal.growth_per_step && rate > goal.growth_per_step / 10) ||
                        (is_running && rate * STEPS_TO_LAST > room_in(run));
     const char *missed = missed_line(run, goal.watched, attempt.has_finished);
-    if (has_run_out(&trial->report)) {
+    if (has_run_out(&trial->report) && !has_crashed(trial, mark)) {
         attempt.result = RESULT_OUT_OF_MEMORY;
         attempt.outcome =
             run->is_survived ? format_text("It still runs out of memory, and goes on only because it catches that.")
@@ -276,10 +282,6 @@ struct attempt judge(const struct trial_runner *runner, json_t *job, const struc
         attempt.outcome = format_text("It fits, but could break %s, which the trial never reached.%s", missed,
                                       attempt.has_finished ? "" : " Raise --timeout.");
     } else {
-        uint64_t steps =
-            attempt.has_finished && mark->optimizer_steps ? optimizer_steps_in(run) : mark->optimizer_steps;
-        attempt.trains_otherwise =
-            steps < mark->optimizer_steps || (steps > mark->optimizer_steps && !mark->has_more_steps);
         char *tightness = mark->has_margin ? NULL : why_tight(run, runner->plan.card.capacity);
         if (tightness) attempt.result = RESULT_TIGHT;
         attempt.outcome = describe_success(&attempt, trial, &goal, rate);
@@ -288,4 +290,9 @@ struct attempt judge(const struct trial_runner *runner, json_t *job, const struc
         free(tightness);
     }
     return attempt;
+}
+
+void free_attempt(struct attempt *attempt) {
+    free(attempt->outcome);
+    free(attempt->results.text);
 }

@@ -2,6 +2,7 @@
 #ifndef VRAMTRACE_FIX_JUDGE_H
 #define VRAMTRACE_FIX_JUDGE_H
 
+#include "fix/results.h"
 #include "fix/runner.h"
 
 enum { STEPS_FOR_A_RATE = 32, STEPS_BEYOND = 8 };
@@ -15,8 +16,7 @@ struct mark {
     uint64_t growth_per_step; /* if a leak is the fault */
     bool is_in_evaluation;
     uint64_t allocations;
-    uint64_t optimizer_steps; /* where there is room; zero if unknown */
-    bool has_more_steps;      /* that trial was stopped */
+    const char *exception; /* that it ended on, or NULL */
     const json_t *watched;    /* the lines that the changed job must reach */
     enum catching catching;
     bool has_margin;         /* a trial on a smaller card has shown that */
@@ -28,30 +28,31 @@ enum result { RESULT_FITS, RESULT_OUT_OF_MEMORY, RESULT_GROWS, RESULT_BROKE, RES
 extern const char *const result_keys[];
 
 struct attempt {
-    json_t *job;
+    const struct candidate *candidate;
     enum result result;
     char *outcome; /* a sentence */
     uint64_t peak_allocated;
     bool has_finished;
     bool has_missed_line;  /* that the edit could break */
-    bool trains_otherwise; /* it takes more optimizer steps than the job as it is, or fewer */
+    struct results results; /* with no text unless they were measured */
     unsigned trial_number;
 };
 
 /* Runs the unchanged job until it fails or ends, or its leak is beyond doubt. The mark is the recorded failure's, or
  * all zero. */
-struct trial *reproduce(struct trial_runner *, const json_t *job, const struct mark *recorded);
+struct trial *reproduce(struct trial_runner *, const struct candidate *, const struct mark *recorded);
 
 /* Runs a job until it has got well past the mark: on the twin, or briefly on a card with room for everything. */
-struct trial *try_past(struct trial_runner *, const json_t *job, const struct mark *);
-struct trial *measure_need(struct trial_runner *, const json_t *job, const struct mark *);
+struct trial *try_past(struct trial_runner *, const struct candidate *, const struct mark *);
+struct trial *measure_need(struct trial_runner *, const struct candidate *, const struct mark *);
 
-struct attempt judge(const struct trial_runner *, json_t *job, const struct trial *, const struct mark *);
+struct attempt judge(const struct trial_runner *, const struct candidate *, const struct trial *, const struct mark *);
+void free_attempt(struct attempt *);
 
 /* Makes the trial's report about the failure that the job caught, if it had no worse one. Says whether it did. */
 bool turn_to_caught(struct trial *);
 
-uint64_t optimizer_steps_in(const struct run *);
+bool is_past(const struct run *, const struct mark *);
 
 /* A new sentence, for a trial that neither ran out of memory nor ended well. */
 char *describe_mishap(const struct trial *);

@@ -6,13 +6,13 @@
 
 enum { MOST_OTHER_CARDS = 3 };
 
-static struct sizing size_by(struct trial_runner *runner, struct fit_question *question, json_t *job, bool is_quiet) {
+static struct sizing size_by(struct trial_runner *runner, struct fit_question *question, const struct candidate *candidate, bool is_quiet) {
     struct trial_plan plan = runner->plan;
     plan_sizing(&plan, question);
     plan.is_quiet = is_quiet;
     plan.is_called_off = is_interrupted;
-    struct sizing sizing = {json_incref(job), .trial = job ? try_changed_job(runner, plan, job) : NEW(struct trial)};
-    if (!job) run_trial(sizing.trial, runner->sandbox, &plan);
+    struct sizing sizing = {candidate, .trial = candidate ? try_candidate(runner, plan, candidate) : NEW(struct trial)};
+    if (!candidate) run_trial(sizing.trial, runner->sandbox, &plan);
     if (sizing.trial->start_error) fail_to_start(plan.command[0], sizing.trial->start_error);
     if (sizing.trial->ending == TRIAL_INTERRUPTED) interrupt();
     sizing.fit = size_job(sizing.trial, question);
@@ -34,7 +34,7 @@ static struct sizing size_engine(struct trial_runner *runner, struct fit_questio
     if (was_measured && (uncapped.fit.fits || !question->card.capacity)) return uncapped;
     question->on_card = question->card.capacity ? question->card.capacity : CARD_FOR_SELF_SIZING;
     complain("%s sizes itself by its card, so it runs again on one of %s", engine->name, SIZE(question->on_card));
-    struct sizing on_card = size_by(runner, question, uncapped.job, was_measured || runner->trials > 1);
+    struct sizing on_card = size_by(runner, question, uncapped.candidate, was_measured || runner->trials > 1);
     if (was_measured) question->on_card = 0;
     /* One that could not shrink has shown its whole need where there was room. */
     bool keeps_first = was_measured && on_card.fit.has_run_out;
@@ -42,11 +42,11 @@ static struct sizing size_engine(struct trial_runner *runner, struct fit_questio
     return keeps_first ? uncapped : on_card;
 }
 
-static struct sizing size_on(struct trial_runner *runner, struct fit_question question, json_t *job,
+static struct sizing size_on(struct trial_runner *runner, struct fit_question question, const struct candidate *candidate,
                              uint64_t capacity) {
     complain("the job may size itself by its card, so it runs again on one of %s", SIZE(capacity));
     question.on_card = capacity;
-    return size_by(runner, &question, job, true);
+    return size_by(runner, &question, candidate, true);
 }
 
 /* Trials are stopped at different steps, so memory that grows shows nothing. */
@@ -65,7 +65,7 @@ static struct sizing check_self_sizing(struct trial_runner *runner, struct fit_q
     uint64_t need = uncapped.fit.cards.count ? uncapped.fit.cards.items[0].smallest_card : UINT64_MAX / 2;
     uint64_t snug = need + need / 8 + 64 * MIB;
     uint64_t first = question->card.capacity ? question->card.capacity : MINIMUM(snug, CARD_FOR_SELF_SIZING);
-    struct sizing on_card = size_on(runner, *question, uncapped.job, first);
+    struct sizing on_card = size_on(runner, *question, uncapped.candidate, first);
     question->ignores_size = takes_the_same(&uncapped, &on_card);
     if (!question->ignores_size && has_run(&on_card) && (!on_card.fit.has_run_out || need <= first)) {
         question->on_card = first;
@@ -74,7 +74,7 @@ static struct sizing check_self_sizing(struct trial_runner *runner, struct fit_q
     }
     if (on_card.fit.has_run_out && snug < LARGEST_SIMULATED_CARD && has_run(&uncapped)) {
         free_sizing(&on_card);
-        on_card = size_on(runner, *question, uncapped.job, snug);
+        on_card = size_on(runner, *question, uncapped.candidate, snug);
         question->ignores_size = takes_the_same(&uncapped, &on_card);
     }
     free_sizing(&on_card);
@@ -83,9 +83,9 @@ static struct sizing check_self_sizing(struct trial_runner *runner, struct fit_q
     return uncapped;
 }
 
-struct sizing size_once(struct trial_runner *runner, struct fit_question *question, json_t *job) {
-    if (text_of(job, "text")) complain("trial %u: %s", runner->trials + 1, text_of(job, "text"));
-    struct sizing uncapped = size_by(runner, question, job, runner->trials > 0);
+struct sizing size_once(struct trial_runner *runner, struct fit_question *question, const struct candidate *candidate) {
+    if (candidate && candidate->text) complain("trial %u: %s", runner->trials + 1, candidate->text);
+    struct sizing uncapped = size_by(runner, question, candidate, runner->trials > 0);
     if (question->on_card || is_interrupted()) return uncapped;
     if (uncapped.trial->run.engine) return size_engine(runner, question, uncapped);
     /* One that takes what is free may fail on so large a card. */
@@ -116,7 +116,7 @@ void try_leaner_plans(struct trial_runner *runner, const struct fit_question *fi
     free_sizing(&lean);
 }
 
-void try_other_cards(struct trial_runner *runner, const struct fit_question *first, json_t *job, struct fit *fit) {
+void try_other_cards(struct trial_runner *runner, const struct fit_question *first, const struct candidate *candidate, struct fit *fit) {
     struct trial_runner other = *runner;
     other.plan.architecture = 0;
     other.plan.wants_report = other.plan.wants_names = false;
@@ -126,7 +126,7 @@ void try_other_cards(struct trial_runner *runner, const struct fit_question *fir
         struct fit_question question = *first;
         question.card = (struct card_choice){first->card.count, model->capacity, model->context, .model = model};
         question.on_card = first->on_card || has_doubt(fit, "sizes_itself") ? model->capacity : 0;
-        struct sizing sizing = size_by(&other, &question, job, true);
+        struct sizing sizing = size_by(&other, &question, candidate, true);
         add_card_trial(&fit->list, model, has_run(&sizing) ? &sizing.fit.list : NULL);
         free_sizing(&sizing);
     }
@@ -134,7 +134,6 @@ void try_other_cards(struct trial_runner *runner, const struct fit_question *fir
 }
 
 void free_sizing(struct sizing *sizing) {
-    json_decref(sizing->job);
     free_fit(&sizing->fit);
     drop_trial(sizing->trial);
     free(sizing->varied);

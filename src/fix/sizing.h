@@ -6,7 +6,7 @@
 #include "trial/fit.h"
 
 struct sizing {
-    json_t *job; /* NULL for the plan's own command */
+    const struct candidate *candidate; /* NULL for the plan's own command */
     struct trial *trial;
     struct fit fit;
     char *varied;                /* the setting, as the job spells it; NULL without one */
@@ -14,7 +14,9 @@ struct sizing {
     uint64_t smallest_too_large; /* zero if none was */
 };
 
-struct sizing size_once(struct trial_runner *, struct fit_question *, json_t *job);
+struct sizing size_once(struct trial_runner *, struct fit_question *, const struct candidate *);
+
+static inline bool is_changed(const struct sizing *sizing) { return sizing->candidate && sizing->candidate->text; }
 
 /* Whether its trial got far enough to say anything. */
 bool has_run(const struct sizing *);
@@ -24,7 +26,7 @@ bool has_run(const struct sizing *);
 void try_leaner_plans(struct trial_runner *, const struct fit_question *, struct fit *);
 
 /* Runs the job as on a few of the cards that the fit's own trial does not speak for, and adds them to its list. */
-void try_other_cards(struct trial_runner *, const struct fit_question *, json_t *job, struct fit *);
+void try_other_cards(struct trial_runner *, const struct fit_question *, const struct candidate *, struct fit *);
 
 void free_sizing(struct sizing *);
 

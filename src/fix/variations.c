@@ -3,10 +3,8 @@
 #include "base/complain.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "fix/editor.h"
-#include "fix/judge.h"
-#include "fix/settings.h"
-#include "render/json/values.h"
+#include "diagnose/dials.h"
+#include "fix/proposals.h"
 
 #include <inttypes.h>
 
@@ -14,14 +12,14 @@ enum { MOST_VALUES = 12, LARGEST_LEAP = 16, MOST_FLAT_LEAPS = 2 };
 
 const char remedy_names[] = "checkpoint, bf16, offload, foreach_off, bucket_view and expandable_segments";
 
-const char *remedy_file(const char *name) {
-    static const char *const files[][2] = {
+const char *kind_of_remedy(const char *name) {
+    static const char *const kinds[][2] = {
         {"checkpoint", "checkpoint"},   {"checkpointing", "checkpoint"}, {"bf16", "precision"},
         {"bfloat16", "precision"},      {"precision", "precision"},      {"offload", "offload"},
         {"foreach_off", "foreach_off"}, {"bucket_view", "bucket_view"},  {"expandable_segments", "allocator_settings"},
     };
-    for (size_t i = 0; i < COUNT_OF(files); i++)
-        if (strcasecmp(name, files[i][0]) == 0) return files[i][1];
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strcasecmp(name, kinds[i][0]) == 0) return kinds[i][1];
     return NULL;
 }
 
@@ -29,7 +27,7 @@ const char *remedy_file(const char *name) {
 static struct sizing with_other_cards(struct trial_runner *runner, const struct fit_question *question,
                                       struct sizing sizing) {
     if (!question->card.capacity && has_run(&sizing) && !sizing.trial->run.engine)
-        try_other_cards(runner, question, sizing.job, &sizing.fit);
+        try_other_cards(runner, question, sizing.candidate, &sizing.fit);
     return sizing;
 }
 
@@ -43,15 +41,17 @@ struct sizing size_command(struct trial_runner *runner, struct fit_question *que
 
 /* Each is worked out from a trial of the job so far, since an edit moves the lines that a report names. */
 static void add_remedy(struct sizing *sizing, struct trial_runner *runner, struct fit_question *question,
-                       const char *file) {
-    json_t *answer = ask_editor(runner, sizing->job, sizing->trial, json_pack("{ss}", "with", file));
-    json_t *job = json_array_get(json_object_get(answer, "jobs"), 0);
-    if (!job) fail(1, "--with: no place for %s was found in this job, or it is on already", file);
-    for (; job; job = has_run(sizing) || is_interrupted() ? NULL : json_object_get(job, "next")) {
+                       const char *kind) {
+    struct proposals proposals =
+        propose_changes(runner, sizing->candidate, sizing->trial, (struct trial_facts){.wanted = kind});
+    const struct candidate *next = NULL;
+    for (size_t at = 0; !next && at < proposals.plan.changes.count;) next = write_next(&proposals, &at, NULL);
+    free_proposals(&proposals);
+    if (!next) fail(1, "--with: no place for %s was found in this job, or it is on already", kind);
+    for (; next; next = has_run(sizing) || is_interrupted() ? NULL : another_way(next)) {
         free_sizing(sizing);
-        *sizing = size_once(runner, question, job);
+        *sizing = size_once(runner, question, next);
     }
-    json_decref(answer);
 }
 
 struct point {
@@ -71,15 +71,19 @@ static uint64_t next_value(struct point a, struct point b, double capacity, uint
     return (uint64_t)MAXIMUM(MINIMUM(guess, most), (double)low + 1);
 }
 
-static json_t *ask_to_vary(const struct trial_runner *runner, const struct sizing *base, uint64_t value) {
-    if (!runner->interpreter) return vary_flag(runner, base->job, value);
-    return ask_editor(runner, base->job, base->trial, json_pack("{so}", "value", number_or_null(value, value)));
+static const struct candidate *with_value(struct proposals *proposals, const struct dial *dial, uint64_t value) {
+    size_t at = proposals->plan.changes.count;
+    plan_value(&proposals->plan, dial, value);
+    const struct candidate *candidate = write_next(proposals, &at, NULL);
+    if (!candidate) fail(1, "--vary: %s cannot be set to %" PRIu64 " in this job", dial->name, value);
+    return candidate;
 }
 
 static void vary(struct sizing *best, struct trial_runner *runner, struct fit_question *question) {
     struct sizing base = *best;
-    json_t *found = ask_to_vary(runner, &base, 0);
-    uint64_t value = number_of(found, "value"), low = 0, high = 0;
+    struct proposals proposals = propose_changes(runner, base.candidate, base.trial, (struct trial_facts){.wanted = "vary"});
+    struct dial dial = find_varied_dial(&proposals.plan);
+    uint64_t value = dial.value, low = 0, high = 0;
     if (!value)
         fail(1, "--vary: no whole number called %s is set in the command or in the job's own files", runner->vary);
     struct point before = origin_of(&base.fit.cards.items[0]), last = before;
@@ -103,25 +107,19 @@ static void vary(struct sizing *best, struct trial_runner *runner, struct fit_qu
         if (high == low + 1 || count == MOST_VALUES || flat_leaps > MOST_FLAT_LEAPS || is_interrupted()) break;
 
         value = next_value(before, last, (double)question->card.capacity, low, high);
-        json_t *answer = ask_to_vary(runner, &base, value);
-        json_t *job = json_array_get(json_object_get(answer, "jobs"), 0);
-        if (!job) fail(1, "--vary: %s cannot be set to %" PRIu64 " in this job", runner->vary, value);
-        tried = size_once(runner, question, job);
-        json_decref(answer);
+        tried = size_once(runner, question, with_value(&proposals, &dial, value));
     }
+    best->varied = format_text("%s", dial.name);
+    free_proposals(&proposals);
     if (best->trial != base.trial) free_sizing(&base);
-    best->varied = format_text("%s", text_of(found, "name"));
     best->largest = low;
     best->smallest_too_large = high;
-    json_decref(found);
 }
 
 struct sizing size_variation(struct trial_runner *runner, struct fit_question *question, char *const *command,
                              const char *const *remedies) {
     runner->plan.wants_report = runner->plan.wants_names = true;
-    json_t *job = unchanged_job(command);
-    struct sizing sizing = size_once(runner, question, job);
-    json_decref(job);
+    struct sizing sizing = size_once(runner, question, adopt_candidate(runner, unchanged_candidate(command)));
     for (; *remedies; remedies++) {
         if (!has_run(&sizing) || is_interrupted()) {
             complain("--with %s was not tried", *remedies);

@@ -4,11 +4,11 @@
 
 #include "fix/sizing.h"
 
-/* The editor's file for a name that --with takes, or NULL. */
-const char *remedy_file(const char *name);
+/* The kind of change for a name that --with takes, or NULL. */
+const char *kind_of_remedy(const char *name);
 extern const char remedy_names[];
 
-/* The remedies are files, up to a NULL. It exits if one does not suit the job. */
+/* The remedies are kinds, up to a NULL. It exits if one does not suit the job. */
 struct sizing size_variation(struct trial_runner *, struct fit_question *, char *const *command,
                              const char *const *remedies);
 /* The command as it is. */

@@ -153,6 +153,29 @@ struct progress read_progress(const struct process *process) {
     return progress;
 }
 
+struct loader find_loader(const struct run *run) {
+    const struct process *process = run->subject;
+    uint64_t end = run->incident ? run->incident->position : process->backward_nodes ? process->records : run->device->peak_position;
+    struct loader loader = {0};
+    ARRAY(struct note_record) made = {0};
+    struct trace_reader reader;
+    reopen_trace(&reader, process);
+    for (struct record record; reader.position < end && trace_read(&reader, &record);) {
+        if (record.type != RECORD_NOTE) continue;
+        const char *text = catalog_text(&process->catalog, record.note.text);
+        if (strcmp(text, "optimizer step") == 0 && !run->incident) break;
+        if (strcmp(text, "loader made") == 0) PUSH(made, record.note);
+        loader.has_ended |= strcmp(text, "loader ended") == 0;
+        if (strcmp(text, "loader read") != 0) continue;
+        loader = (struct loader){.batch_size = (uint32_t)record.note.value}; /* its number is in the upper half */
+        FOR_EACH (note, made)
+            if (note->value == record.note.value >> 32) loader.made_at = catalog_stack_id(&process->catalog, note->stack);
+    }
+    trace_reader_close(&reader);
+    free(made.items);
+    return loader;
+}
+
 /* What PyTorch chooses in C++, where no question is seen. */
 static enum likeness likeness_of_operators(const struct process *process) {
     enum likeness likeness = ANY_CARD;

@@ -2,6 +2,7 @@
 #ifndef VRAMTRACE_TRIAL_PROGRESS_H
 #define VRAMTRACE_TRIAL_PROGRESS_H
 
+#include "diagnose/changes.h"
 #include "trial/trial.h"
 
 /* What another card must share with a trial's, for the job to allocate the same there. */
@@ -31,6 +32,9 @@ struct progress {
 };
 
 struct progress read_progress(const struct process *);
+
+/* The one that the subject read last before its failure. With none, before its first optimizer step or its peak. */
+struct loader find_loader(const struct run *);
 
 /* Whether the job's own files or its command speak of one. */
 bool seems_to_have_evaluation(const struct process *);

@@ -1,7 +1,7 @@
 """Runs in a job on trial.
 
 It cuts training epochs short, so that the trial reaches the evaluation that follows them, notes what the job asks about
-its card and which watched lines it reaches, and awaits a call for names.
+its card, which loaders it reads and which watched lines it reaches, and awaits a call for names.
 """
 
 from __future__ import annotations
@@ -26,16 +26,54 @@ WATCHED = json.loads(os.environ.get("VRAMTRACE_TRIAL_WATCHED", "[]"))
 TOPICS = {"total_memory": "size", "name": "name", "multi_processor_count": "name", "major": "kind", "minor": "kind"}
 
 began_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+loader_numbers: dict[tuple[int, int], int] = {}
+last_read: int | None = None
+make_loader = dataloader.DataLoader.__init__
 next_batch = dataloader._BaseDataLoaderIter.__next__
 set_native_id = threading.Thread._set_native_id  # type: ignore[attr-defined]
 
 
+def note(text: bytes, value: int) -> None:
+    process.vramtrace_probe_note(text, ctypes.c_uint64(value))
+
+
+def batch_size_of(sampler: Any) -> int:
+    """Zero if it cannot be told. Accelerate and Lightning wrap the sampler."""
+    for _ in range(3):
+        size = getattr(sampler, "batch_size", None)
+        if isinstance(size, int):
+            return size if 0 < size < 1 << 32 else 0
+        sampler = getattr(sampler, "batch_sampler", None)
+    return 0
+
+
+@functools.wraps(make_loader)
+def make_noted_loader(loader: Any, *args: Any, **keywords: Any) -> None:
+    """A framework may build the job's loader anew, and it is the job's line that matters."""
+    make_loader(loader, *args, **keywords)
+    key = id(loader.dataset), batch_size_of(loader.batch_sampler)
+    if key not in loader_numbers:
+        loader_numbers[key] = len(loader_numbers) + 1
+        note(b"loader made", loader_numbers[key])
+
+
 @functools.wraps(next_batch)
-def next_batch_of_short_epoch(batches: Any) -> Any:
-    if optimizer_steps() - began_at.setdefault(batches, optimizer_steps()) >= STEPS_IN_EPOCH:
-        process.vramtrace_note(b"short epoch", ctypes.c_uint64(STEPS_IN_EPOCH))
-        raise StopIteration
-    return next_batch(batches)
+def next_noted_batch(batches: Any) -> Any:
+    global last_read
+    size = batch_size_of(batches._index_sampler)
+    reading = loader_numbers.get((id(batches._dataset), size), 0) << 32 | size
+    if reading != last_read:
+        last_read = reading
+        note(b"loader read", reading)
+    try:
+        if STEPS_IN_EPOCH and optimizer_steps() - began_at.setdefault(batches, optimizer_steps()) >= STEPS_IN_EPOCH:
+            note(b"short epoch", STEPS_IN_EPOCH)
+            raise StopIteration
+        return next_batch(batches)
+    except StopIteration:
+        last_read = None
+        note(b"loader ended", 0)
+        raise
 
 
 def noting(topic: str, ask: Callable[..., Any]) -> Callable[..., Any]:
@@ -54,13 +92,13 @@ def begin_thread(thread: threading.Thread) -> None:
     set_native_id(thread)
 
 
-if STEPS_IN_EPOCH:
-    dataloader._BaseDataLoaderIter.__next__ = next_batch_of_short_epoch
+dataloader.DataLoader.__init__ = make_noted_loader
+dataloader._BaseDataLoaderIter.__next__ = next_noted_batch
 for name, topic in TOPICS.items():
     properties = torch._C._CudaDeviceProperties
     setattr(properties, name, property(noting(topic, getattr(properties, name).fget)))
 torch._C._cudart.cudaMemGetInfo = noting("size", torch._C._cudart.cudaMemGetInfo)
 for each in WATCHED:
-    process.vramtrace_probe_add_line(os.fsencode(each["path"]), each["line"])
+    process.vramtrace_probe_add_line(os.fsencode(each["path"]), each["line"], each.get("after", -1))
 threading.Thread._set_native_id = begin_thread  # type: ignore[attr-defined]
 process.vramtrace_probe_await_request()

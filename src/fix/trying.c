@@ -1,0 +1,197 @@
+#include "fix/trying.h"
+
+#include "base/complain.h"
+
+enum { MOST_TRIALS = 10, TRIALS_FOR_ALTERNATIVES = 2, MOST_COMBINED = 4 };
+
+/* Where the job that a change was added to failed. */
+struct failing {
+    uint64_t events, requested;
+};
+
+struct trying {
+    struct search *search;
+    struct trial_runner *runner;
+    struct trial_facts facts;
+    struct mark mark;
+    ARRAY(struct waiting {
+        const struct candidate *candidate;
+        struct failing to_beat;
+    })
+    queue; /* best first */
+    unsigned last_trial;
+    unsigned last_alternative; /* the trial up to which a fix that is in hand may get company */
+    struct original_results original;
+};
+
+static struct failing failing_of(const struct trial *trial) {
+    return (struct failing){trial->run.subject ? trial->run.subject->events : 0, trial->report.requested};
+}
+
+/* What follows up on a trial goes before others of its rank, and what is new goes after them. */
+static void enqueue(struct trying *trying, const struct candidate *candidate, struct failing to_beat, bool follows_up) {
+    if (!candidate) return;
+    struct waiting waiting = {candidate, to_beat};
+    PUSH(trying->queue, waiting);
+    struct waiting *place = &LAST(trying->queue);
+    for (; place > trying->queue.items && place[-1].candidate->rank + follows_up > candidate->rank; place--)
+        *place = place[-1];
+    *place = waiting;
+}
+
+static void build_on(struct trying *trying, const struct candidate *base, const struct trial *trial) {
+    struct proposals proposals = propose_changes(trying->runner, base, trial, trying->facts);
+    struct unwritten_list *unwritten = count_changes(base) ? NULL : &trying->search->unwritten;
+    for (size_t at = 0; at < proposals.plan.changes.count && !is_interrupted();)
+        enqueue(trying, write_next(&proposals, &at, unwritten), failing_of(trial), false);
+    free_proposals(&proposals);
+}
+
+static size_t count_watched(const struct candidate *candidate) { return json_array_size(candidate->writing.watched); }
+
+/* A change that fails elsewhere is worth taking further, and one that got further is worth building on. */
+static void follow_up(struct trying *trying, const struct attempt *attempt, const struct trial *trial,
+                      struct failing before) {
+    const struct candidate *tried = attempt->candidate, *next = another_way(tried);
+    struct failing now = failing_of(trial);
+    bool is_short = attempt->result == RESULT_OUT_OF_MEMORY || attempt->result == RESULT_GROWS;
+    bool has_helped = is_short && (now.events > before.events || tried->is_adjustable);
+    if (is_short && (has_helped || now.requested != before.requested) && higher_dose(tried)) {
+        next = higher_dose(tried);
+    } else if (has_helped) {
+        next = NULL;
+        if (count_changes(tried) < MOST_COMBINED) build_on(trying, tried, trial);
+    } else if (attempt->has_missed_line) {
+        while (next && count_watched(next) >= count_watched(tried)) next = another_way(next);
+    } else if (!next && !is_short) {
+        next = costlier_fallback(tried);
+    }
+    enqueue(trying, next, before, true);
+}
+
+/* Nothing is known against it. */
+static bool is_settled(const struct attempt *attempt) {
+    return attempt->result == RESULT_FITS && attempt->results.sameness != RESULTS_DIFFER;
+}
+
+static bool makes_needless(const struct candidate *fix, const struct candidate *other) {
+    return other->is_last_resort ||
+           (fix->rank <= other->rank && (count_changes(other) > 1 || have_same_kinds(fix, other) ||
+                                         (other->alters_results && other->is_workaround && !fix->is_workaround)));
+}
+
+/* While every fix is known to change results, the search goes on for one that does not, however long the job. */
+static bool is_worth_a_trial(const struct trying *trying, const struct candidate *candidate) {
+    bool is_wanted = !trying->search->fixes || !candidate->alters_results;
+    FOR_EACH (attempt, trying->search->attempts) {
+        if (are_same_job(attempt->candidate, candidate)) return false;
+        bool is_rival = is_settled(attempt) || (attempt->result == RESULT_FITS && candidate->alters_results);
+        if (is_rival && makes_needless(attempt->candidate, candidate)) return false;
+        is_wanted &= !is_settled(attempt);
+    }
+    return is_wanted || trying->runner->trials < trying->last_alternative;
+}
+
+/* A job that sizes itself runs there too. Any other fails, which shows what to change next. */
+static void try_without_margin(struct trying *trying, struct attempt *tight, const struct trial *first,
+                               struct failing to_beat) {
+    struct trial_runner *runner = trying->runner;
+    uint64_t capacity = runner->plan.card.capacity;
+    struct mark proven = trying->mark;
+    proven.has_margin = true;
+    complain("trial %u: the same, on a card that is %d%% smaller", runner->trials + 1, MARGIN_PERCENT);
+    runner->plan.card.capacity -= margin_within(capacity);
+    struct trial *trial = try_past(runner, tight->candidate, &trying->mark);
+    struct attempt attempt = judge(runner, tight->candidate, trial, &proven);
+    runner->plan.card.capacity = capacity;
+    if (attempt.result == RESULT_FITS) {
+        free_attempt(tight);
+        *tight = judge(runner, attempt.candidate, first, &proven);
+        tight->trial_number--;
+    } else {
+        follow_up(trying, &attempt, trial, to_beat);
+    }
+    free_attempt(&attempt);
+    drop_trial(trial);
+}
+
+static bool is_past_failure(const struct run *run, const void *mark) { return is_past(run, mark); }
+
+static void measure_results(struct trying *trying, struct attempt *fix, const struct trial *trial) {
+    FOR_EACH (other, trying->search->attempts)
+        if (fix->candidate->alters_results && other->result == RESULT_FITS && keeps_results(other->results.sameness))
+            return;
+    if (is_interrupted()) return;
+    struct trial_plan plan = trying->runner->plan;
+    plan.is_called_off = is_interrupted;
+    struct results_question question = {trying->runner->sandbox,
+                                        plan_for_candidate(plan, trying->search->original),
+                                        plan_for_candidate(plan, fix->candidate),
+                                        trial,
+                                        is_past_failure,
+                                        &trying->mark};
+    fix->results = compare_results(&trying->original, &question);
+}
+
+/* Alternatives are worth a few trials if the job is short. They must end as the fix did. */
+static void take_fix(struct trying *trying, const struct attempt *fix, const struct trial *trial,
+                     struct failing to_beat) {
+    enum { SLACK_MS = 10000 };
+    if (!trying->search->fixes++ && fix->has_finished)
+        trying->last_alternative = trying->runner->trials + TRIALS_FOR_ALTERNATIVES;
+    if (!is_settled(fix))
+        enqueue(trying, fix->candidate->alters_results ? NULL : another_way(fix->candidate), to_beat, true);
+    else if (fix->has_finished && !trying->mark.ends_within_ms)
+        trying->mark.ends_within_ms = 3 * trial->milliseconds + SLACK_MS;
+}
+
+static void try_one(struct trying *trying, struct waiting next) {
+    struct trial_runner *runner = trying->runner;
+    complain("trial %u: %s", runner->trials + 1, next.candidate->text);
+    struct trial *trial = try_past(runner, next.candidate, &trying->mark);
+    struct attempt attempt = judge(runner, next.candidate, trial, &trying->mark);
+    if (attempt.result == RESULT_TIGHT && runner->trials < trying->last_trial && !is_interrupted())
+        try_without_margin(trying, &attempt, trial, next.to_beat);
+    else if (attempt.result != RESULT_FITS)
+        follow_up(trying, &attempt, trial, next.to_beat);
+    if (attempt.result == RESULT_FITS) {
+        measure_results(trying, &attempt, trial);
+        take_fix(trying, &attempt, trial, next.to_beat);
+    }
+    PUSH(trying->search->attempts, attempt);
+    drop_trial(trial);
+}
+
+/* A change that is meant to alter results is taken to, where that was not measured. */
+static enum sameness doubt_of(const struct attempt *fix) {
+    if (keeps_results(fix->results.sameness)) return RESULTS_SAME;
+    return fix->candidate->alters_results ? RESULTS_DIFFER : fix->results.sameness;
+}
+
+/* A fix that removes a fault goes before a workaround. Then what is measured sound, and then what ranks best. */
+static int best_first(const void *a, const void *b) {
+    const struct attempt *first = a, *second = b;
+    int order = COMPARE(first->result != RESULT_FITS, second->result != RESULT_FITS);
+    if (!order) order = COMPARE(first->result != RESULT_TIGHT, second->result != RESULT_TIGHT);
+    if (!order && first->result == RESULT_FITS) {
+        order = COMPARE(first->candidate->is_workaround, second->candidate->is_workaround);
+        if (!order) order = COMPARE(doubt_of(first), doubt_of(second));
+        if (!order) order = COMPARE(first->candidate->rank, second->candidate->rank);
+    }
+    return order ? order : COMPARE(first->trial_number, second->trial_number);
+}
+
+void try_changes(struct search *search, struct trial_runner *runner, const struct trial *uncapped, struct mark mark) {
+    /* The first trial and the one with room count, and those that only learned workspaces do not. */
+    struct trying trying = {search, runner, {.with_room = uncapped ? &uncapped->report.run : NULL}, mark,
+                            .last_trial = runner->trials + MOST_TRIALS - 1 - (search->uncapped != NULL)};
+    build_on(&trying, search->original, search->unchanged);
+    while (trying.queue.count && runner->trials < trying.last_trial && !is_interrupted()) {
+        struct waiting next = trying.queue.items[0];
+        memmove(trying.queue.items, trying.queue.items + 1, --trying.queue.count * sizeof next);
+        if (is_worth_a_trial(&trying, next.candidate)) try_one(&trying, next);
+    }
+    free(trying.queue.items);
+    free_original_results(&trying.original);
+    SORT(search->attempts, best_first);
+}
