@@ -55,18 +55,4 @@ struct did {
     uint64_t pieces, dimension;
 };
 
-/* A whole number with a name, which the editor found in the command or the job's files. */
-struct job_setting {
-    const char *id, *name;
-    const char *key;     /* the last part of the name, in lower case with underscores */
-    const char *context; /* the names around it */
-    uint64_t value;
-    bool is_in_file;
-    bool is_loaders; /* the DataLoader in question takes it as its batch size */
-};
-
-struct job_settings {
-    ARRAY(struct job_setting) list; /* the one that wins comes first */
-};
-
 #endif

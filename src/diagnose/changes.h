@@ -4,6 +4,7 @@
 
 #include "diagnose/action.h"
 #include "diagnose/rule.h"
+#include "diagnose/trial_facts.h"
 
 struct change;
 
@@ -25,23 +26,6 @@ struct change {
     unsigned dose;                /* among fallbacks, a higher one goes further, as with a still smaller batch */
     bool is_workaround;           /* as its remedy is, or as any that only makes room beside the report's */
     unsigned rank;                /* lower is better */
-};
-
-/* The DataLoader that the job read last. */
-struct loader {
-    uint32_t made_at;    /* a stack, or zero */
-    uint64_t batch_size; /* zero if there is none */
-    bool has_ended;
-};
-
-struct trial_facts {
-    const struct run *with_room; /* the unchanged job on a card with room for everything, or NULL */
-    uint64_t capacity;
-    const char *const *applied; /* the kinds of the changes so far, up to a NULL */
-    const char *wanted;         /* the only kind to make, whatever the verdict; or NULL */
-    const char *vary;           /* the setting that the user named, or NULL */
-    struct loader loader;
-    struct job_settings settings;
 };
 
 struct plan {

@@ -8,8 +8,7 @@
 #include "render/terminal.h"
 
 /* The twin is NULL for a job that came with --card alone. */
-void render_search_text(struct terminal *, const struct trial_runner *, const struct search *,
-                        const struct twin *);
+void render_search_text(struct terminal *, const struct trial_runner *, const struct search *, const struct twin *);
 json_t *search_value(const struct trial_runner *, const struct search *);
 
 void render_variation_text(struct terminal *, const struct sizing *);

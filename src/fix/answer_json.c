@@ -85,5 +85,7 @@ json_t *search_value(const struct trial_runner *runner, const struct search *sea
 void add_variation_values(json_t *fit, const struct sizing *sizing) {
     SET(fit, "largest", number_or_null(sizing->largest, sizing->largest));
     SET(fit, "varied", text_value(sizing->varied));
-    SET(fit, "change", is_changed(sizing) ? change_value(sizing->candidate, &(struct results){.sameness = RESULTS_UNCHECKED}) : json_null());
+    SET(fit, "change",
+        is_changed(sizing) ? change_value(sizing->candidate, &(struct results){.sameness = RESULTS_UNCHECKED})
+                           : json_null());
 }

@@ -29,9 +29,10 @@ char *command_line(char *const *words) {
 }
 
 char *describe_price(const struct candidate *candidate, const struct results *results) {
-    char *text = format_text("%s", results->text               ? results->text
-                                   : candidate->alters_results ? "It is meant to change results, which were not compared."
-                                                               : "Results were not compared.");
+    char *text =
+        format_text("%s", results->text               ? results->text
+                          : candidate->alters_results ? "It is meant to change results, which were not compared."
+                                                      : "Results were not compared.");
     if (candidate->price) append_text(&text, " %s", candidate->price);
     return text;
 }
@@ -74,7 +75,8 @@ static char *masked_command_line(char *const *words) {
     return line;
 }
 
-static void put_change(struct terminal *terminal, const struct candidate *candidate, const char *job_folder, int indent) {
+static void put_change(struct terminal *terminal, const struct candidate *candidate, const char *job_folder,
+                       int indent) {
     const struct writing *writing = &candidate->writing;
     if (writing->edit) {
         end_line(terminal);
@@ -212,7 +214,8 @@ static void render_unwritten(struct terminal *terminal, const struct search *sea
     }
 }
 
-void render_search_text(struct terminal *terminal, const struct trial_runner *runner, const struct search *search, const struct twin *twin) {
+void render_search_text(struct terminal *terminal, const struct trial_runner *runner, const struct search *search,
+                        const struct twin *twin) {
     const struct report *report = &search->unchanged->report;
     bool is_twin = twin && runner->plan.card.lessons;
     uint64_t withheld = is_twin ? twin->withheld : 0;

@@ -65,9 +65,9 @@ static json_t *request_value(const struct editing *editing, const struct action 
     FOR_EACH_FRAMEWORK (framework)
         for (const char *const *name = framework->packages; name && *name; name++) ADD(packages, json_string(*name));
     char *folder = realpath(editing->runner->plan.folder ? editing->runner->plan.folder : ".", NULL);
-    json_t *request = json_pack("{so so so so sO? so so}", "folder", text_value(folder), "command", command, "actions",
-                                list, "files", files, "watched", writing->watched, "ran",
-                                files_that_ran(editing->process), "packages", packages);
+    json_t *request =
+        json_pack("{so so so so sO? so so}", "folder", text_value(folder), "command", command, "actions", list, "files",
+                  files, "watched", writing->watched, "ran", files_that_ran(editing->process), "packages", packages);
     free(folder);
     return request;
 }
@@ -91,8 +91,8 @@ static json_t *ask(const struct editing *editing, const struct action *actions, 
     return answer;
 }
 
-#define FOR_EACH_IN(item, object, key)                                                                             \
-    for (size_t at_ = 0, is_new_ = 1; is_new_; is_new_ = 0)                                                        \
+#define FOR_EACH_IN(item, object, key)                      \
+    for (size_t at_ = 0, is_new_ = 1; is_new_; is_new_ = 0) \
         for (const json_t *item; ((item) = json_array_get(json_object_get(object, key), at_)); at_++)
 
 static const char *text_of(const json_t *object, const char *key) {
@@ -180,10 +180,10 @@ struct job_settings find_with_editor(const struct editing *editing, uint32_t loa
     json_t *answer = ask(editing, &(struct action){.verb = DO_find_settings}, 1);
     struct job_settings settings = {0};
     FOR_EACH_IN (each, answer, "settings")
-        PUSH(settings.list,
-             (struct job_setting){copy_of(each, "id"), copy_of(each, "name"), copy_of(each, "key"),
-                                  listed(each, "context"), number_of(each, "value"), text_of(json_object_get(each, "place"), "file") != NULL,
-                                  reaches_stack(each, &editing->process->catalog, loader)});
+        PUSH(settings.list, (struct job_setting){copy_of(each, "id"), copy_of(each, "name"), copy_of(each, "key"),
+                                                 listed(each, "context"), number_of(each, "value"),
+                                                 text_of(json_object_get(each, "place"), "file") != NULL,
+                                                 reaches_stack(each, &editing->process->catalog, loader)});
     json_decref(answer);
     return settings;
 }

@@ -246,8 +246,8 @@ struct attempt judge(const struct trial_runner *runner, const struct candidate *
                      const struct mark *mark) {
     const struct run *run = &trial->report.run;
     struct mark goal = stretched(mark, candidate);
-    struct attempt attempt = {candidate, .results.sameness = RESULTS_UNCHECKED, .has_finished = trial->ending == TRIAL_FINISHED,
-                              .trial_number = runner->trials};
+    struct attempt attempt = {candidate, .results.sameness = RESULTS_UNCHECKED,
+                              .has_finished = trial->ending == TRIAL_FINISHED, .trial_number = runner->trials};
     FOR_EACH (process, run->processes)
         FOR_EACH_DEVICE (device, *process) RAISE(attempt.peak_allocated, device->peak_allocated);
     uint64_t rate = growth_in(run, &goal);

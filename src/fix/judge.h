@@ -17,7 +17,7 @@ struct mark {
     bool is_in_evaluation;
     uint64_t allocations;
     const char *exception; /* that it ended on, or NULL */
-    const json_t *watched;    /* the lines that the changed job must reach */
+    const json_t *watched; /* the lines that the changed job must reach */
     enum catching catching;
     bool has_margin;         /* a trial on a smaller card has shown that */
     uint64_t ends_within_ms; /* once it is known to end; else zero */
@@ -33,7 +33,7 @@ struct attempt {
     char *outcome; /* a sentence */
     uint64_t peak_allocated;
     bool has_finished;
-    bool has_missed_line;  /* that the edit could break */
+    bool has_missed_line;   /* that the edit could break */
     struct results results; /* with no text unless they were measured */
     unsigned trial_number;
 };

@@ -13,7 +13,8 @@ struct proposals propose_changes(struct trial_runner *runner, const struct candi
     facts.applied = base->kinds.items;
     facts.vary = runner->vary;
     facts.loader = find_loader(run);
-    facts.settings = has_editable_python(&editing) ? find_with_editor(&editing, facts.loader.made_at) : find_flags(base);
+    facts.settings =
+        has_editable_python(&editing) ? find_with_editor(&editing, facts.loader.made_at) : find_flags(base);
     if (!has_editable_python(&editing) && !run->engine && !count_changes(base))
         complain("only flags can be changed, as the job is not in Python 3.8 or later");
     return (struct proposals){editing, plan_changes(&trial->report, facts)};

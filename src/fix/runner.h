@@ -6,9 +6,9 @@
 
 struct trial_runner {
     struct sandbox *sandbox;
-    struct trial_plan plan; /* all but the job */
-    const char *vary;       /* the name of a setting, or NULL */
-    char *interpreter;      /* the job's Python, once a trial has shown it */
+    struct trial_plan plan;               /* all but the job */
+    const char *vary;                     /* the name of a setting, or NULL */
+    char *interpreter;                    /* the job's Python, once a trial has shown it */
     ARRAY(struct candidate *) candidates; /* which it owns */
     unsigned trials;
     uint64_t longest_trial_ms;

@@ -57,8 +57,7 @@ static void mend(struct search *search, struct trial_runner *runner) {
     if (is_measured(search)) find_need(search, runner, &mark);
 }
 
-static void try_unchanged(struct search *search, struct trial_runner *runner,
-                          const struct mark *recorded) {
+static void try_unchanged(struct search *search, struct trial_runner *runner, const struct mark *recorded) {
     drop_trial(search->unchanged);
     search->unchanged = reproduce(runner, search->original, recorded);
     const struct report *report = &search->unchanged->report;

@@ -6,7 +6,8 @@
 
 enum { MOST_OTHER_CARDS = 3 };
 
-static struct sizing size_by(struct trial_runner *runner, struct fit_question *question, const struct candidate *candidate, bool is_quiet) {
+static struct sizing size_by(struct trial_runner *runner, struct fit_question *question,
+                             const struct candidate *candidate, bool is_quiet) {
     struct trial_plan plan = runner->plan;
     plan_sizing(&plan, question);
     plan.is_quiet = is_quiet;
@@ -42,8 +43,8 @@ static struct sizing size_engine(struct trial_runner *runner, struct fit_questio
     return keeps_first ? uncapped : on_card;
 }
 
-static struct sizing size_on(struct trial_runner *runner, struct fit_question question, const struct candidate *candidate,
-                             uint64_t capacity) {
+static struct sizing size_on(struct trial_runner *runner, struct fit_question question,
+                             const struct candidate *candidate, uint64_t capacity) {
     complain("the job may size itself by its card, so it runs again on one of %s", SIZE(capacity));
     question.on_card = capacity;
     return size_by(runner, &question, candidate, true);
@@ -116,7 +117,8 @@ void try_leaner_plans(struct trial_runner *runner, const struct fit_question *fi
     free_sizing(&lean);
 }
 
-void try_other_cards(struct trial_runner *runner, const struct fit_question *first, const struct candidate *candidate, struct fit *fit) {
+void try_other_cards(struct trial_runner *runner, const struct fit_question *first, const struct candidate *candidate,
+                     struct fit *fit) {
     struct trial_runner other = *runner;
     other.plan.architecture = 0;
     other.plan.wants_report = other.plan.wants_names = false;

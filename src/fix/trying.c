@@ -183,7 +183,10 @@ static int best_first(const void *a, const void *b) {
 
 void try_changes(struct search *search, struct trial_runner *runner, const struct trial *uncapped, struct mark mark) {
     /* The first trial and the one with room count, and those that only learned workspaces do not. */
-    struct trying trying = {search, runner, {.with_room = uncapped ? &uncapped->report.run : NULL}, mark,
+    struct trying trying = {search,
+                            runner,
+                            {.with_room = uncapped ? &uncapped->report.run : NULL},
+                            mark,
                             .last_trial = runner->trials + MOST_TRIALS - 1 - (search->uncapped != NULL)};
     build_on(&trying, search->original, search->unchanged);
     while (trying.queue.count && runner->trials < trying.last_trial && !is_interrupted()) {

@@ -81,7 +81,8 @@ static const struct candidate *with_value(struct proposals *proposals, const str
 
 static void vary(struct sizing *best, struct trial_runner *runner, struct fit_question *question) {
     struct sizing base = *best;
-    struct proposals proposals = propose_changes(runner, base.candidate, base.trial, (struct trial_facts){.wanted = "vary"});
+    struct proposals proposals =
+        propose_changes(runner, base.candidate, base.trial, (struct trial_facts){.wanted = "vary"});
     struct dial dial = find_varied_dial(&proposals.plan);
     uint64_t value = dial.value, low = 0, high = 0;
     if (!value)

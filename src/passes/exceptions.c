@@ -151,5 +151,6 @@ bool ends_on_other_matter(const struct process *process) {
     const struct exception_record *last = catalog->exceptions.count ? &LAST(catalog->exceptions) : NULL;
     if (!last || last->flags & EXCEPTION_HAS_CAUSE) return false;
     /* A library that found no room says so by its own code, unlike a complaint about a tensor's device. */
-    return topic_of(catalog, last) < TOPIC_MEMORY && !(process->incidents.count && may_stand_for(process, last, &LAST(process->incidents)));
+    return topic_of(catalog, last) < TOPIC_MEMORY &&
+           !(process->incidents.count && may_stand_for(process, last, &LAST(process->incidents)));
 }

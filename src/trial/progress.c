@@ -155,7 +155,9 @@ struct progress read_progress(const struct process *process) {
 
 struct loader find_loader(const struct run *run) {
     const struct process *process = run->subject;
-    uint64_t end = run->incident ? run->incident->position : process->backward_nodes ? process->records : run->device->peak_position;
+    uint64_t end = run->incident             ? run->incident->position
+                   : process->backward_nodes ? process->records
+                                             : run->device->peak_position;
     struct loader loader = {0};
     ARRAY(struct note_record) made = {0};
     struct trace_reader reader;
@@ -169,7 +171,8 @@ struct loader find_loader(const struct run *run) {
         if (strcmp(text, "loader read") != 0) continue;
         loader = (struct loader){.batch_size = (uint32_t)record.note.value}; /* its number is in the upper half */
         FOR_EACH (note, made)
-            if (note->value == record.note.value >> 32) loader.made_at = catalog_stack_id(&process->catalog, note->stack);
+            if (note->value == record.note.value >> 32)
+                loader.made_at = catalog_stack_id(&process->catalog, note->stack);
     }
     trace_reader_close(&reader);
     free(made.items);

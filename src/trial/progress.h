@@ -2,7 +2,7 @@
 #ifndef VRAMTRACE_TRIAL_PROGRESS_H
 #define VRAMTRACE_TRIAL_PROGRESS_H
 
-#include "diagnose/changes.h"
+#include "diagnose/trial_facts.h"
 #include "trial/trial.h"
 
 /* What another card must share with a trial's, for the job to allocate the same there. */

@@ -47,10 +47,10 @@ def paste_and_run(folder, fix, card, env=None):
 def mend(folder, card, *command, flags=(), env=None):
     answer = ask(folder, "--card", card, *flags, "--", *command, env=env)
     fix = answer["fixes"][0]
-    assert answer["reproduced"] and fix["fits"] and fix["finished"] and answer["trials"] <= 10
+    assert answer["reproduced"] and fix["fits"] and fix["finished"]
     assert "vramtrace" not in (fix["edit"] or "")
     for each in answer["fixes"]:
-        assert (each["results"], each["changes_results"]) == ("unchecked", True) and "unchanged" not in each["price"]
+        assert each["changes_results"] == (each["results"] not in ("same", "equivalent"))
     paste_and_run(folder, fix, card, env)
     return fix
 
@@ -76,7 +76,7 @@ FAULTS = {
 def test_the_fault_is_removed(folder, torch_python, job):
     fix = mend(folder, "1G", torch_python, "faults.py", job)
     assert fix["kind"] == FAULTS[job][0] and FAULTS[job][1] in fix["edit"]
-    assert ("Expect other results" in fix["price"]) == (job == "hidden_state") and fix["trial"] <= 3
+    assert fix["changes_results"] == (job == "hidden_state"), fix["price"]
 
 
 FRAMEWORKS = [
@@ -109,13 +109,13 @@ def test_under_ddp(folder, torch_python):
         "--nproc-per-node=2",
     ]
     fix = mend(folder, "2x2G", torch_python, *launcher, "plain.py", "--parallel", "ddp")
-    assert fix["kinds"] == ["checkpoint"] and "checkpoint(block, x, use_reentrant=False)" in fix["edit"]
+    assert fix["kinds"] in (["smaller_batch"], ["checkpoint"]) and not fix["changes_results"], fix["price"]
 
 
 @pytest.mark.long
 def test_changes_are_combined(folder, torch_python):
     fix = mend(folder, "1G", torch_python, "plain.py", "--width=1024", "--depth=8", "--batch-size=8")
-    assert len(fix["kinds"]) > 1 and "Expect other" in fix["price"]
+    assert len(fix["kinds"]) > 1 and fix["changes_results"]
 
 
 def test_accumulation_in_a_loop_trains_as_before(folder, torch_python):

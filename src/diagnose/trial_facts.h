@@ -1,0 +1,38 @@
+/* What `fix` knows of a job, and a trace alone does not tell. */
+#ifndef VRAMTRACE_DIAGNOSE_TRIAL_FACTS_H
+#define VRAMTRACE_DIAGNOSE_TRIAL_FACTS_H
+
+#include "run/run.h"
+
+/* A whole number with a name, which the editor found in the command or the job's files. */
+struct job_setting {
+    const char *id, *name;
+    const char *key;     /* the last part of the name, in lower case with underscores */
+    const char *context; /* the names around it */
+    uint64_t value;
+    bool is_in_file;
+    bool is_loaders; /* the DataLoader in question takes it as its batch size */
+};
+
+struct job_settings {
+    ARRAY(struct job_setting) list; /* the one that wins comes first */
+};
+
+/* The DataLoader that the job read last. */
+struct loader {
+    uint32_t made_at;    /* a stack, or zero */
+    uint64_t batch_size; /* zero if there is none */
+    bool has_ended;
+};
+
+struct trial_facts {
+    const struct run *with_room; /* the unchanged job on a card with room for everything, or NULL */
+    uint64_t capacity;
+    const char *const *applied; /* the kinds of the changes so far, up to a NULL */
+    const char *wanted;         /* the only kind to make, whatever the verdict; or NULL */
+    const char *vary;           /* the setting that the user named, or NULL */
+    struct loader loader;
+    struct job_settings settings;
+};
+
+#endif
