@@ -8,7 +8,7 @@ static char *label(const struct change *change, const struct did *did) {
 
 static void align(struct plan *plan, const struct remedy *remedy) {
     const struct shape_record *shape = plan->report->tensor;
-    if (!shape || shape->rank != 2 || shape->sizes[0] != shape->sizes[1]) return;
+    if (shape && (shape->rank != 2 || shape->sizes[0] != shape->sizes[1])) return;
     struct change *change = add_change(plan, remedy, "broadcast", label);
     change->alters_results = true;
     change->price = format_text("Each row was compared with every other before.");

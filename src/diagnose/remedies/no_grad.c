@@ -65,19 +65,25 @@ static bool runs_reentrant_checkpoint(const struct catalog *catalog) {
     return false;
 }
 
+static void wrap_frozen(struct plan *plan, const struct remedy *remedy, const char *path, size_t length) {
+    struct change *change = add_change(plan, remedy, "no_grad", label_frozen);
+    ACT(change, wrap, .context = "torch.no_grad()", .extent = "module", .stacks = {remedy->stack},
+        .module = OWNED_TEXT(plan, "%.*s", (int)length, path), .drops_graph = true);
+}
+
+/* The whole model comes last, as some other part of it may be trained. */
 static void drop_frozen_graph(struct plan *plan, const struct remedy *remedy) {
     static const char *const calls[] = {"enable_input_require_grads", NULL};
     const char *path = module_path_of(plan, remedy->stack);
-    if (path && *path) {
-        struct change *change = add_change(plan, remedy, "no_grad", label_frozen);
-        ACT(change, wrap, .context = "torch.no_grad()", .extent = "module", .stacks = {remedy->stack},
-            .module = OWNED_TEXT(plan, "%.*s", (int)strcspn(path, "["), path), .drops_graph = true);
-    }
+    size_t first = plan->changes.count, part = path ? strcspn(path, "[") : 0, whole = path ? strcspn(path, ".[") : 0;
+    if (part) wrap_frozen(plan, remedy, path, part);
     /* Reentrant checkpointing trains nothing unless its input requires a gradient. */
-    if (runs_reentrant_checkpoint(&remedy->run->subject->catalog)) return;
-    struct change *change = add_change(plan, remedy, "no_grad", label_frozen);
-    change->is_fallback = path && *path;
-    ACT(change, remove_call, .calls = calls);
+    if (!runs_reentrant_checkpoint(&remedy->run->subject->catalog)) {
+        struct change *change = add_change(plan, remedy, "no_grad", label_frozen);
+        ACT(change, remove_call, .calls = calls);
+    }
+    if (whole < part) wrap_frozen(plan, remedy, path, whole);
+    while (++first < plan->changes.count) plan->changes.items[first].is_fallback = true;
 }
 
 REMEDY(no_grad_for_frozen, .price = PRICE_NONE, .act = drop_frozen_graph) {

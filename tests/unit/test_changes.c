@@ -1,0 +1,113 @@
+/* What `diagnose` plans for stored traces, given what trials would have found. */
+#include "support.h"
+
+#include "diagnose/dials.h"
+
+static struct report report;
+
+static void open_sample(const char *folder, const char *name) {
+    static struct run_options options;
+    char *command = format_text("gzip -dc tests/samples/%s.vramtrace.gz >%s/1.vramtrace", name, folder);
+    assert_int_equal(system(command), 0); // NOLINT(cert-env33-c)
+    free(command);
+    options.path = folder;
+    assert_null(make_report(&report, &options));
+}
+
+#define SETTINGS_OF(array) .settings = {{array, COUNT_OF(array), COUNT_OF(array)}}
+#define NAMED(name, value, ...) \
+    { name, name, name, "", value, .is_in_file = true, __VA_ARGS__ }
+
+/* The kinds in the order of trial, with the name and value of each setting that is turned. Fallbacks are left out. */
+static void assert_planned(struct trial_facts facts, const char *expected) {
+    struct plan plan = plan_changes(&report, facts);
+    char *text = format_text("%s", "");
+    for (unsigned rank = 0; rank < 256; rank++) {
+        FOR_EACH (change, plan.changes) {
+            if (change->rank != rank || change->is_fallback) continue;
+            append_text(&text, "%s%s", *text ? " " : "", change->kind);
+            FOR_EACH (action, change->actions) {
+                json_t *value = action_value(report.run.subject, action);
+                assert_non_null(json_object_get(value, "do"));
+                json_decref(value);
+                if (action->setting) append_text(&text, ":%s", action->setting);
+                if (action->number) append_text(&text, "=%" PRIu64, action->number);
+            }
+        }
+    }
+    assert_string_equal(text, expected);
+    free(text);
+    free_plan(&plan);
+}
+
+static void what_changes_results_comes_last(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    assert_planned((struct trial_facts){0}, "smaller_batch checkpoint offload precision");
+    assert_planned((struct trial_facts){.applied = TEXTS("checkpoint", "smaller_batch")}, "offload precision");
+    assert_planned((struct trial_facts){.wanted = "offload"}, "offload");
+    free_report(&report);
+}
+
+static void a_batch_of_one_is_not_split(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    struct job_setting settings[] = {NAMED("batch_size", 8)};
+    assert_planned((struct trial_facts){.loader.batch_size = 1, SETTINGS_OF(settings)}, "checkpoint offload precision");
+    settings->value = 1;
+    assert_planned((struct trial_facts){SETTINGS_OF(settings)}, "checkpoint offload precision");
+    free_report(&report);
+}
+
+static void the_jobs_own_accumulation_is_raised_with_the_batch_lowered(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    struct job_setting settings[] = {NAMED("eval_batch_size", 64), NAMED("grad_accum", 5), NAMED("batch_size", 9)};
+    assert_planned((struct trial_facts){SETTINGS_OF(settings)},
+                   "smaller_batch:batch_size=3:grad_accum=15 checkpoint offload precision");
+    free_report(&report);
+}
+
+static void assert_batch_dial(struct trial_facts facts, const char *expected) {
+    struct batch_dials dials = find_batch_dials(&(struct plan){&report, .facts = facts});
+    assert_string_equal(dials.likeliest[0].name, expected);
+}
+
+static void the_loader_tells_which_setting_is_the_batch(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    struct job_setting settings[] = {NAMED("batch_size", 6), NAMED("num_workers", 4, .is_loaders = true),
+                                     NAMED("micro_batch", 4), NAMED("rows", 4)};
+    struct trial_facts facts = {SETTINGS_OF(settings)};
+    assert_batch_dial(facts, "batch_size");
+    facts.loader.batch_size = 4;
+    assert_batch_dial(facts, "micro_batch");
+    settings[3].is_loaders = true;
+    assert_batch_dial(facts, "rows");
+    free_report(&report);
+}
+
+static void a_trainers_default_batch_is_set_in_its_own_terms(void **folder) {
+    open_sample(*folder, "h100/sft_logits");
+    assert_batch_dial((struct trial_facts){0}, "per_device_train_batch_size");
+    free_report(&report);
+}
+
+static void a_fault_is_mended_before_room_is_made(void **folder) {
+    open_sample(*folder, "format-1/large_request");
+    struct plan plan = plan_changes(&report, (struct trial_facts){0});
+    assert_string_equal(plan.changes.items->kind, "broadcast");
+    FOR_EACH (change, plan.changes)
+        if (change != plan.changes.items) assert_true(change->rank > plan.changes.items->rank);
+    assert_true(plan.changes.count > 1);
+    free_plan(&plan);
+    free_report(&report);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST_IN_FOLDER(what_changes_results_comes_last),
+        TEST_IN_FOLDER(a_batch_of_one_is_not_split),
+        TEST_IN_FOLDER(the_jobs_own_accumulation_is_raised_with_the_batch_lowered),
+        TEST_IN_FOLDER(the_loader_tells_which_setting_is_the_batch),
+        TEST_IN_FOLDER(a_trainers_default_batch_is_set_in_its_own_terms),
+        TEST_IN_FOLDER(a_fault_is_mended_before_room_is_made),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
