@@ -225,7 +225,7 @@ def on_request():
 
     stash = [megabytes(100) for _ in range(3)]
     vramtrace.report()
-    time.sleep(1)
+    sys.stdin.read()
     print(len(stash))
 
 

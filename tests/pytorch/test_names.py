@@ -134,8 +134,11 @@ def test_under_torchrun(tmp_path, torch_python):
 
 
 def test_on_request(tmp_path, torch_python):
-    recording = Recording(tmp_path, torch_python, JOB, "on_request", env={"PYTHONPATH": ROOT / "python"})
-    assert re.search(r"300 MiB +3 +on_request\(\): stash\[\*\]", recording.job.stderr), recording.job.stderr
+    command = [BUILD / "bin/vramtrace", "run", "--sim", "2G", "--", torch_python, JOB, "on_request"]
+    with start(*command, cwd=tmp_path, env={"PYTHONPATH": ROOT / "python"}) as job:
+        line = next(line for line in job.stderr if "on_request()" in line or "Peak" in line)
+        job.communicate("")
+    assert re.search(r"300 MiB +3 +on_request\(\): stash\[\*\]", line)
 
 
 def test_after_an_attach(tmp_path, torch_python):

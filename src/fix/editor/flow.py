@@ -1,184 +1,419 @@
-"""Follows what an edit has moved or detached through the job's code, to the lines that it could break.
-
-A trial shows only that the lines which it ran still work, so it has to reach these.
-"""
+"""Follows what an edit has moved, copied or detached through the user's code, to all that it could break."""
 
 from __future__ import annotations
 
 import ast
-import re
-from typing import Any, Iterator, Tuple
+from collections import defaultdict
+from typing import Callable, Iterable, Iterator, NamedTuple
 
-from job import Job
-from source import FUNCTIONS, LOOPS, Source, calls, last_name, nodes, uses
-from stores import ADDS_MANY, ADDS_ONE
+from scopes import CALLABLES, COMPREHENSIONS
+from source import arguments, keyword, last_name, method_name
+from values import GIVE_ITEM, LONGEST_PATH, SEQUENCES, Path, Values, index_of, is_read, key_of, may_match, parts_of
 
-Read = Tuple[Source, ast.expr]
+# How a value stands to what was stored. An ALIAS has not been changed by the edit, but no longer shares its memory.
+SAME, VIEW, COMPUTED, ALIAS = range(4)
+# What a line does with it: it needs it on the card, writes to it, does both, or starts a backward pass from it.
+MEETS_CARD, CHANGES, CANNOT_BE_MENDED, DIFFERENTIATES = range(4)
 
-# What these give is no tensor, or is the same wherever the tensor is.
-PLAIN = "item tolist numpy shape size ndim dim numel dtype clear keys len print float int bool str isinstance save dump"
-REGROUPING = (
-    "cat concat stack vstack hstack list tuple sorted reversed enumerate zip sample choice sum mean max min tqdm"
-)
-DIFFERENTIATING = r"\w*backward|grad"
-
-
-def is_number(node: ast.AST) -> bool:
-    parts = (each for each in ast.walk(node) if isinstance(each, (ast.Name, ast.Attribute)))
-    return last_name(node) == "len" or not any(parts)
-
-
-def assigns(statement: ast.AST, name: str) -> bool:
-    """Whenever it runs."""
-    if isinstance(statement, ast.With):
-        return any(assigns(each, name) for each in statement.body)
-    targets = statement.targets if isinstance(statement, ast.Assign) else []
-    return any(each.id == name and isinstance(each.ctx, ast.Store) for one in targets for each in nodes(one, ast.Name))
-
-
-def can_see(source: Source, read: ast.expr, target: ast.Name) -> bool:
-    """Whether the read may find what was stored there, and not a later value."""
-    holders = set(source.around(target))
-    for outer in source.around(read):
-        if isinstance(outer, (*FUNCTIONS, *LOOPS)) and outer in holders:
-            return True
-        block = source.block_of(outer) if isinstance(outer, ast.stmt) else []
-        for earlier in reversed(block[: block.index(outer)] if isinstance(outer, ast.stmt) else block):
-            if earlier in holders or assigns(earlier, target.id):
-                return earlier in holders
-    return True
+ADD_ONE = "append", "appendleft", "add", "insert", "setdefault", "put", "put_nowait"
+ADD_MANY = "extend", "extendleft", "update"
+TIDY = {"clear", "keys", "reverse", "rotate", "move_to_end", "qsize", "empty", "full"}
+SAME_ANYWHERE = {"item", "tolist", "shape", "size", "ndim", "dim", "numel", "dtype", "element_size", "keys"}
+TAKE_ANYTHING = {
+    *("len", "print", "float", "int", "bool", "str", "repr", "isinstance", "is_tensor", "hasattr", "shuffle"),
+    *("format", "debug", "info", "warning", "add_scalar"),
+}
+KEEP_ITEMS = {"list", "tuple", "sorted", "reversed", "iter", "tqdm", "deque", "dict", "copy", "deepcopy", "islice"}
+PICK_FEW = {"sample", "choices"}
+JOINS = {"cat", "concat", "concatenate", "stack", "vstack", "hstack", "sum", "max", "min", "pad_sequence"}
+VIEWS = {
+    *("view", "view_as", "reshape", "flatten", "squeeze", "unsqueeze", "t", "transpose", "permute", "narrow", "select"),
+    *("expand", "detach", "contiguous", "float", "half", "to", "chunk", "split", "unbind", "numpy", "values", "items"),
+    *("get", "cpu", "cuda"),
+}
+INDEXING = "Tuple", "Slice", "Index", "ExtSlice"
+OF_GRAPH = {"grad", "grad_fn", "requires_grad", "register_hook", "retain_grad"}
 
 
-def reads_of_holder(job: Job, holder: dict[str, Any]) -> list[Read]:
-    function, _, name = holder["name"].rpartition("(): ")
-    word = name.partition("[")[0].rpartition(".")[2]
-    is_local = bool(function) and "." not in name.partition("[")[0]
-    found = [(source, read) for source in job.sources for read in uses(source.tree, word)]
-    return [
-        (source, read)
-        for source, read in found
-        if not is_local or any(getattr(each, "name", "") == function for each in source.around(read))
-    ]
+class State(NamedTuple):
+    node: ast.AST
+    path: Path = ()  # from the node's value to what is followed
+    kinship: int = SAME
+    is_mixed: bool = False  # other items beside it may be on the card
+    is_few: bool = False  # of all that is stored
+    is_taken: bool = True  # unlike another name for its container, which may be older than it
+
+    def at(self, node: ast.AST, path: Path | None = None) -> State:
+        return self._replace(node=node, path=self.path if path is None else path)
+
+    def derived(self, node: ast.AST, kinship: int = COMPUTED) -> list[State]:
+        if self.kinship == ALIAS and kinship == COMPUTED:
+            return []
+        return [State(node, (), max(self.kinship, kinship), self.is_mixed)]
+
+    def item(self, node: ast.AST, key: str | int | None = None) -> list[State]:
+        if not self.path:
+            return self.derived(node, VIEW)
+        is_mixed = self.is_mixed or (key is None and self.path[0] is not None)
+        state = self._replace(node=node, path=self.path[1:], is_mixed=is_mixed, is_taken=True)
+        return [state] * may_match(key, self.path[0])
+
+
+def starts_backward(call: ast.Call) -> bool:
+    return last_name(call).endswith("backward") or last_name(call) in ("grad", "retain_grad", "register_hook")
 
 
 class Flow:
-    """Of tensors that are now on the host, or else that have lost their graph."""
+    """Of tensors that are now in host RAM, or else of ones that have lost their graph."""
 
-    def __init__(self, job: Job, is_moved: bool) -> None:
-        self.job, self.is_moved = job, is_moved
-        self.ends = {*PLAIN.split(), *(("cpu", "cuda", "to") if is_moved else ("detach", "data"))}
-        self.seen: set[ast.expr] = set()
-        self.at_risk: list[Read] = []
-        self.is_changed = False  # in place, which a copy would not pass on
+    def __init__(self, values: Values, is_moved: bool) -> None:
+        self.values, self.scopes, self.parents = values, values.scopes, values.parents
+        self.is_moved = is_moved
+        self.seeds: list[State] = []
+        self.ends: set[ast.AST] = set()  # what the edit itself changes
+        self.stored_values: set[ast.AST] = set()  # all that goes into the container
+        self.inside: set[ast.AST] = set()  # functions whose results are seeds already
+        self.earlier: dict[State, list[State]] = {}
+        self.later: dict[State, list[State]] = defaultdict(list)
+        self.risks: dict[tuple[State, int], None] = {}
 
-    def follow(self, reads: list[Read]) -> list[Read]:
-        pending = list(reads)
-        while pending:
-            source, node = pending.pop()
-            if node not in self.seen:
-                self.seen.add(node)
-                pending += self.step(source, node)
-        return self.at_risk
+    def follow(self, seeds: Iterable[State]) -> Flow:
+        pending = [each for each in dict.fromkeys(seeds) if each not in self.earlier]
+        self.seeds += pending
+        self.earlier.update((each, []) for each in pending)
+        for state in pending:
+            for following in () if state.node in self.ends and state not in self.seeds else self.step(state):
+                if len(following.path) > LONGEST_PATH:
+                    self.risk(state, CANNOT_BE_MENDED)
+                    continue
+                if following not in self.earlier:
+                    pending.append(following)
+                self.earlier.setdefault(following, []).append(state)
+                self.later[state].append(following)
+        return self
 
-    def meet_card(self, source: Source, node: ast.expr) -> None:
-        self.at_risk += [(source, node)] * self.is_moved
+    @staticmethod
+    def closure(starts: Iterable[State], following: Callable[[State], Iterable[State]]) -> list[State]:
+        found = dict.fromkeys(starts)
+        pending = list(found)
+        for state in pending:
+            new = [each for each in following(state) if each not in found]
+            found.update(dict.fromkeys(new))
+            pending += new
+        return list(found)
 
-    def stored_in(self, source: Source, target: ast.expr) -> Iterator[Read]:
-        if isinstance(target, (ast.Subscript, ast.Starred)):
-            yield from self.stored_in(source, target.value)
-        elif isinstance(target, ast.Attribute):
-            yield from ((each, read) for each in self.job.sources for read in uses(each.tree, target.attr))
-        elif isinstance(target, ast.Name):
-            owner = source.parents[target]
-            is_global = any(target.id in each.names for each in nodes(source.scope_of(target), ast.Global))
-            is_filled = isinstance(target.ctx, ast.Load)
-            scope = source.tree if is_global or is_filled else source.scope_of(target)
-            scope = source.parents[owner] if isinstance(owner, ast.comprehension) else scope
-            updated = (each.target for each in nodes(scope, ast.AugAssign) if each.target is not target)
-            reads = [*uses(scope, target.id), *(each for each in updated if last_name(each) == target.id)]
-            yield from ((source, each) for each in reads if is_global or is_filled or can_see(source, each, target))
-        for part in getattr(target, "elts", ()):
-            yield from self.stored_in(source, part)
+    def risk(self, state: State, kind: int) -> None:
+        kinds = (MEETS_CARD, CHANGES, CANNOT_BE_MENDED) if self.is_moved else (CANNOT_BE_MENDED, DIFFERENTIATES)
+        if kind == CHANGES and self.is_moved or kind in kinds and state.kinship != ALIAS:
+            self.risks[state, kind] = None
 
-    def returned_from(self, function: ast.AST) -> list[Read]:
-        return [*self.job.calls(re.escape(getattr(function, "name", "<module>")))]
-
-    def passed_to(self, source: Source, node: ast.expr, call: ast.Call) -> Iterator[Read]:
-        name = last_name(call)
-        definitions = [(each, one) for each in self.job.sources for one in nodes(each.tree, ast.FunctionDef)]
-        own = [(each, one) for each, one in definitions if one.name == name]
-        if name in (*ADDS_ONE, *ADDS_MANY) and isinstance(call.func, ast.Attribute) and not own:
-            yield from self.stored_in(source, call.func.value)
-        elif own:
-            for each, function in own:
-                names = [parameter.arg for parameter in nodes(function.args, ast.arg) if parameter.arg != "self"]
-                given = [one.arg for one in call.keywords if one.value is node and one.arg in names]
-                given += [one for one, argument in zip(names, call.args) if argument is node]
-                yield from ((each, read) for one in given or names for read in uses(function, one or ""))
-        elif name not in self.ends:
-            if re.fullmatch(DIFFERENTIATING, name):
-                self.at_risk.append((source, node))
-            elif name not in REGROUPING.split() or self.is_mixed(call):
-                self.meet_card(source, node)
-            yield source, call
-
-    def is_mixed(self, call: ast.Call) -> bool:
-        """As in torch.max(ours, other). A dimension or a count is a number."""
-        return last_name(call) in ("max", "min") and sum(not is_number(each) for each in call.args) > 1
-
-    def step(self, source: Source, node: ast.expr) -> Iterator[Read]:
-        parent = source.parents[node]
-        parent = source.parents[parent] if isinstance(parent, ast.keyword) else parent
-        if isinstance(parent, ast.Attribute) and parent.attr in (*self.ends, *ADDS_ONE[:2], "extend"):
-            return
-        if isinstance(parent, ast.Subscript) and parent.value is node and isinstance(parent.ctx, ast.Store):
-            node, parent = parent, source.parents[parent]
-            self.is_changed = True
-        self.is_changed |= isinstance(parent, ast.Attribute) and parent.attr.endswith("_")
-        if isinstance(parent, ast.AugAssign) and parent.target is node:
-            self.is_changed = True
-            if not is_number(parent.value):
-                self.meet_card(source, node)
-        elif isinstance(parent, ast.Call) and parent.func is not node:
-            yield from self.passed_to(source, node, parent)
-        elif isinstance(parent, ast.Call):
-            if re.fullmatch(DIFFERENTIATING, last_name(parent)):
-                self.at_risk.append((source, node))
-            elif not all(map(is_number, [*parent.args, *parent.keywords])):
-                self.meet_card(source, node)
-            yield source, parent
-        elif isinstance(parent, (ast.Return, ast.Yield, ast.YieldFrom)):
-            callers = self.returned_from(source.scope_of(parent))
-            if not callers:
-                self.meet_card(source, node)
-            yield from callers
-        elif getattr(parent, "value", None) is node or getattr(parent, "iter", None) is node:
-            if isinstance(parent, ast.AugAssign):
-                self.meet_card(source, node)
-            for target in getattr(parent, "targets", [parent.target] if hasattr(parent, "target") else []):
-                yield from self.stored_in(source, target)
-            if isinstance(parent, ast.expr) and not isinstance(parent, ast.FormattedValue):
-                yield from [(source, parent)] * isinstance(getattr(parent, "ctx", ast.Load()), ast.Load)
-        elif isinstance(parent, ast.expr) and getattr(parent, "test", None) is not node:
-            others = [each for each in ast.iter_child_nodes(parent) if each is not node]
-            is_joined = (
-                isinstance(parent, (ast.List, ast.Tuple)) and last_name(source.parents[parent]) in REGROUPING.split()
+    def is_number(self, node: ast.AST, depth: int = 0) -> bool:
+        """Or anything else that is surely no tensor."""
+        if isinstance(node, (ast.Constant, ast.JoinedStr)):
+            return True
+        if isinstance(node, ast.Call):
+            return last_name(node) in {*SAME_ANYWHERE, "len", "int", "float", "str", "range"}
+        if isinstance(node, ast.Attribute) and (node.attr in SAME_ANYWHERE or self.scopes.dotted_name(node)):
+            return True
+        if isinstance(node, (ast.Name, ast.Attribute)):
+            origins = [each for each, _ in self.values.origins(node)] if depth < 3 else [node]
+            return all(
+                isinstance(each, (ast.Constant, ast.BinOp, ast.UnaryOp, ast.Call)) and self.is_number(each, depth + 1)
+                for each in origins
             )
-            if (is_joined or isinstance(parent, (ast.BinOp, ast.Compare))) and not all(map(is_number, others)):
-                self.meet_card(source, node)
-            yield source, parent
+        parts = (each for each in ast.iter_child_nodes(node) if isinstance(each, (ast.expr, ast.keyword)))
+        return not isinstance(node, COMPREHENSIONS) and all(self.is_number(each, depth) for each in parts)
 
+    def gives_no_graph(self, call: ast.Call) -> bool:
+        """As far as its name shows. The user's own functions may."""
+        is_known = last_name(call) in {
+            *SAME_ANYWHERE,
+            *TAKE_ANYTHING,
+            *KEEP_ITEMS,
+            "detach",
+            "range",
+            "zip",
+            "enumerate",
+        }
+        return is_known and not (self.values.callees(call) or [()])[0]
 
-def broken_by_moving(job: Job, reads: list[Read]) -> list[Read]:
-    """Where it may meet a tensor on the card."""
-    return Flow(job, True).follow(reads)
+    def is_device(self, node: ast.AST) -> bool:
+        def is_one(origin: ast.AST) -> bool:
+            is_text = isinstance(key_of(origin), (str, int)) or isinstance(origin, ast.JoinedStr)
+            return is_text or last_name(origin) == "device"
 
+        return last_name(node) == "device" or all(is_one(each) for each, _ in self.values.origins(node))
 
-def broken_by_detaching(job: Job, reads: list[Read]) -> list[Read]:
-    """Where a backward pass may start from it."""
-    return Flow(job, False).follow(reads)
+    def meet(self, state: State, others: Iterable[ast.AST]) -> None:
+        if self.is_moved and not all(self.is_number(each) for each in others if each is not state.node):
+            self.risk(state, MEETS_CARD)
 
+    def change(self, state: State, others: Iterable[ast.AST]) -> None:
+        """In place."""
+        if state.kinship == COMPUTED:
+            self.meet(state, others)
+            return
+        self.risk(state, CHANGES)
+        if self.is_moved and not all(map(self.is_number, others)):
+            self.risk(state, CANNOT_BE_MENDED)
 
-def broken_without_graph(job: Job, source: Source, code: ast.AST) -> list[Read]:
-    """Likewise, for all that a statement or a function computes."""
-    return broken_by_detaching(job, [(source, call) for call in calls(code, ".*")])
+    def is_being_stored(self, node: ast.AST) -> bool:
+        return node in self.stored_values or getattr(self.parents[node], "value", None) in self.stored_values
+
+    def fill(self, state: State, container: ast.AST, path: Path) -> list[State]:
+        """Every name for the container now leads to it."""
+        is_mixed = state.is_mixed or not self.is_being_stored(state.node)
+        filled = state._replace(is_mixed=is_mixed, is_few=False, is_taken=False)
+        if isinstance(container, ast.Subscript) and not is_read(container):
+            path, container = (key_of(index_of(container)), *path), container.value
+        aliases = self.values.ancestors([(container, path)])
+        found = [filled.at(node, inner) for node, inner in aliases if not isinstance(node, ast.Constant)]
+        for each in [each for each in found if isinstance(each.node, ast.Attribute) and is_read(each.node)]:
+            found += self.stored_in_attribute(each, each.node.value, each.node.attr)  # type: ignore[attr-defined]
+        return found
+
+    def stored_in_attribute(self, state: State, owner: ast.AST, name: str) -> list[State]:
+        reads = self.values.attribute_reads(self.values.classes(owner), name)
+        return [state.at(node, (*keys, *state.path)) for node, keys in reads]
+
+    def stored(self, state: State) -> Iterator[State]:
+        target = state.node
+        variable = self.scopes.resolve(target)
+        if variable:
+            is_own = target in variable.bindings
+            reads = self.values.reaches(variable, target) if is_own else self.scopes.references(variable)
+            yield from map(state.at, reads)
+            yield from (state.at(node, (*keys, *state.path)) for node, keys in self.values.reads_by_name(variable))
+            for call in self.values.evaluations_of(variable):
+                for result in state.derived(call):
+                    self.risk(result, CANNOT_BE_MENDED)
+                    yield result
+        elif isinstance(target, ast.Attribute):
+            yield from self.stored_in_attribute(state, target.value, target.attr)
+        elif isinstance(target, ast.Subscript):
+            yield from self.fill(state, target, state.path)
+        elif isinstance(target, ast.Starred):
+            yield state.at(target.value, (None, *state.path))
+        for key, part in parts_of(target):
+            yield from state.item(part, key)
+
+    def returned(self, state: State, function: ast.AST, keys: Path) -> Iterator[State]:
+        if function not in self.inside:
+            if self.values.hands_out(function) and (self.is_moved or not getattr(function, "name", "").endswith("__")):
+                self.risk(state, MEETS_CARD if self.is_moved else DIFFERENTIATES)
+            is_mixed = state.is_mixed or len(self.values.results(function)) > 1
+            for caller in self.values.callers(function):
+                yield state._replace(node=caller, path=(*keys, *state.path), is_mixed=is_mixed)
+
+    def method_of_container(self, state: State, call: ast.Call, name: str) -> Iterator[State]:
+        if name in GIVE_ITEM:
+            yield from state.item(call, key_of(call.args[0]) if call.args and name != "pop" else None)
+        elif name in ("values", "copy", "items", "popitem"):
+            keys: Path = {"items": (None, 1), "popitem": (1,), "values": (None,)}.get(name, state.path[:1])
+            yield state.at(call, (*keys, *state.path[1:]))._replace(is_mixed=state.item(call)[0].is_mixed)
+        elif name not in (*ADD_ONE, *ADD_MANY, *TIDY):
+            self.risk(state, CANNOT_BE_MENDED if self.is_moved else MEETS_CARD)
+            yield from state.derived(call)
+
+    def method(self, state: State, call: ast.Call, name: str) -> Iterator[State]:
+        functions, is_sure = self.values.callees(call) or ([], False)
+        if is_sure:
+            yield from (state.at(each) for function in functions for each in self.values.parameters(function)[:1])
+        elif state.path:
+            yield from self.method_of_container(state, call, name)
+        elif starts_backward(call):
+            self.risk(state, DIFFERENTIATES)
+        elif self.is_moved and (name in ("cpu", "cuda") or (name == "to" and self.names_device(call))):
+            yield from state.derived(call, ALIAS) if state.kinship != COMPUTED else ()
+        elif name not in SAME_ANYWHERE and (self.is_moved or name != "detach"):
+            is_change = name.endswith("_") or name in ("append", "extend", "update", "pop", "clear", "insert")
+            (self.change if is_change else self.meet)(state, arguments(call))
+            yield from state.derived(call, VIEW if is_change or name in VIEWS else COMPUTED)
+
+    def names_device(self, call: ast.Call) -> bool:
+        return bool(keyword(call, "device")) or any(map(self.is_device, call.args[:1]))
+
+    def attribute(self, state: State, parent: ast.Attribute) -> Iterator[State]:
+        call = self.parents[parent]
+        if isinstance(call, ast.Call) and call.func is parent:
+            yield from self.method(state, call, parent.attr)
+        elif state.path:  # a record's fields are followed by their names
+            if parent.attr in (*ADD_ONE, *ADD_MANY, *GIVE_ITEM, "__getitem__"):
+                self.risk(state, CANNOT_BE_MENDED)
+        elif not is_read(parent):
+            self.change(state, [getattr(call, "value", call)])
+        elif parent.attr in ("device", "is_cuda", "is_cpu"):
+            self.risk(state, MEETS_CARD)
+        elif parent.attr in OF_GRAPH and not self.is_moved:
+            self.risk(state, DIFFERENTIATES)
+        elif parent.attr not in SAME_ANYWHERE and (self.is_moved or parent.attr != "data"):
+            yield from state.derived(parent, VIEW)
+
+    def subscript(self, state: State, parent: ast.Subscript) -> Iterator[State]:
+        index, statement = index_of(parent), self.parents[parent]
+        if state.path and isinstance(index, ast.Slice):
+            is_few = key_of(index.upper) is not None or isinstance(index.lower, ast.UnaryOp)
+            yield from [state.at(parent)._replace(is_few=is_few)] * is_read(parent)
+        elif state.path:
+            yield from state.item(parent, key_of(index)) * (is_read(parent) or isinstance(statement, ast.AugAssign))
+        elif is_read(parent):
+            self.meet(state, [index])
+            yield from state.derived(parent, VIEW)
+        else:
+            self.change(state, [index, getattr(statement, "value", index)])
+
+    def regrouped(self, state: State, call: ast.Call, argument: ast.AST) -> list[State] | None:
+        """What a known function makes of a container. None for any other."""
+        name, rest = last_name(call), state.path[1:]
+        if keyword(call, "key") or not (self.scopes.dotted_name(call.func) or name == "tqdm"):
+            return None
+        items = state._replace(is_mixed=bool(state.path) and state.item(call)[0].is_mixed)
+        if name == "zip" and isinstance(argument, ast.Starred):
+            return [state.at(call, (state.path[0], None, *rest))] if state.path else state.derived(call, VIEW)
+        if name in ("zip", "enumerate") and state.path:
+            return [items.at(call, (None, call.args.index(argument) if name == "zip" else 1, *rest))]  # type: ignore[arg-type]
+        if name in (*KEEP_ITEMS, *PICK_FEW) and (state.path or name == "deepcopy"):
+            return [state.at(call)._replace(is_few=state.is_few or name in PICK_FEW)]
+        if name in ("next", "choice", "zip", "enumerate", *KEEP_ITEMS):
+            return state.item(call)
+        is_plain = self.scopes.dotted_name(call.func).rpartition(".")[0] in ("torch", "torch.nn.functional")
+        if name in JOINS or (is_plain and not state.path and not name.endswith(("_", "_like"))):
+            self.meet(state, (each for each in arguments(call) if each is not argument))
+            if name in JOINS and (items.is_mixed or isinstance(argument, ast.Starred)):
+                self.risk(state, MEETS_CARD)
+            return state.derived(call)
+        return None
+
+    def passed(self, state: State, call: ast.Call, argument: ast.AST) -> Iterator[State]:
+        name = last_name(call)
+        functions, is_sure = self.values.callees(call) or ([], False)
+        given = self.parents[argument]
+        is_spread = isinstance(given, ast.keyword) and not given.arg
+        for function in functions:
+            for each, parameter, keys in self.values.bind(call, function):
+                for one in (state.item(parameter) if is_spread else [state]) * (each is argument):
+                    yield one.at(parameter, (*keys, *one.path))
+        fields = self.values.fields(call)
+        if is_sure or name in TAKE_ANYTHING or (name == "load_state_dict" and self.is_moved):
+            return
+        if fields:
+            is_counted = argument in call.args and not any(isinstance(each, ast.Starred) for each in call.args)
+            at = call.args.index(argument) if is_counted else None  # type: ignore[arg-type]
+            at = fields.index(given.arg) if isinstance(given, ast.keyword) and given.arg in fields else at
+            for one in state.item(argument) if is_spread else [state]:
+                for field in fields if at is None else fields[at : at + 1]:
+                    yield from self.stored_in_attribute(one, call, field)
+                yield from [one.at(call, (at, *one.path))] * self.is_tuple(call)
+        elif method_name(call) in (*ADD_ONE, *ADD_MANY) and not self.may_be_arithmetic(call):
+            is_many = name in ADD_MANY and state.path and not getattr(given, "arg", None)
+            path = state.path[1:] if is_many else state.path
+            yield from self.fill(state, call.func.value, (None, *path))  # type: ignore[attr-defined]
+            if name == "update" and not state.path:  # as a metric's is
+                self.risk(state, MEETS_CARD)
+        elif name == "setattr" and isinstance(key_of(call.args[1]), str):
+            yield from self.stored_in_attribute(state, call.args[0], str(key_of(call.args[1])))
+        elif self.scopes.dotted_name(call.func) in ("torch.save", "pickle.dump", "pickle.dumps", "joblib.dump"):
+            loads = (each for each in self.scopes.all(ast.Call) if last_name(each) in ("load", "loads"))
+            home = self.scopes.dotted_name(call.func).partition(".")[0]
+            for each in loads if self.is_moved else ():
+                place = keyword(each, "map_location") or each.args[1:]
+                if self.scopes.dotted_name(each.func).startswith(f"{home}.") and not place:
+                    yield state.at(each)
+        else:
+            known = self.regrouped(state, call, argument)
+            yield from self.given_to_library(state, call) if known is None else known
+
+    def is_tuple(self, record: ast.Call) -> bool:
+        kinds = [each for each in self.values.definitions(record.func) if isinstance(each, ast.ClassDef)]
+        is_typed = any("NamedTuple" in map(last_name, each.bases) for each in kinds)
+        return is_typed or not (kinds or self.scopes.dotted_name(record.func))
+
+    def may_be_arithmetic(self, call: ast.Call) -> bool:
+        """As in torch.add(a, b) and a.add(b), whose results are used."""
+        return method_name(call) == "add" and not isinstance(self.parents[call], ast.Expr)
+
+    def given_to_library(self, state: State, call: ast.Call) -> Iterator[State]:
+        name = self.scopes.dotted_name(call.func)
+        is_written = getattr(self.parents[state.node], "arg", "") == "out"
+        if is_written or name.endswith("_") or name.startswith("torch.distributed."):
+            self.change(state, [call])
+        self.risk(state, DIFFERENTIATES if starts_backward(call) and not self.is_moved else MEETS_CARD)
+        yield from state.derived(call)
+        if method_name(call).endswith("_") and not self.is_moved:  # as in total.add_(loss)
+            yield from self.fill(state, call.func.value, ())  # type: ignore[attr-defined]
+        for callback in arguments(call):  # as in map(f, ours) and Thread(target=f, args=(ours,))
+            for function in self.values.functions(callback)[0] if isinstance(callback, (ast.Name, ast.Lambda)) else ():
+                if getattr(function, "name", "") not in ("forward", "__call__"):
+                    yield from (one for each in self.values.parameters(function) for one in state.derived(each))
+
+    def step(self, state: State) -> Iterator[State]:
+        node = state.node
+        parent = self.parents[node]
+        if isinstance(parent, ast.AugAssign) and parent.target is node:
+            if not state.path:
+                self.change(state, [parent.value])
+            yield from self.stored(state)
+        elif not isinstance(node, ast.expr) or (hasattr(node, "ctx") and not is_read(node)):
+            yield from self.stored(state)
+        elif isinstance(parent, ast.Attribute):
+            yield from self.attribute(state, parent)
+        elif isinstance(parent, ast.Subscript) and parent.value is node:
+            yield from self.subscript(state, parent)
+        elif isinstance(parent, ast.Starred):
+            yield from state.item(parent)
+        elif isinstance(parent, ast.Call) and parent.func is node:
+            if not state.path:  # or else it is another class's method of the same name
+                self.risk(state, MEETS_CARD)
+                yield from state.derived(parent)
+        elif isinstance(parent, (ast.Call, ast.keyword)):
+            call = parent if isinstance(parent, ast.Call) else self.parents[parent]
+            yield from self.passed(state, call, node) if isinstance(call, ast.Call) else ()
+        else:
+            yield from self.used(state, node, parent)
+
+    def used(self, state: State, node: ast.expr, parent: ast.AST) -> Iterator[State]:
+        if getattr(parent, "test", None) is node or isinstance(parent, (ast.Expr, ast.FormattedValue, ast.Assert)):
+            return
+        if isinstance(parent, (ast.Assign, ast.AnnAssign, ast.NamedExpr)):
+            targets = parent.targets if isinstance(parent, ast.Assign) else [parent.target]
+            if (
+                not self.is_being_stored(node)
+                and not state.path
+                and any(type(each) is ast.Subscript for each in targets)
+            ):
+                self.risk(state, MEETS_CARD)  # that may be a tensor's
+            yield from map(state.at, [*targets, *[parent] * isinstance(parent, ast.NamedExpr)])
+        elif isinstance(parent, ast.AugAssign) and state.path:
+            yield from self.fill(state, parent.target, (None, *state.path[1:]))
+        elif isinstance(parent, ast.AugAssign):
+            self.risk(state, MEETS_CARD)
+            yield from state.derived(parent.target)
+        elif isinstance(parent, (ast.For, ast.AsyncFor, ast.comprehension)):
+            yield from state.item(parent.target) * (parent.iter is node)
+        elif isinstance(parent, (ast.Return, ast.Yield, ast.YieldFrom, ast.Lambda)):
+            function = self.scopes.function_around(node)
+            yield from self.returned(state, function, (None,) * isinstance(parent, ast.Yield))
+        elif isinstance(parent, (*SEQUENCES, ast.Dict, *COMPREHENSIONS)) and not self.is_index(parent):
+            keys = [key for key, part in parts_of(parent) if part is node]
+            is_mixed = state.is_mixed or (not isinstance(parent, COMPREHENSIONS) and keys != [] and keys[0] is None)
+            path = (*keys, *state.path) if keys else state.path  # as after **
+            yield state._replace(node=parent, path=path, is_mixed=is_mixed)
+        elif isinstance(parent, ast.IfExp) and self.scopes.live(parent) is not parent:
+            yield from [state.at(parent)] * (self.scopes.live(parent) is self.scopes.live(node))
+        elif isinstance(parent, (ast.IfExp, ast.BoolOp, ast.Await)):
+            yield state._replace(node=parent, is_mixed=True)
+        elif isinstance(parent, ast.BinOp) and state.path:
+            yield state._replace(node=parent, path=(None, *state.path[1:]), is_mixed=True)
+        elif isinstance(parent, ast.Compare) and (state.path or isinstance(parent.ops[0], (ast.Is, ast.IsNot))):
+            return
+        elif isinstance(parent, (ast.BinOp, ast.Compare, ast.UnaryOp)):
+            self.meet(state, (each for each in ast.iter_child_nodes(parent) if isinstance(each, ast.expr)))
+            yield from state.derived(parent) * (not isinstance(getattr(parent, "op", None), ast.Not))
+        elif isinstance(parent, ast.arguments) and isinstance(self.parents[parent], CALLABLES):
+            yield from (state.at(each) for each, value in self.values.defaults(self.parents[parent]) if value is node)
+        else:
+            self.risk(state, MEETS_CARD if self.is_moved or self.is_index(node) else CANNOT_BE_MENDED)
+
+    def is_index(self, node: ast.AST) -> bool:
+        outer = next((each for each in self.scopes.around(node) if type(each).__name__ not in INDEXING), None)
+        return isinstance(outer, ast.Subscript) and outer.value not in (node, *self.scopes.around(node))

@@ -14,6 +14,7 @@ from libraries import is_installed
 from protocol import Frame, Request, Stack
 from scopes import Scopes
 from source import BYTES, Source, last_name, nodes, own_nodes
+from values import Values
 
 MOST_FILES, LARGEST_FILE = 300, 1 << 20
 
@@ -86,7 +87,9 @@ class Project:
         """The script first, then the other files that ran, and those of the user's that they import."""
         modules = [module for flag, module in zip(self.command, self.command[1:]) if flag == "-m"]
         names = [f"{module.replace('.', '/')}{ending}" for module in modules for ending in (".py", "/__main__.py")]
-        names += [name for name in (*self.command, *self.request.ran, *files_in(self.request.actions)) if name.endswith(".py")]
+        names += [
+            name for name in (*self.command, *self.request.ran, *files_in(self.request.actions)) if name.endswith(".py")
+        ]
         found = list(dict.fromkeys(filter(None, map(self.open, names))))
         roots = sorted({self.folder, *(os.path.dirname(source.path) for source in found)})
         for source in found:
@@ -100,6 +103,10 @@ class Project:
     @functools.cached_property
     def scopes(self) -> Scopes:
         return Scopes(self.sources)
+
+    @functools.cached_property
+    def values(self) -> Values:
+        return Values(self.scopes)
 
     def calls(self, callees: Sequence[str]) -> list[ast.Call]:
         return [call for source in self.sources for call in nodes(source.tree, ast.Call) if self.is_call(call, callees)]

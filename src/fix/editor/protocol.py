@@ -21,6 +21,29 @@ class Frame(NamedTuple):
 Stack = Sequence[Frame]  # all the Python frames, libraries' too, outermost first; in a backward pass, the forward's
 
 
+class Step(NamedTuple):
+    kind: str  # attribute, key, item for any other part, or more where the chain was cut short
+    name: str = ""
+    owner: str = ""  # the class of what has it
+    is_of_module: bool = False  # that is one of PyTorch's modules
+
+
+class Chain(NamedTuple):
+    """From a root to what it keeps. Of the roots in src/trace/format.h, the writers know
+
+    local, global    a variable, with its file, and for a local its function
+    class, instance  `name` is the class
+    cache            that of a function, by its qualified name
+    handled          the exception that is being handled
+    """
+
+    root: str
+    name: str = ""
+    function: str = ""
+    file: str = ""
+    steps: Sequence[Step] = ()
+
+
 class Watched(NamedTuple):
     """A line that an edit could break, so that the edit counts only if its trial ran the line."""
 
@@ -231,6 +254,8 @@ class Refusal(NamedTuple):
     read_later     something that the edit takes away is read later
     no_store, no_link, no_cache, no_handler   the code that keeps the tensors was not found
     cannot_watch   what is kept goes where its readers cannot be followed
+    no_store       no line of the user's stores to it
+    cannot_watch   a line may read it in a branch within the line, which a trial cannot be seen to take
     too_many_lines more lines would have to be watched than a trial can watch
     failed         the writer raised an error, which is on stderr
     """

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import os
 from collections import defaultdict
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
-from source import FUNCTIONS, Source
+from source import FUNCTIONS, Node, Source
 
 COMPREHENSIONS = ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp
 CALLABLES = (*FUNCTIONS, ast.Lambda)
@@ -53,7 +53,7 @@ class Scopes:
         self.scope_of: dict[ast.AST, ast.AST] = {}  # a module, class, function, lambda or comprehension
         self.variables: dict[ast.AST, dict[str, Variable]] = defaultdict(dict)
         self.declared: dict[tuple[ast.AST, str], ast.AST] = {}  # by global or nonlocal
-        self.by_kind: dict[type, list[ast.AST]] = defaultdict(list)
+        self.by_kind: dict[type, list[Any]] = defaultdict(list)
         self.attributes: dict[str, list[ast.Attribute]] = defaultdict(list)
         self.files = {source.tree: source for source in sources}
         self.stars: dict[ast.AST, list[ast.ImportFrom]] = defaultdict(list)
@@ -96,12 +96,15 @@ class Scopes:
             variable = self.lookup(name, node)
             if variable:
                 variable.bindings.append(node)
-        for node in self.by_kind[ast.Name]:
-            assert isinstance(node, ast.Name)
+        for node in self.all(ast.Name):
             if isinstance(node.ctx, ast.Load) or isinstance(self.parents[node], ast.AugAssign):
                 variable = self.variable(node)
                 if variable:
                     variable.reads.append(node)
+
+    def all(self, kind: type[Node]) -> list[Node]:
+        """In all the files."""
+        return self.by_kind[kind]
 
     def around(self, node: ast.AST) -> Iterator[ast.AST]:
         """From the inside out."""
@@ -232,3 +235,19 @@ class Scopes:
                 break
             value = value.body if flag.value else value.orelse
         return value
+
+    def references(self, variable: Variable) -> list[ast.expr]:
+        """Its reads, and those of the files that import it."""
+        if not isinstance(variable.scope, ast.Module):
+            return [*variable.reads]
+        aliases = [each for each in self.all(ast.alias) if each.name == variable.name]
+        names = [read for each in filter(None, map(self.variable, aliases)) for read in each.reads]
+        others = [each for each in (*names, *self.attributes[variable.name]) if self.resolve(each) is variable]
+        return list(dict.fromkeys([*variable.reads, *others]))
+
+    def function_around(self, node: ast.AST) -> ast.AST:
+        """Or else its class or module. A comprehension is none."""
+        scope = self.scope_of[node]
+        while isinstance(scope, COMPREHENSIONS):
+            scope = self.scope_of[scope]
+        return scope

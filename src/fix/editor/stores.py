@@ -1,188 +1,156 @@
-"""The statements that store to a name from a report's kept_by, and how to change what they store."""
+"""Finds the code that a chain of references stands for: its variables, and all that is stored at its end."""
 
 from __future__ import annotations
 
 import ast
-import re
-from typing import Any, Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
-from edit import Edit, Unsuitable, dotted
-from job import Job
-from source import Source, calls, last_name, nodes
+from flow import ADD_MANY, ADD_ONE, SAME, Flow, State
+from project import Project
+from protocol import Chain, Step
+from scopes import Variable
+from source import FUNCTIONS, arguments, last_name, method_name
+from values import Classes, Held, Path, Values, index_of, is_read, key_of, may_match, parts_of
 
-ADDS_ONE = "append", "appendleft", "add", "insert", "setdefault", "put"
-EMPTY_MAKERS = "list", "dict", "set", "deque", "defaultdict", "OrderedDict", "zeros", "empty", "init_hidden"
-ADDS_MANY = "extend", "update"
+NAMED = ast.Name, ast.Attribute, ast.Subscript
+EMPTY_MAKERS = "list", "dict", "set", "deque", "defaultdict", "OrderedDict", "Queue"
 
 
 class Store(NamedTuple):
-    source: Source
-    statement: ast.stmt
-    value: ast.expr | None  # None where it is one of several results
-    inside: str  # the way from the value to the tensor, such as ['state']
-    target: str
+    value: ast.expr  # or the target, where that is one of several results
+    steps: Sequence[Step]  # from there to the tensors
+    is_addition: bool = False  # rather than an assignment to the variable
+    is_many: bool = False  # its items are what is stored
 
 
-def largest_holders(job: Job, *ways: str) -> Iterator[Any]:
-    """Of those that could matter, the ones that keep their memory in these ways."""
-    holders = job.verdict["kept_by"] or []
-    least = max(job.verdict["short_by"] or 0, job.device["ledger"]["tensors"] // 10 * (job.verdict["cause"] != "none"))
-    blamed = [each for each in holders if each["name"][1:] in job.verdict["summary"]]
-    if job.cause == "growth":
-        yield from (each for each in blamed[:1] if each["how"] in ways)
-    else:
-        yield from (each for each in holders[:4] if each["bytes"] >= least and each["how"] in ways)
+def root_variable(project: Project, chain: Chain) -> Variable | None:
+    source, scopes = project.open(chain.file) if chain.file else None, project.scopes
+    if not source or source.tree not in scopes.files or chain.root not in ("local", "global"):
+        return None
+    if chain.root == "global":
+        return scopes.global_of(source, chain.name)
+    functions = scopes.by_kind[ast.FunctionDef] + scopes.by_kind[ast.AsyncFunctionDef]
+    functions = [each for each in functions if each.name == chain.function]
+    found = (scopes.lookup(chain.name, each.body[0]) for each in functions if scopes.source_of(each) is source)
+    return next((each for each in found if each and isinstance(each.scope, FUNCTIONS)), None)
 
 
-def split_name(name: str) -> tuple[str, str]:
-    """items and [*][*], for train(): replay.items[*][*]."""
-    found = re.search(r"(\w+)((?:\[[^]]*\])*)$", name)
-    return (found[1], found[2]) if found else ("", "")
+def classes_named(values: Values, name: str) -> Classes:
+    return tuple(each for each in values.scopes.all(ast.ClassDef) if each.name == name) if name else None
 
 
-def without_first(inside: str) -> str:
-    return inside.partition("]")[2]
+def path_of(steps: Iterable[Step]) -> Path:
+    """As far as the first attribute."""
+    keys = []
+    for step in steps:
+        if step.kind not in ("key", "item"):
+            break
+        keys.append(step.name or None)
+    return tuple(keys)
 
 
-def way_inside(container: ast.expr, word: str, inside: str) -> str | None:
-    """What is left of the way once the container's own subscripts have been followed. None for another container."""
-    if not isinstance(container, ast.Subscript):
-        return inside if last_name(container) == word else None
-    rest = way_inside(container.value, word, inside)
-    keys = [each.value for each in nodes(container.slice, ast.Constant) if isinstance(each.value, str)]
-    is_other_key = bool(rest and keys and rest.startswith("['") and not rest.startswith(f"[{keys[0]!r}]"))
-    return None if rest is None or is_other_key else without_first(rest)
+def assigned(values: Values, target: ast.AST) -> ast.expr | None:
+    """The target itself, if no one expression is its value. None if no assignment binds it."""
+    parent = values.parents[target]
+    if isinstance(parent, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
+        return parent.value
+    whole = assigned(values, parent) if isinstance(parent, (ast.Tuple, ast.List)) else None
+    if not whole or not isinstance(target, ast.expr):
+        return None
+    own = next(key for key, part in parts_of(parent) if part is target)
+    parts = parts_of(whole) if isinstance(whole, (ast.Tuple, ast.List)) and is_read(whole) else []
+    return next((part for key, part in parts if key is not None and key == own), target)
 
 
-def stores_in(source: Source, statement: ast.stmt, word: str, inside: str) -> Iterator[Store]:
-    if isinstance(statement, (ast.Assign, ast.AugAssign)):
-        for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
-            rest = way_inside(target, word, inside)
-            if rest is not None:
-                yield Store(source, statement, statement.value, rest, source.code(target))
-            parts = target.elts if isinstance(target, ast.Tuple) else []
-            for part, value in zip(parts, getattr(statement.value, "elts", [None] * len(parts))):
-                if last_name(part) == word:
-                    yield Store(source, statement, value, inside, source.code(part))
-    elif isinstance(statement, ast.Expr):
-        for call in calls(statement, "|".join(ADDS_ONE + ADDS_MANY)):
-            rest = way_inside(call.func.value, word, inside) if isinstance(call.func, ast.Attribute) else None
-            if rest is not None and call.args:
-                yield Store(
-                    source, statement, call.args[-1], without_first(rest) if last_name(call) in ADDS_ONE else rest, ""
-                )
-
-
-def is_empty(value: ast.expr | None) -> bool:
+def is_empty(value: ast.AST) -> bool:
     """As in total = 0, seen = {"loss": []} and items = deque(maxlen=9)."""
     if isinstance(value, ast.Call):
-        return last_name(value) in EMPTY_MAKERS
-    if isinstance(value, (ast.List, ast.Tuple, ast.Dict)):
-        return all(map(is_empty, value.values if isinstance(value, ast.Dict) else value.elts))
+        return last_name(value) in EMPTY_MAKERS and (
+            last_name(value) == "defaultdict" or all(map(is_empty, value.args))
+        )
+    if isinstance(value, ast.BinOp) and isinstance(value.op, ast.Mult):
+        return isinstance(value.left, ast.List) and is_empty(value.left)
+    if isinstance(value, (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)):
+        return all(is_empty(part) for _, part in parts_of(value))
     return isinstance(value, ast.Constant)
 
 
-def is_beginning(store: Store) -> bool:
-    return bool(store.target) and not store.target.endswith("]") and is_empty(store.value)
+def additions_at(values: Values, state: State, steps: Sequence[Step]) -> Iterator[Store]:
+    """If that name for a container is being added to. The steps begin with the container's own."""
+    parent = values.parents[state.node]
+    outer = values.parents.get(parent)
+    if isinstance(parent, ast.AugAssign) and parent.target is state.node:
+        yield Store(parent.value, steps, True, True)
+    elif isinstance(parent, ast.Subscript) and parent.value is state.node and not is_read(parent):
+        value, is_many = assigned(values, parent), isinstance(parent.slice, ast.Slice)
+        if value and may_match(key_of(index_of(parent)), state.path[0]):
+            yield Store(value, steps[not is_many :], True, is_many)
+    elif isinstance(outer, ast.Call) and outer.func is parent and not (values.callees(outer) or ([], False))[1]:
+        if method_name(outer) in ADD_ONE and outer.args:
+            yield Store(outer.args[-1 if method_name(outer) in ("insert", "setdefault") else 0], steps[1:], True)
+        elif method_name(outer) in ADD_MANY:
+            yield from (Store(each, steps, True, True) for each in outer.args)
+            yield from (Store(each.value, steps[1:], True) for each in outer.keywords if each.arg)
 
 
-def stores_to(job: Job, at: dict[str, Any] | None, word: str, inside: str) -> list[Store]:
-    source = job.open(at["file"]) if at else None
-    statement = source.statement_at(at["line"]) if source and at else None
-    found = list(stores_in(source, statement, word, inside)) if source and statement else []
-    if all(is_beginning(store) for store in found):
-        everywhere = ((each, statement) for each in job.sources for statement in nodes(each.tree, ast.stmt))
-        found = [store for each, statement in everywhere for store in stores_in(each, statement, word, inside)]
-    return [store for store in found if not is_beginning(store)]
+def stores_into(values: Values, names: list[ast.AST], steps: Sequence[Step], seen: set[ast.AST]) -> list[Store]:
+    """Under any name for these containers. What goes into a container that they hold comes before that container."""
+    path = path_of(steps)
+    starts: list[Held] = [(each, path) for each in names]
+    aliases = Flow(values, is_moved=False).follow(State(*each) for each in values.ancestors(starts) if each[1])
+    containers = [each for each in aliases.earlier if each.path and each.kinship == SAME and not each.is_mixed]
+    found = [
+        Store(value, steps, False, bool(path))
+        for each in names
+        if not is_read(each)
+        for value in [assigned(values, each)]
+        if value
+    ]
+    for state in containers if path else ():
+        if len(state.path) <= len(path):
+            found += additions_at(values, state, steps[len(path) - len(state.path) :])
+    own = {each.node for each in containers if each.path == path}
+    stores = []
+    for store in {each.value: each for each in found}.values():
+        if (
+            store.value in seen
+            or is_empty(store.value)
+            or (store.value in own and isinstance(store.value, NAMED) and is_read(store.value))
+        ):
+            continue
+        seen.add(store.value)
+        is_filled = path_of(store.steps) and isinstance(store.value, NAMED) and is_read(store.value)
+        stores += is_filled and stores_into(values, [store.value], store.steps, seen) or [store]
+    return stores
 
 
-def find_stores(job: Job, holder: dict[str, Any]) -> list[Store]:
-    """To the last word of its name, or if that is a record's field, to the word before."""
-    name = holder["name"].rpartition("(): ")[2]
-    for word in reversed(list(re.finditer(r"(?<!')\b\w+", name))):
-        found = stores_to(job, holder["stored_at"], word[0], name[word.end() :])
-        if found:
-            return found
+def names_for(project: Project, chain: Chain, at: int) -> list[ast.AST]:
+    """All that spell the attribute at that step, or for -1 the root."""
+    values = project.values
+    if at < 0:
+        variable = root_variable(project, chain)
+        return [*variable.bindings, *values.scopes.references(variable)] if variable else []
+    step = chain.steps[at]
+    classes = classes_named(values, step.owner)
+    members = [each for member in values.members(classes, step.name) for each in member.bindings]
+    return [*members, *values.attribute_uses(classes, step.name)]
+
+
+def find_stores(project: Project, chain: Chain, before: int | None = None) -> list[Store]:
+    """To the last attribute before that step that the user's code stores to, or else to the root."""
+    attributes = [at for at, step in enumerate(chain.steps[:before]) if step.kind == "attribute"]
+    for at in reversed([-1, *attributes]):
+        names = names_for(project, chain, at)
+        stores = stores_into(project.values, names, chain.steps[at + 1 :], set())
+        if stores:
+            return stores
     return []
 
 
-def field_of(job: Job, record: ast.Call, field: str) -> ast.expr:
-    """The argument that becomes that field of a named tuple or a dataclass."""
-    fields: list[str] = []
-    for source in job.sources:
-        for assignment in source.assignments(last_name(record)):
-            for maker in calls(assignment, "namedtuple"):
-                fields = re.findall(r"\w+", source.code(maker.args[1]))
-        for definition in nodes(source.tree, ast.ClassDef):
-            if definition.name == last_name(record):
-                fields = [last_name(each.target) for each in definition.body if isinstance(each, ast.AnnAssign)]
+def field_argument(values: Values, record: ast.expr, name: str) -> ast.expr | None:
+    """What becomes that field of a named tuple, a dataclass or a namespace."""
+    if not isinstance(record, ast.Call) or any(isinstance(each, ast.Starred) for each in arguments(record)):
+        return None
+    fields = values.fields(record)
     given = dict([*zip(fields, record.args), *((each.arg or "", each.value) for each in record.keywords)])
-    if field not in given or nodes(record, ast.Starred):
-        raise Unsuitable
-    return given[field]
-
-
-def each_tensor(code: str, inside: str, suffix: str, kind: type, is_tolerant: bool, depth: int = 0) -> str:
-    if not inside:
-        return f"{code}{suffix} if torch.is_tensor({code}) else {code}" if is_tolerant and depth else code + suffix
-    if inside.startswith("."):
-        raise Unsuitable
-    item = "tuv"[min(depth, 2)]
-    changed = each_tensor(item, without_first(inside), suffix, list, is_tolerant, depth + 1)
-    if kind is dict or not inside.startswith("[*]"):
-        return f"{{key: {changed} for key, {item} in {code}.items()}}"
-    return f"tuple({changed} for {item} in {code})" if kind is tuple else f"[{changed} for {item} in {code}]"
-
-
-def change_value(edit: Edit, source: Source, value: ast.expr, inside: str, suffix: str, is_tolerant: bool) -> None:
-    value = source.live(value)
-    field = re.match(r"\.(\w+)(.*)", inside)
-    joined = (
-        value.args[0] if isinstance(value, ast.Call) and last_name(value) in ("cat", "vstack") and value.args else None
-    )
-    if field and isinstance(value, ast.Call):
-        change_value(edit, source, field_of(edit.job, value, field[1]), field[2], suffix, is_tolerant)
-    elif isinstance(joined, (ast.Tuple, ast.List)) and "cpu" in suffix:  # as in seen = torch.cat([seen, new])
-        change_value(edit, source, joined, "[*]", suffix, False)
-    elif isinstance(value, (ast.Tuple, ast.List)) and inside and not is_tolerant:
-        for part in value.elts:
-            if isinstance(part, ast.Starred):
-                change_value(edit, source, part.value, inside, suffix, False)
-            elif not isinstance(part, ast.Constant):
-                change_value(edit, source, part, without_first(inside), suffix, False)
-    elif isinstance(value, ast.Dict) and inside and not is_tolerant:
-        for key, part in zip(value.keys, value.values):
-            if inside.startswith(("[*]", f"[{getattr(key, 'value', None)!r}]")):
-                change_value(edit, source, part, without_first(inside), suffix, False)
-    elif isinstance(value, (ast.ListComp, ast.GeneratorExp)) and inside:
-        change_value(edit, source, value.elt, without_first(inside), suffix, is_tolerant)
-    else:
-        is_tuple = isinstance(value, ast.Tuple) or last_name(value) in (each.arg for each in starred(source, value))
-        kind = tuple if is_tuple else dict if isinstance(value, (ast.Dict, ast.DictComp)) else list
-        code = source.code(value) if isinstance(value, (ast.Tuple, ast.List, ast.Dict)) else dotted(source, value)
-        if isinstance(value, ast.Tuple) and not code.startswith("("):
-            code = f"({code})"
-        if code.endswith(".detach()"):
-            suffix = suffix.replace(".detach()", "")
-        edit.replace(source, value, each_tensor(code, inside, suffix, kind, is_tolerant))
-
-
-def starred(source: Source, node: ast.AST) -> list[ast.arg]:
-    """The *args of its function."""
-    given = getattr(source.scope_of(node), "args", None)
-    return [given.vararg] if given and given.vararg else []
-
-
-def change_stored(edit: Edit, holder: dict[str, Any], suffix: str, is_tolerant: bool = False) -> None:
-    """Adds the suffix to each tensor as it is stored. Tolerant code lets other things pass among them."""
-    stores = find_stores(edit.job, holder)
-    if is_tolerant and not any(store.inside for store in stores):
-        raise Unsuitable
-    for store in stores:
-        if is_tolerant:
-            edit.need_import(store.source, "torch")
-        if store.value:
-            change_value(edit, store.source, store.value, store.inside, suffix, is_tolerant)
-        else:
-            changed = each_tensor(store.target, store.inside, suffix, tuple, is_tolerant)
-            edit.insert(store.source, store.statement, f"{store.target} = {changed}", after=True)
+    return given.get(name) if name in fields else None
