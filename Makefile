@@ -34,7 +34,7 @@ all: $(PROGRAM) $(RECORDER) $(SIM_LIBS) $(SIM_SMI) $(DEMO) $(EDITOR_FILES)
 $(BUILD)/lib/vramtrace/editor/%: src/fix/editor/%
 	@install -D -m 644 $< $@
 
-RECORDER_SOURCES := $(wildcard src/record/*/*.c) src/record/hooks/entry.S $(addprefix src/base/,command.c harmless.c secrets.c size.c system.c vocabulary.c) \
+RECORDER_SOURCES := $(wildcard src/record/*/*.c src/frameworks/known/*.c) src/record/hooks/entry.S $(addprefix src/base/,command.c harmless.c secrets.c size.c system.c vocabulary.c) \
 	$(addprefix src/trace/,file_system.c header.c location.c options.c records.c slots.c spool.c supervisor.c writer.c)
 ANALYSER_FOLDERS := base trace frameworks frameworks/known import sites state passes compact run views replay diagnose diagnose/* render render/*
 ANALYSER_SOURCES := $(filter-out src/render/fit/%,$(wildcard $(ANALYSER_FOLDERS:%=src/%/*.c))) src/render/html/files.S
@@ -57,7 +57,7 @@ $(BUILD)/packages.mk: scripts/install-packages
 # -fexceptions: PyTorch's errors unwind through the recorder, which has state to restore.
 $(BUILD)/obj/record/%.o: %
 	@mkdir -p $(@D)
-	$(SAY)$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -fno-plt -ftls-model=initial-exec -fexceptions -c $< -o $@
+	$(SAY)$(CC) $(CPPFLAGS) $(CFLAGS) -DIN_RECORDER -fPIC -fvisibility=hidden -fno-plt -ftls-model=initial-exec -fexceptions -c $< -o $@
 
 $(BUILD)/obj/program/%.o: %
 	@mkdir -p $(@D)

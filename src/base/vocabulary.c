@@ -6,26 +6,22 @@
 
 /* What CUDA and the libraries on it say when they fail. */
 static const char of_errors[] =
-    " about above access accessible address after again allocate allocated allocating allocation allocator alloc "
-    "allowed already an and any architecture are argument as assert assertion at attention available avoid bad based "
-    "be "
-    "because been before blocks budget busy but by bytes cache call called calling can cannot capacity capture "
-    "capturing "
-    "code compute conf configuration context corruption could cpp create csrc cu cub cublas cuda cudnn cufft cusolver "
-    "cusparse debug decrease decreasing default desired details device devices disabled do documentation docs does "
-    "driver due during ecc enable enabled encountered engine enough environment err error errors estimated exception "
-    "exceptions executable execution exhausted exited expandable failed failure far fft for found fragmentation free "
-    "from function gb gemm gib gpu handle has have hardware html https if illegal image in including increase "
-    "increasing info initialization initialized initializing instruction insufficient internal invalid is it kb kernel "
-    "kib kv large larger launch least len length less management max maximum may mb mem memory mib misaligned mismatch "
-    "more name nccl needed network no non not notes number nvidia of on one oom operation optimizing or ordinal org "
-    "other out param peer permitted please pools previous private process processes program pytorch reduce remote "
-    "request requested reserved resource resources run runtime same see segments seq serve set setting sgemm shape "
-    "size so space specified stable startup status stored stream sub supported system tensor terminated than that the "
-    "this tib timed to tokens too toolchain total tried triggered triton try trying type unable unallocated "
-    "unavailable "
-    "uncorrectable unhandled unknown unspecified unsupported usage use used utilization utils value variables version "
-    "was when which while with you your side allocations blas dnn gi mi ki ti ";
+    " about above access accessible address after again alloc allocate allocated allocating allocation allocations "
+    "allocator allowed already an and any architecture are argument as assert assertion at attention available avoid "
+    "bad be because been before blas blocks budget busy but by bytes cache call called calling can cannot capacity "
+    "capture capturing code compute conf configuration context corruption could cpp create csrc cu cub cublas cuda "
+    "cudnn cufft cusolver cusparse debug default details device devices disabled dnn do docs documentation does "
+    "driver due during ecc enable enabled encountered enough environment err error errors exception exceptions "
+    "executable execution exited expandable failed failure fft for found fragmentation free from function gb gemm gi "
+    "gib gpu handle hardware has have html https if illegal image in including info initialization initialized "
+    "instruction insufficient internal invalid is it kb kernel ki kib large launch len length less management max "
+    "may mb mem memory mi mib misaligned mismatch more name nccl network no non not notes number nvidia of on one "
+    "oom operation optimizing or ordinal org other out param peer permitted please pools previous private process "
+    "processes program pytorch reduce remote request requested reserved resource resources run runtime same see "
+    "segments seq set setting sgemm shape side size so space specified stable status stream sub supported system "
+    "tensor terminated than that the this ti tib timed to tokens too toolchain total tried triggered triton try type "
+    "unable unallocated unavailable uncorrectable unhandled unknown unspecified unsupported usage use used utils "
+    "value variables version was when which while with you your ";
 
 /* What jobs, their stages and their settings are called. */
 static const char of_jobs[] =
@@ -57,5 +53,7 @@ bool is_listed(const char *list, const char *word) {
 bool is_switch_word(const char *word) { return is_listed(switches, word); }
 
 bool is_common_word(const char *word) {
+    FOR_EACH_FRAMEWORKS_WORDS (each)
+        if (each->words && is_listed(each->words, word)) return true;
     return is_listed(of_errors, word) || is_listed(of_jobs, word) || is_switch_word(word);
 }

@@ -4,6 +4,7 @@
 #define VRAMTRACE_FRAMEWORKS_FRAMEWORK_H
 
 #include "base/text.h"
+#include "base/vocabulary.h"
 #include "frameworks/kinds.h"
 #include "trace/records.h"
 
@@ -119,9 +120,14 @@ struct framework {
     const char *const *on_simulator; /* NAME=VALUE, for variables that the job has not set */
 };
 
+/* The recorder takes only a file's FRAMEWORK_WORDS, so that the tables stay out of the job. */
+#ifdef IN_RECORDER
+#define FRAMEWORK(...) struct framework
+#else
 #define FRAMEWORK(...)                                       \
     static const struct framework framework = {__VA_ARGS__}; \
     static const struct framework *const listed __attribute__((used, section("frameworks"))) = &framework
+#endif
 
 #define MARKS(...) ((const struct frame_mark[]){__VA_ARGS__, {0}})
 #define SWITCHES(...) ((const struct checkpoint_switch[]){__VA_ARGS__, {0}})

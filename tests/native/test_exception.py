@@ -6,7 +6,7 @@ import textwrap
 import pytest
 from support.commands import Recording, simulate
 from support.jobs import python_job
-from support.paths import ROOT, environment
+from support.paths import RECORDER, ROOT, environment
 from support.reports import report
 
 CHILD = """
@@ -64,6 +64,7 @@ ABOUT_MEMORY = [
     "is 4656.",
     "The model's max seq len (8192) is larger than the maximum number of tokens that can be stored in KV cache (4656).",
     "Free memory on device cuda:0 (1.2/8.0 GiB) on startup is less than desired GPU memory utilization (0.9, 7.2 GiB).",
+    "Not enough memory. Please try to increase the size.",
 ]
 HOOK_THAT_ADDS_A_LINE = """
 def excepthook(*error):
@@ -131,6 +132,11 @@ def test_those_include_every_frameworks_refusal():
     lists = re.findall(r'\.refusals = TEXTS\((.*?")\),', tables, re.DOTALL)
     refusals = re.findall(r'"(.*?)"', "".join(lists))
     assert [each for each in refusals if each not in "".join(ABOUT_MEMORY)] == ["ResourceExhaustedError"]  # a type
+
+
+def test_the_recorder_has_a_frameworks_words_but_not_its_table():
+    library = RECORDER.read_bytes()
+    assert b"No available memory for the cache blocks" in library and b"gpu_memory_utilization" not in library
 
 
 def test_a_hook_is_read_under_python_m(tmp_path):

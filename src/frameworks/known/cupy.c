@@ -1,6 +1,8 @@
 #include "frameworks/framework.h"
 
 /* clang-format off */
+FRAMEWORK_WORDS(.openings = TEXTS("Out of memory allocating "), .words = " far ");
+
 FRAMEWORK(
     .name = "CuPy",
     .plumbing = TEXTS("-packages/cupy/"),

@@ -1,6 +1,8 @@
 #include "frameworks/framework.h"
 
 /* clang-format off */
+FRAMEWORK_WORDS(.openings = TEXTS("RESOURCE_EXHAUSTED: "), .words = " exhausted trying ");
+
 FRAMEWORK(
     .name = "JAX",
     .plumbing = TEXTS("-packages/jax/"),

@@ -1,6 +1,8 @@
 #include "frameworks/framework.h"
 
 /* clang-format off */
+FRAMEWORK_WORDS(.openings = TEXTS("OOM when allocating "));
+
 FRAMEWORK(
     .name = "TensorFlow",
     .plumbing = TEXTS("-packages/tensorflow/"),

@@ -3,6 +3,12 @@
 #define CALLS TEXTS("LLM", "EngineArgs", "AsyncEngineArgs")
 
 /* clang-format off */
+FRAMEWORK_WORDS(
+    .openings = TEXTS("No available memory for the cache blocks", "To serve at least one request",
+                      "The model's max seq len", "Free memory on device"),
+    .words = " based decrease decreasing desired engine estimated increase increasing initializing kv larger least "
+             "maximum needed serve startup stored utilization ");
+
 FRAMEWORK(
     .name = "vLLM",
     .packages = TEXTS("vllm"),

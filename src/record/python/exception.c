@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "base/vocabulary.h"
 #include "record/core/events.h"
 #include "record/core/imports.h"
 #include "record/core/recorder.h"
@@ -16,16 +17,13 @@
 
 enum { LONGEST_LINE = 2048, LONGEST_QUOTE = 600, LONGEST_CHAIN = 4, ESCAPE = 0x1b };
 
-/* How libraries begin to say that memory is short, or may be. A job's own words can hold any secret, so a message is
- * stored only from one of these on. */
+/* How PyTorch and CUDA's libraries begin to say that memory is short, or may be. A job's own words can hold any secret,
+ * so a message is stored only from one of these on, or from a framework's opening. */
 /* clang-format off */
 static const char *const memory_openings[] = {
     "CUDA out of memory", "CUDA error: ", "CUDA driver error: ", "CUDA_ERROR_", "cudaErrorMemoryAllocation",
     "cuDNN error: ", "cuFFT error: ", "cusolver error: ", "CUBLAS_STATUS_", "CUDNN_STATUS_", "NCCL error",
-    "Triton Error [CUDA]", "DefaultCPUAllocator: ",
-    "Out of memory allocating ", "RESOURCE_EXHAUSTED: ", "OOM when allocating ",
-    "No available memory for the cache blocks", "To serve at least one request", "The model's max seq len",
-    "Free memory on device", "Not enough memory. Please try"};
+    "Triton Error [CUDA]", "DefaultCPUAllocator: ", NULL};
 /* clang-format on */
 
 struct exception {
@@ -83,12 +81,18 @@ static bool is_top_frame(const char *line) {
     return ends_with(line, ", in <module>") || ends_with(line, ", in _run_module_as_main");
 }
 
-static const char *words_on_memory(const char *message) {
-    const char *first = message + strlen(message);
-    for (size_t i = 0; i < COUNT_OF(memory_openings); i++) {
-        const char *found = strstr(message, memory_openings[i]);
+static const char *earliest_opening(const char *message, const char *const *openings, const char *first) {
+    for (; *openings; openings++) {
+        const char *found = strstr(message, *openings);
         if (found && found < first) first = found;
     }
+    return first;
+}
+
+/* The part that may be stored, which is empty if the message has no known opening. */
+static const char *words_on_memory(const char *message) {
+    const char *first = earliest_opening(message, memory_openings, message + strlen(message));
+    FOR_EACH_FRAMEWORKS_WORDS (each) first = earliest_opening(message, each->openings, first);
     return first;
 }
 

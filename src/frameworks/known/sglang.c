@@ -1,0 +1,3 @@
+#include "frameworks/framework.h"
+
+FRAMEWORK_WORDS(.openings = TEXTS("Not enough memory. Please try"));
