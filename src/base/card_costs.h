@@ -4,7 +4,7 @@
 
 #include "base/cards.h"
 
-/* Those that end in "load" are paid once in a context, and the others for each such thing. */
+/* Costs that end in "load" are paid once in a context. The others are paid for each handle, stream and so on. */
 struct card_costs {
     uint64_t context, kernels_load;
     uint64_t blas_load, blas_handle;

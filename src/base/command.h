@@ -20,10 +20,11 @@ char *own_invocation(const char *folder);
 /* False at the end, or at damage. */
 bool take_invocation_item(const char **at, const char **item, size_t *length);
 
-/* The last of these words, each of which ends with a zero, if they can be the invocation's own. Otherwise NULL. */
+/* The words are a real command, each ended by a zero. Returns where its own arguments begin, if they match the masked
+ * invocation, and otherwise NULL. */
 const char *find_unmasked_tail(const char *invocation, const char *words, size_t size);
 
-/* Where that tail is kept for `fix`, outside the trace's folder. False if the user has no home. */
+/* Where those unmasked words are kept for `fix`, outside the trace's folder. False if the user has no home. */
 bool private_command_path(char path[PATH_MAX], uint64_t launch, const char *invocation);
 bool is_private_commands_name(const char *name);
 

@@ -7,7 +7,8 @@
 /* To a new file. On failure errno says why. */
 bool copy_file(const char *from, const char *to, mode_t);
 
-/* Or a file. It follows no link, enters no other file system, and is not stopped by modes. */
+/* Removes a folder with all that is in it, or a file. It follows no link, enters no other file system, and is not
+ * stopped by modes. */
 void remove_folder(const char *path);
 
 #endif

@@ -51,7 +51,7 @@ static bool is_ascii(const char *start, const char *end) {
     return start == end;
 }
 
-/* Made of common words, numbers and signs, with few enough lone letters that it is no code. */
+/* Made of common words, numbers and signs, with too few digits and lone letters to be a key or a password. */
 static bool is_common(const char *start, const char *end) {
     unsigned digits = 0, lone_letters = 0;
     for (const char *at = start; at < end; at++) digits += *at >= '0' && *at <= '9';

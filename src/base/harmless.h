@@ -9,7 +9,7 @@
 /* Common words, numbers, and the plain words of `spelled`: text that the job's source has as it is. */
 size_t keep_harmless_text(char *kept, size_t capacity, const char *text, const char *spelled);
 
-/* A line of source, whose strings and comments are in doubt. */
+/* For a line of source. Its code is kept, and only its strings and comments are checked. */
 size_t keep_harmless_code(char *kept, size_t capacity, const char *line);
 
 /* Where in a command a word stands. Begin with only the folder set. */

@@ -19,7 +19,8 @@ static const char secret_endings[] = " password passwd passphrase secret secrets
 static const char secret_words[] = " key keys pass pw pwd pin otp auth pat sig signature bearer jwt dsn ";
 static const char secret_anywhere[] = " password passwd passphrase secret ";
 static const char pointers[] = " file path dir name id env length len stdin ";
-/* As in eos_token, text_key and num_pass. Any other may be a service's name. */
+/* Words that make a following "token", "key" or "pass" harmless, as in eos_token, text_key and num_pass. Any other word
+ * there may be a service's name. */
 static const char harmless_before[] =
     " eos bos eot eod pad unk sep cls mask special placeholder initializer start end stop next first second last per "
     "max min num n new single multi forward backward text input output label target source prompt answer question "
@@ -110,7 +111,8 @@ static struct span credentials_after(const char *scheme, const char *start) {
     return (struct span){start, is_secret ? (size_t)(at - start) : 0};
 }
 
-/* Long, and either in shorter pieces than words are, or in one piece that is longer. */
+/* A run looks random if it is long, and splits into pieces that are too short for words or into one that is too
+ * long. */
 static bool is_random_run(const char *start, const char *end) {
     enum { LONGEST_WORD = 15, LONGEST_COMPOUND = 22 };
     size_t length = (size_t)(end - start), pieces = 0, numbers = 0, longest = 0;

@@ -28,7 +28,7 @@ bool is_switch(const char *value, size_t length);
 enum { LONGEST_PART = 24 };
 bool take_part(const char **at, const char *end, char part[LONGEST_PART]);
 
-/* Or the end of the text. */
+/* The quote that closes this one, or else the end of the text. */
 const char *closing_quote(const char *quote);
 
 /* Returns the new length. */

@@ -49,7 +49,7 @@ void print_report(const struct report *, enum detail);
 /* One line, for a failure in a job that is still running. */
 void point_to_report(const struct report *);
 
-/* Saves it beside the subject's trace, where the next morning finds it. */
+/* Saves it beside the subject's trace, for a user who was not watching. */
 void save_report(const struct report *);
 
 #endif

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* Only the gate exits 1, so that a CI can tell it from a mistake in its own set-up. */
+/* Status 1 is kept for a failed gate, so that a CI can tell that from a mistake in its own set-up. */
 static int announce_gate(const struct comparison *comparison) {
     switch (comparison->gate) {
     case GATE_GREW:

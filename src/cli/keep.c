@@ -17,15 +17,16 @@ enum { SHORTEST_REST_MS = 10, LONGEST_REST_MS = 200 };
 #define SYS_pidfd_open 434
 #endif
 
-/* The file is then cut short, which would kill a job that still had it mapped. So nothing less than the kernel's word
- * will do: a process that has noted its exit may still have a thread in the middle of a record. */
+/* Whether the job will write no more. The file is then shortened, which would kill a job that still had it mapped. So
+ * an exit counts only when the kernel reports it: a process that has noted its exit may still have a thread in the
+ * middle of a record. */
 static bool has_let_go(const struct trace_header *header, int pidfd, int wait_ms) {
     if (header->end.how == ENDING_DETACHED || header->end.how == ENDING_EXEC) return true;
     if (poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, wait_ms) > 0) return true;
     return kill((pid_t)header->own_pid, 0) != 0 && errno == ESRCH; /* kernels before 5.3 give no pidfd */
 }
 
-/* A second one would ruin the trace. The recorder clears the pid before it starts one. */
+/* A second compactor would ruin the trace. The recorder clears the pid before it starts one. */
 static bool is_the_compactor(const struct trace_header *header) {
     return !header->compactor_pid || header->compactor_pid == (uint64_t)getpid();
 }

@@ -115,7 +115,8 @@ static bool is_linked_to(const struct old_run *run, const struct paths *targets)
     return is_linked;
 }
 
-/* Beside the root as it is named, even if that is itself a link to another disk. */
+/* Looks in the root and in its parent. The parent is taken from the name as given, even if the root is a link to
+ * another disk. */
 static struct paths find_link_targets(const char *root) {
     struct paths targets = {0};
     char *copy = format_text("%s", root);

@@ -44,7 +44,8 @@ static int report(int argc, char **argv) {
     }
     if (as_json && page) fail(2, "--json and --html cannot be used together");
     if (page) fail_on(EXIT_USAGE, why_not_replaceable(page, OUTPUT_PAGE));
-    /* A summary keeps no layouts for the page, and has its histories by the usual sites. */
+    /* Summaries will not do here: they keep no layouts for the page, and their histories go by the default choice of
+     * sites. */
     if (page || text.detail == DETAIL_FULL || reading.boundary.own.count || reading.boundary.skipped.count)
         reading.extent = EXTENT_EVERYTHING;
     if (as_json || (!page && text.detail != DETAIL_FULL)) reading.outlines_from = MANY_PROCESSES;

@@ -30,7 +30,7 @@ void add_trial_option(struct trial_options *, int letter, const char *value);
 
 unsigned count_argument(const char *flag, const char *text, unsigned most);
 
-/* Exits if the job cannot be held in, unless the user has consented. */
+/* Exits if the sandbox cannot confine the job, unless the user has consented. */
 void open_runner(struct trial_options *);
 
 #endif

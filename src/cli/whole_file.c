@@ -27,8 +27,8 @@ static const struct {
 
 enum { START_SIZE = 1 << 16, NS_PER_SECOND = 1000000000 };
 
-/* Folded stacks have no place for a mark, and py-spy's look just like ours. So the fraction of a second in the time of
- * a file of ours follows from its contents, until anything else writes to it. */
+/* Folded stacks have no place for a mark, and py-spy's look just like ours. So we mark a file of ours by setting the
+ * nanoseconds of its mtime to a hash of its contents. Any other write undoes that. */
 static long seal_of(const char *path, const struct stat *status) {
     static char start[START_SIZE];
     size_t size = read_small_file(path, start, sizeof start);

@@ -17,7 +17,7 @@ enum {
     MOST_BATCHES_FOR_STEPS = 4,
     /* Bounds the share of the work that goes into summaries, when very much is alive. */
     EVENT_BYTES_PER_SUMMARY_BYTE = 2,
-    /* Events are dropped up to a summary, so this many stay. */
+    /* Events can only be dropped up to a summary, so about this many summaries are kept along the trace. */
     MILESTONES = 8,
     /* An attached trace's start-up should hold PyTorch's snapshot. */
     MOST_CHUNKS_FOR_A_BASELINE = 256,

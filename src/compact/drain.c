@@ -27,7 +27,8 @@ static struct spool_mark written_by_process(const struct spool *spool) {
     return (struct spool_mark){slot, spool->written};
 }
 
-/* The process may wake and write the same bytes, which is harmless, or go on to another chunk, which shows. */
+/* The job may wake while we copy. If it writes the same bytes, that is harmless. If it goes on to another chunk, the
+ * spool's mark shows that. */
 static void drain_from(struct drain *drain, struct spool_mark from) {
     static uint8_t copy[TRACE_SLOT];
     size_t end = end_of_records(drain->spool->bytes, from.at);

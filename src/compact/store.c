@@ -51,7 +51,7 @@ bool take_over_store(struct store *store) {
     }
     struct slot_header header;
     for (uint64_t slot = 1; is_listed && slot < slots; slot++) {
-        /* One with no header may be the recorder's next. */
+        /* A slot with no header may be the one that the recorder fills next. */
         if (is_taken[slot] || !read_slot_header(store->fd, slot_start(slot), &header)) continue;
         if (header.kind != SLOT_CHUNK || header.first < *unpacked)
             PUSH(store->freed.list, slot);
@@ -167,7 +167,7 @@ static bool move_part(const struct store *store, const struct part *part, uint64
 
 void shorten_file(struct store *store) {
     struct pieces pieces;
-    flock(store->fd, LOCK_EX); /* against the adding of an appendix */
+    flock(store->fd, LOCK_EX); /* a report may be adding an appendix */
     if (list_pieces(&pieces, store->fd, &store->header)) {
         uint64_t end = (uint64_t)pieces.file_size / TRACE_SLOT + 1;
         const struct part **in_slot = allocate(end, sizeof(void *));

@@ -66,7 +66,7 @@ pid_t fork_janitor(int kept_file) {
     return janitor;
 }
 
-/* Had somebody else killed it, its pid might be another's by now. */
+/* Checks the start time first: if somebody else has killed the janitor, its pid may be another process's by now. */
 void signal_janitor(int number) {
     if (janitor > 0 && janitor_start && process_start_ticks(janitor) == janitor_start) kill(janitor, number);
 }

@@ -53,7 +53,7 @@ static void set_preload(const char *first, const char *last) {
     free(list);
 }
 
-/* What our own starter left us, which is the job's. */
+/* The signal settings that we were started with, which the job must get too. */
 struct inheritance {
     sigset_t mask;
     sighandler_t on_child;

@@ -16,8 +16,8 @@ struct child {
     ARRAY(const char *) sim_failures, sim_options;
     bool is_probed; /* by the simulator's probe */
 
-    /* Each may be NULL. The first runs in the child in place of the simulator's own guard, and returns an errno or
-     * zero. The second takes the place of waiting and passing signals on: it takes the signals, which are all blocked,
+    /* Each may be NULL. `confine` runs in the child in place of the simulator's own guard, and returns an errno or
+     * zero. `supervise` takes the place of waiting and passing signals on: it takes the signals, which are all blocked,
      * and sets status. */
     int (*confine)(struct child *);
     void (*supervise)(struct child *);

@@ -30,7 +30,8 @@ struct ruling {
 #define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
 #endif
 
-/* In an argument that sendmsg does not take, it marks the one message that cannot wait for a ruling. */
+/* The sendmsg that hands the listener over cannot wait for a ruling, as nobody is listening yet. It carries this mark
+ * in an unused argument, and the filter lets it through. */
 enum { HANDOVER_MARK = 0x76726d74 };
 
 #define EMIT(filter, ...) PUSH((filter)->code, (struct sock_filter)__VA_ARGS__)
@@ -119,7 +120,8 @@ int receive_listener(int socket) {
     return listener;
 }
 
-/* Before Linux 5.5 a call cannot be let go on. Such a kernel objects to the flag, and a later one to the id. */
+/* Before Linux 5.5 a judge cannot allow a call to go on. We send such a ruling for no call: an old kernel rejects its
+ * flag, and a newer one its id, with ENOENT. */
 static int load_for_trying(const void *asks) {
     int listener = load(&(struct filter){0}, asks ? WITH_LISTENER : 0);
     if (listener < 0 || !asks) return listener < 0 ? errno : 0;

@@ -15,8 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* How far apart a sender may reach us and the witness. One that goes through the processes in turn may be slow, and is
- * worth waiting for where the job would notice a second signal. */
+/* The longest gap between a signal's reaching us and its reaching the witness. A sender that goes through the processes
+ * in turn may be slow, so the wide window applies where the job would notice a second signal. */
 enum { WINDOW_MS = 200, WIDE_WINDOW_MS = 900 };
 
 struct relay {
@@ -107,8 +107,8 @@ static void hold(struct relay *relay, const siginfo_t *info) {
         PUSH(relay->held, (struct held_signal){*info, steady_clock_ms(), steady_clock_ms() + WINDOW_MS});
 }
 
-/* On a busy machine the witness may not have run since the signal came. What it saw further off stands for one signal
- * only, and not for this one if another came nearer. */
+/* Whether the witness got this signal too. On a busy machine it may not have run yet, so a pending signal counts. A
+ * sighting in the wide window counts for one signal only, and not for this one if another came closer to it. */
 static bool was_witnessed(struct relay *relay, const struct held_signal *held, bool is_first_look) {
     int number = held->info.si_signo;
     if (is_in_mask(relay->witness, "\nShdPnd:", number)) return true;

@@ -48,7 +48,8 @@ static int judge_pidfd(const struct question *question, bool (*is_inside)(pid_t)
     return question->call.args[3] & PIDFD_WHOLE_GROUP ? judge_group(pid, is_inside) : judge_process(pid, is_inside);
 }
 
-/* Then its pids can name only processes that the job has put there. */
+/* Whether the asker has a pid namespace of its own. Its pids can then name only processes that the job has put
+ * there. */
 static bool has_own_pids(pid_t asker) {
     char path[48];
     struct stat theirs, ours;

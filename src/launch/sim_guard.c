@@ -21,7 +21,7 @@ enum { POLL_MS = 250, LET_THEM_LIVE = SIGUSR1 };
 static pid_t launcher;
 static uint64_t launcher_start; /* zero if /proc is another namespace's */
 
-/* In the janitor, since an emulator makes up what a process reads of itself. */
+/* Call it in the janitor, not the launcher: under an emulator, what a process reads of itself in /proc is made up. */
 static void note_launcher_start(void) {
     char self[16] = "";
     if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
@@ -73,7 +73,7 @@ struct sim_guard raise_sim_guard(struct sim_run *simulator, bool is_nested) {
     /* The launcher is inside, since the recorder signals it. */
     if (!can_scope_signals() || enter_landlock(new_landlock_rules(0)) != 0) {
         guard.asks = try_filter(true) == 0;
-        guard.guards_signals = guard.asks || !is_nested; /* a process can have one judge only */
+        guard.guards_signals = guard.asks || !is_nested; /* the kernel allows a process one listener */
     }
     launcher = getpid();
     int ends[2];

@@ -79,7 +79,8 @@ struct ending_incidents find_ending_incidents(const struct process *process) {
         if (incident->was_overcome) continue;
         if (!incident->is_error) {
             if (is_unconfirmed(incident) && (failure || !is_recent(process, incident))) continue;
-            /* The latest, as a search for a batch size ends on its smallest; but not one made while cleaning up. */
+            /* Blame the latest failure, since a search for a batch size ends on its smallest. But pass over one that
+             * came while cleaning up. */
             if (!sticky &&
                 (!failure || !failure->later_allocations || failure->later_allocations > MOST_BEFORE_ANOTHER ||
                  incident->size >= failure->size || is_same_place(&process->catalog, failure->stack, incident->stack)))

@@ -20,7 +20,8 @@ static void add_incident(struct process *process, struct incident incident, uint
     incident.device = device_plus_one <= TRACE_MAX_DEVICES ? (int)device_plus_one - 1 : -1;
     incident.allocations_before = process->allocations;
     if (process->incidents.count == MAX_INCIDENTS) {
-        /* The oldest that the job got past; failing that, not the first of those that it did not. */
+        /* Make room by dropping the oldest of the recent incidents. If the job did not get past that one, it may be the
+         * cause, so the next goes. */
         struct incident *oldest = process->incidents.items + KEPT_FIRST;
         oldest += !oldest->was_overcome;
         memmove(oldest, oldest + 1, (size_t)(&LAST(process->incidents) - oldest) * sizeof *oldest);
@@ -72,7 +73,8 @@ void note_failure(struct process *process, const struct failure_record *failure,
                                 .instance = (uint16_t)failure->instance,
                                 .flags = failure->flags,
                                 .follows_smaller_block = follows_smaller_block};
-    /* Attempts give way to their outcome. Before PyTorch 1.0, which shows none, the last attempt stands for it. */
+    /* PyTorch's failure replaces the failed attempts that led to it. PyTorch before 1.0 shows no failure, so its last
+     * attempt stands for one. */
     size_t kept = 0;
     FOR_EACH (earlier, process->incidents) {
         if (failure->flags & MEMORY_BY_TORCH && is_torch_attempt(earlier) && !earlier->later_allocations &&

@@ -24,7 +24,7 @@ bool is_same_place(const struct catalog *, uint32_t stack, uint32_t other_stack)
 /* A failure of a call that has no hook shows only by the job's asking CUDA what to call it. */
 static inline bool asks_for_error_text(const char *call) { return strstr(call, "GetError"); }
 
-/* Only that was seen, on a card with room. It counts if the job ends on it. */
+/* Only the job's asking for the error's text was seen, and the card had room. It counts only if the job ends on it. */
 static inline bool is_unconfirmed(const struct incident *incident) { return incident->flags & MEMORY_UNCONFIRMED; }
 
 /* Whether it stands for a lack of device memory. */

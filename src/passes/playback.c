@@ -373,7 +373,7 @@ static bool census_at_incident(const struct process *process) {
     return false;
 }
 
-/* That of a failure which the job got past is out of date, unless the peak was then. */
+/* A census from a failure that the job got past is out of date, unless the device's peak was at that time. */
 static void take_census_states(struct playback *playback) {
     bool is_of_failure = census_at_incident(playback->process);
     FOR_EACH_DEVICE (device, playback->process)

@@ -16,7 +16,7 @@ struct playback {
     struct steps steps;
     bool is_past_moment;
     bool is_revisit;
-    bool is_for_summary; /* and so has no use for local_peaks and the sizes of steps */
+    bool is_for_summary; /* then local_peaks and steps' sizes are not kept */
     uint64_t events, frees, next_point_at, step_stride;
     uint64_t timeline_events; /* how many the timelines have room for */
     unsigned point, device_limit;

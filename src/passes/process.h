@@ -148,7 +148,8 @@ struct process {
 /* Takes the contents over. */
 struct process *survey_contents(const char *path, const struct trace_contents *, const struct boundary *);
 
-/* After the survey, and before anything else. It waits for this call since most ranks of a large job never need it. */
+/* Call it after the survey, and before anything else. It is a step of its own since most ranks of a large job never
+ * need it. */
 void load_places(struct process *);
 
 /* It was converted from one of PyTorch's snapshots, so it has no pid, host or ending. */
@@ -215,7 +216,7 @@ static inline const struct card_state *shown_state(const struct device *device) 
     return device->end.is_taken ? &device->end : device->moment.is_taken ? &device->moment : &device->peak;
 }
 
-/* The one that has names, or else the one that is shown. */
+/* The state at which a census gave tensors their names, or else the one that is shown. */
 static inline const struct card_state *named_state(const struct device *device) {
     return device->at_census.is_taken ? &device->at_census
            : device->moment.is_taken  ? &device->moment

@@ -128,7 +128,7 @@ static void on_allocation(void *listener, const struct allocation *allocation, b
             begin_torch(device);
             raise_peaks(survey, device);
         }
-        if (allocation->account == ACCOUNT_SEGMENTS) return; /* it counts once a block is in it */
+        if (allocation->account == ACCOUNT_SEGMENTS) return; /* a segment counts once a block is in it */
         if (allocation->account == ACCOUNT_UNCACHED) begin_torch(device);
         raise_peaks(survey, device);
         count_use(survey, allocation->stack);

@@ -64,7 +64,7 @@ static bool has_unread_trace(const struct discovery *discovery) {
     return false;
 }
 
-/* With no trace in either, the one that can say why. */
+/* The folder with the newer run. If neither has a trace, the one with an unreadable file, which can explain that. */
 static bool is_better(const struct discovery *a, const struct discovery *b) {
     return a->traces.count || b->traces.count ? newest_start(a) > newest_start(b)
                                               : has_unread_trace(a) && !has_unread_trace(b);
@@ -128,7 +128,8 @@ char *discover_traces_or_snapshots(struct discovery *discovery, const char *path
     return discover(discovery, path, true);
 }
 
-/* The number after "rank". Failing that the last in the name, if it could count the folder's snapshots. */
+/* The number after "rank" in the file's name. Failing that its last number, if that is small enough to count the
+ * folder's snapshots. */
 int rank_of_snapshot(const struct discovery *discovery, const char *path) {
     static const char digits[] = "0123456789";
     const char *name = basename(path), *at = strcasestr(name, "rank");

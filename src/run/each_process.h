@@ -1,4 +1,4 @@
-/* Every process of a run in turn, with those of which only an outline was kept read again. */
+/* Every process of a run in turn. One of which only an outline was kept is read again. */
 #ifndef VRAMTRACE_RUN_EACH_PROCESS_H
 #define VRAMTRACE_RUN_EACH_PROCESS_H
 

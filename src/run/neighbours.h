@@ -10,7 +10,7 @@
 void remember_neighbours(const char *trace);
 bool has_read_a_neighbour(const struct trace_header *);
 
-/* Puts commands in place of names in the process's snapshots, where they can be had. */
+/* Puts commands in place of names in the process's card states, where they can be had. */
 void complete_neighbours(struct process *);
 
 void add_neighbour_commands(struct appendix *, const struct process *);

@@ -33,7 +33,7 @@ const struct incident *fatal_incident(const struct process *process) {
     if (ended_well(process) && !launch_ended_badly(process)) return NULL;
     if (was_stopped_from_outside(process) && launch_ended_well(process)) return NULL;
     const struct incident *cause = find_ending_incidents(process).cause;
-    /* A job that lived on long after the cut may well have got past it. */
+    /* If the trace is cut and the job lived on long after the incident, it may well have got past that. */
     enum { DYING_MS = 60000 };
     return cause && is_cut(process) && process->header.end.time > cause->time + DYING_MS ? NULL : cause;
 }
@@ -60,7 +60,8 @@ static struct candidate consider(struct process *process) {
         return (struct candidate){process, incident->is_error ? OUTCOME_ERROR : OUTCOME_FAILURE, weight,
                                   incident->time};
     }
-    /* An engine's parent stops it, and ends on an exception of its own that says only that. */
+    /* An engine's parent process ends on an exception that says only that the engine failed, so the engine's own
+     * refusal outweighs it. */
     const char *exception = uncaught_exception(&process->catalog);
     if (exception && framework_that_refuses(exception) && !ended_well(process) && !launch_ended_well(process))
         return (struct candidate){process, OUTCOME_UNEXPLAINED, 5, process->last_time};
@@ -92,7 +93,7 @@ static bool is_echo_of(const struct candidate *error, const struct candidate *ot
 
 static bool outranks(const struct candidate *a, const struct candidate *b) {
     if (!b->process) return true;
-    /* A launch can run one job after another, and then the last one's end is the news. */
+    /* A launch can run one job after another, and then the report is about the last one's end. */
     if (a->process->header.start_time > end_time(b->process) && a->weight >= b->weight) return true;
     if (b->process->header.start_time > end_time(a->process) && b->weight >= a->weight) return false;
     if (is_echo_of(b, a) != is_echo_of(a, b)) return is_echo_of(b, a);

@@ -11,7 +11,7 @@ enum { MANY_PROCESSES = 9 };
 struct run_options {
     const char *path;
     uint64_t launch;       /* zero for the newest in the folder */
-    const char *watched;   /* a trace that is never thinned out */
+    const char *watched;   /* a trace that is never reduced to an outline */
     uint64_t alerts_after; /* a position in that trace */
     bool shows_alert;      /* its latest failure or request, whether or not the job survived it */
     bool shows_caught;     /* as its failure, one that the job caught, unless something worse happened */
@@ -20,7 +20,7 @@ struct run_options {
     bool takes_snapshots;
     bool is_live_view; /* so it does not wait for a census that is under way */
     enum extent extent;
-    size_t outlines_from;    /* so many processes are thinned to those that the verdict needs; zero for never */
+    size_t outlines_from;    /* with this many processes, most are kept only as outlines; zero for never */
     struct card_choice card; /* that snapshots were taken on; of no capacity if unknown */
     struct boundary boundary;
 };

@@ -30,7 +30,7 @@ static void mask_command(struct catalog *catalog, uint64_t id) {
     catalog->strings.items[id] = format_text("%s", masked);
 }
 
-/* The first release wrote no blind spots, and left them to be told from these. */
+/* Traces of the first release list no blind spots, so those are inferred from these properties. */
 static void infer_blind_spots(struct catalog *catalog, enum property key) {
     if (key == PROPERTY_NO_PYTHON_STACKS) catalog->unseen |= SEES_PYTHON_LINES;
     if (key == PROPERTY_TORCH) catalog->unseen |= unseen_in_torch(torch_version(catalog));

@@ -70,7 +70,7 @@ static const char *owner_of(const struct places *places, uint64_t id) {
         const char *path = catalog_text(catalog, catalog->modules.items[catalog->native.items[id].module].path);
         if (!*path || is_cuda_library(path)) continue;
         if (!places->symbols || !ends_with(path, "/libvramtrace-sim.so")) return vendor_library_name(path);
-        /* One file stands in for them all, so the name of its entry point tells. */
+        /* The simulator has all the libraries in one file, so only the entry point's name tells which was called. */
         const char *owner = vendor_by_prefix(symbol_name(places->symbols, (uint32_t)id));
         if (owner) return owner;
     }

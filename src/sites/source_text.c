@@ -13,8 +13,8 @@ enum { LONGEST_QUOTE = 200, MOST_LINKS = 40 };
 
 static uint64_t in_ms(struct timespec time) { return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_nsec / 1000000; }
 
-/* The time of the last change cannot be set back. A folder's moves with its entries too, but then the time of
- * modification moves with it, and when the folder is renamed that does not. */
+/* Goes by ctime, which cannot be set back. A folder's ctime also moves when its entries change, but mtime then moves
+ * with it. Only a rename moves ctime alone. */
 static bool has_changed(const struct stat *status, uint64_t since) {
     return in_ms(status->st_ctim) > since &&
            (!S_ISDIR(status->st_mode) || in_ms(status->st_ctim) != in_ms(status->st_mtim));

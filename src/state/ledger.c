@@ -71,7 +71,8 @@ void view_card(struct card_view *view, const struct card_sample *sample, const s
     view->was_seen = true;
     view->time = sample->time;
     view->overcounted = sample->total && sample->free ? excess(recorded, excess(sample->total, sample->free)) : 0;
-    /* Our own share comes first: the list is read after the free memory, and a neighbour may have grown since. */
+    /* NVML's list is read after the free memory, and a neighbour may have grown in between. So our own share is taken
+     * out first. */
     bool knows_own_size = self && self->bytes;
     uint64_t own = knows_own_size ? take(&rest, excess(self->bytes, recorded)) : 0;
     view->withheld = sample->withheld > LISTING_TOLERANCE ? take(&rest, sample->withheld) : 0;

@@ -27,7 +27,7 @@ static void apply_census(struct places *places, const struct card_state *state, 
     if (module && !*path) *path = format_text("%s", module);
 }
 
-/* Its bytes stand for them where its shape is unknown. */
+/* Where a block's shape is unknown, its bytes bound the number of its elements. */
 static double most_elements_in(const struct catalog *catalog, const struct block *block) {
     return block->shape ? count_elements(shape_of(catalog, block->shape)) : (double)block->size;
 }

@@ -52,7 +52,7 @@ bool is_large_enough(const struct card_list *list, const struct listed_card *car
     return card->need + card->margin <= card->model->capacity && card->model->capacity > list->too_small;
 }
 
-/* If none holds it so far, another kind of card may do with far less. */
+/* If no card holds the job so far, one of another architecture is still worth a trial, as it may need far less. */
 const struct card_model *next_card_to_try(const struct card_list *list) {
     const struct card_model *largest = NULL;
     bool is_held = false;

@@ -4,7 +4,8 @@
 #include "replay/beside.h"
 #include "trial/workspaces.h"
 
-/* By so much the H100's published figure fell short of what a training job holds there. */
+/* The margin for a card that nobody measured: the H100's published context was this far below what a training job holds
+ * there. */
 #define UNMEASURED_LIBRARIES (160 * MIB)
 #define UNMEASURED_PEERS GIB
 
@@ -32,7 +33,7 @@ static bool has_peers(const struct process *process, const struct device *device
            read_library_use(process, device).has_nccl;
 }
 
-/* A size stands for no real card, and a twin has its recording's figures. */
+/* Only a named card needs a margin: one given by its size is no real card, and a twin has its recording's figures. */
 static void weigh_card(struct estimates *estimates, const struct process *process, const struct device *device,
                        const struct card_choice *card, uint64_t workspaces) {
     if (!card->model || card->lessons) return;

@@ -45,7 +45,7 @@ static uint64_t whole_steps(const struct process *process, const struct progress
                   1);
 }
 
-/* A launcher has no steps to wait for. A loop that calls no model and keeps what it makes is loading. */
+/* Whether the process has steps to wait for. A launcher has none, and a loop that calls no model is only loading. */
 static bool is_working(const struct process *process) {
     bool calls_model = false;
     FOR_EACH_DEVICE (device, process) calls_model |= device->steps.count && LAST(device->steps).is_model_step;

@@ -66,7 +66,7 @@ bool could_reach_gpu(const struct guard *guard) {
     return !guard->has_layer && guard->rules < 0 && !guard->has_filter && has_gpu_files();
 }
 
-/* Root keeps its say over files and its own processes, and loses that over the machine. */
+/* Root keeps its rights over files and its own processes, and loses those over the machine. */
 static bool drop_privileges(void) {
     static const int harmless[] = {CAP_CHOWN,        CAP_DAC_OVERRIDE,     CAP_FOWNER,  CAP_FSETID,
                                    CAP_KILL,         CAP_SETGID,           CAP_SETUID,  CAP_IPC_LOCK,
@@ -79,7 +79,8 @@ static bool drop_privileges(void) {
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_capset, &header, kept) == 0;
 }
 
-/* The kernel would hand it to the system's collector. It takes a limit of one byte as a refusal of that too. */
+/* A core would go to the system's collector, outside the sandbox. A limit of zero does not stop that, but a limit of
+ * one byte does. */
 static void leave_no_core(void) {
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) != 0) setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 }
@@ -90,7 +91,8 @@ static void refuse(struct filter *filter, const int *calls, size_t count) {
 
 static int install_rules(const struct guard *guard, int to_keeper) {
     enum { IO_URING_SETUP = 425 };
-    /* What these make outlasts a process. io_uring would work without the system calls that are judged. */
+    /* Keys and System V objects outlast the process that makes them. io_uring would bypass the system calls that are
+     * judged. */
     static const int always[] = {SYS_add_key, SYS_keyctl};
     static const int without_layer[] = {SYS_shmget,     SYS_shmat,   SYS_shmctl,    SYS_semget,    SYS_semop,
                                         SYS_semtimedop, SYS_semctl,  SYS_msgget,    SYS_msgsnd,    SYS_msgrcv,

@@ -21,7 +21,7 @@ struct guard {
 /* Chooses the best that the kernel allows. Returns what cannot be guarded, as a new string, or NULL. */
 char *raise_guard(struct guard *);
 
-/* The one gap that nobody may consent to. */
+/* Unlike the guard's other gaps, the user cannot consent to this one. */
 bool could_reach_gpu(const struct guard *);
 
 /* For a child that is about to run the command, which may be NULL. It becomes the family's keeper, and the call returns

@@ -76,7 +76,7 @@ static void make_mount_point(const char *target, const struct stat *like) {
 static bool make_read_only(const char *target) {
     struct statvfs system;
     if (statvfs(target, &system) != 0) return false;
-    /* A flag that is there may not be dropped. These have the same values in both calls. */
+    /* The kernel refuses a remount that drops one of these flags. statvfs and mount give them the same values. */
     unsigned long kept = system.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC);
     return mount(NULL, target, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, NULL) == 0;
 }
@@ -182,7 +182,7 @@ static bool mirror(struct file_view *view, const char *path) { // NOLINT(misc-no
     return is_done;
 }
 
-/* The real thing, with whatever is mounted in it. */
+/* Shows the real path in the view, with whatever is mounted in it. */
 static bool pass_through(const struct file_view *view, const char *path) {
     struct stat status;
     char *target = format_text("%s%s", view->root, path);
@@ -206,7 +206,7 @@ static void make_kernels_read_only(const struct file_view *view, const char *pat
     }
 }
 
-/* No GPU and no disk is among them. */
+/* Gives the view a /dev of its own, which has no GPU and no disk. */
 static bool add_devices(struct file_view *view) {
     static const char *const links[][2] = {
         {"/proc/self/fd", "fd"}, {"fd/0", "stdin"}, {"fd/1", "stdout"}, {"fd/2", "stderr"}, {"pts/ptmx", "ptmx"}};
@@ -257,7 +257,7 @@ int enter_layer(const struct guard *guard, char *const *command) {
     bool is_done = getcwd(working, sizeof working) &&
                    enter_namespaces(&view, guard->allows_network, working, command) &&
                    find_boundaries(&view, working) && open_store(&view) && mirror(&view, "/") && add_devices(&view);
-    /* Not with its mounts, among which is this world. */
+    /* The scratch folder is bound without the mounts in it, since the view itself is one of them. */
     char *scratch = format_text("%s%s", view.root, guard->scratch);
     is_done = is_done && make_folders(scratch) >= 0 && mount(guard->scratch, scratch, NULL, MS_BIND, NULL) == 0;
     free(scratch);

@@ -1,5 +1,5 @@
-/* A world of its own for a job on trial. It sees the machine's files, and its changes go to a layer in the scratch
- * folder. Its network has nobody else on it. */
+/* A private view of the machine for a job on trial. It sees the machine's files, and its changes go to a layer in the
+ * scratch folder. Its network has nobody else on it. */
 #ifndef VRAMTRACE_TRIAL_LAYER_H
 #define VRAMTRACE_TRIAL_LAYER_H
 

@@ -49,7 +49,7 @@ static bool set_up(int control, const char *name) {
     return ioctl(control, SIOCSIFFLAGS, &request) == 0;
 }
 
-/* Open MPI and others pass over a loopback. Any kind that this kernel has will do. */
+/* Open MPI and others ignore the loopback, and need a second interface. Any kind that this kernel has will do. */
 static const char *add_interface(int control) {
     for (const char *const *kind = TEXTS("dummy", "veth", "bridge", "ifb"); *kind; kind++) {
         ask_for_interface(*kind);

@@ -12,7 +12,8 @@ struct own_addresses {
 
 struct own_addresses find_own_addresses(void);
 
-/* A loopback, and an interface that leads nowhere. That answers to those addresses, since MASTER_ADDR may be one. */
+/* Sets up a loopback, and an interface that leads nowhere. That gets the machine's own addresses, since MASTER_ADDR may
+ * be one. */
 bool raise_network(const struct own_addresses *);
 
 #endif

@@ -24,7 +24,7 @@ bool relay_output(struct output *output, int wait_ms) {
     return true;
 }
 
-/* As libc, torch.save and the usual clients put it. */
+/* Knows a denial by the words that libc, torch.save and the usual network clients have for it. */
 static enum trial_ending ending_told_by(const char *line, const struct guard *guard) {
     if (strstr(line, "Warning")) return TRIAL_FAILED;
     if (!guard->allows_network &&

@@ -95,7 +95,7 @@ static void set_path(const char *variable, const char *folder, const char *name)
     free(path);
 }
 
-/* Otherwise they wait for a server, or fail, before they look in their caches. */
+/* Without these, libraries wait for a server, or fail, before they look in their caches. */
 static void work_offline(void) {
     for (const char *const *name = TEXTS("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "TRANSFORMERS_OFFLINE"); *name;
          name++)
@@ -104,7 +104,8 @@ static void work_offline(void) {
         if (getenv(*name)) setenv(*name, "lo", 1);
 }
 
-/* By the clock that stamps files, once it has ticked past any that was made just now. */
+/* The job's own files are those that are newer than its start. Files are stamped by a coarse clock, so first wait until
+ * that has ticked past any that were made just now. */
 static void tell_own_files_apart(const struct guard *guard) {
     struct timespec start, now;
     clock_gettime(CLOCK_REALTIME, &start);

@@ -8,7 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* On a name directly in the folder. A name that the job removes may go to a real run, and the removal may fail. */
+/* The job's claim on a name directly in /dev/shm. Once the job removes a name a real run may take it, and the removal
+ * may also fail, so from then on the claim is on that one file. */
 struct claim {
     char *path;
     ino_t only; /* since the job set out to remove this file; or zero */

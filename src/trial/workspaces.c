@@ -59,7 +59,7 @@ static void weigh(struct reading *reading) {
     reading->use.doubted_stack = worst->stack;
 }
 
-/* Only the next event shows that the latest block was a tensor. */
+/* The latest block may yet turn out to be a workspace. Once another event has come, it counts as a tensor. */
 static void settle(struct reading *reading) {
     if (!reading->last.size) return;
     reading->last = (struct noted){0};

@@ -5,7 +5,7 @@
 #include "passes/process.h"
 #include "sim/common/workspace.h"
 
-/* Of PyTorch's allocator, met or refused. A workspace of no size is one too. */
+/* A request to PyTorch's allocator, whether it was met or refused. A workspace of size zero counts as one too. */
 struct block_request {
     uint64_t bytes;
     const struct place *place;

@@ -154,7 +154,7 @@ static void record_instant(struct chart *chart, uint32_t index, const struct car
     keep_to_budget(chart, state->blocks.count + state->direct.count);
 }
 
-/* What each site held as the step began is known, and of the rest only how much there was at most. */
+/* A step's sample has what each site held as the step began, but of the rest of the step only its peak. */
 static void record_sample(struct chart *chart, uint32_t index) {
     struct instant *instant = &chart->instants.items[index];
     const struct step_sample *sample = instant->sample;

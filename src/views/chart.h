@@ -28,7 +28,7 @@ struct chart {
     struct row_spans bands; /* what is held, by site and module alone: every instant has these */
     struct row_spans held, segments, pieces;
     uint32_t *stand_ins;
-    unsigned band_rank, held_rank, layout_rank; /* the lowest that have those rows */
+    unsigned band_rank, held_rank, layout_rank; /* the lowest rank of an instant with such rows */
     ARRAY(struct chart_stack {
         uint32_t stack;
         uint64_t most;

@@ -23,7 +23,7 @@ static void find_odd_site(struct chart_set *set, const struct chart *higher, con
 
 static void find_odd_one_out(struct chart_set *set) {
     ARRAY(const struct chart *) order = {0};
-    /* A bare context on another rank's card is not a share of the work. */
+    /* A process that has only a context on another rank's card does no work there, so it is left out. */
     FOR_EACH (chart, set->charts)
         if (peak_of(chart)) PUSH(order, chart);
     SORT(order, lowest_peak_first);

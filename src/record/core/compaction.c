@@ -33,7 +33,7 @@ static void start_compactor(struct trace_writer *writer, uint64_t max_size) {
     if (!compactor_pid) TRACE_HEADER_SET(path, compactor, state);
 }
 
-/* The new one gathers up every free slot, so the recorder first lets go of those that it had been handed. */
+/* A new compactor reclaims every free slot, so the recorder first gives up those that the old one had handed to it. */
 static void replace_compactor(struct trace_writer *writer, uint64_t max_size) {
     writer->free_slot = 0;
     if (TRACE_HEADER_SET(writer->path, first_free, writer->free_slot)) start_compactor(writer, max_size);

@@ -8,7 +8,7 @@
 void begin_walk(void);
 void end_walk(void);
 
-/* dl_iterate_phdr, between those two. */
+/* dl_iterate_phdr, with forks held off while it runs. */
 int walk_libraries(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data);
 
 void before_fork(void);

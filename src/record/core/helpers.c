@@ -84,7 +84,7 @@ int start_thread(void *(*function)(void *)) {
     return error;
 }
 
-/* It takes proof, since /proc may be another namespace's, and two compactors would ruin a trace. */
+/* True only on proof, since /proc may be another namespace's, and starting a second compactor would ruin the trace. */
 bool has_helper_ended(pid_t pid) {
     char stat[64];
     read_process_file(pid, "stat", stat, sizeof stat);
@@ -96,7 +96,7 @@ bool adopts_orphans(void) {
     return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper, 0, 0, 0) == 0 && is_subreaper);
 }
 
-/* A row of ids goes from the namespace of /proc to the process's own. */
+/* A row such as NSpid in /proc/PID/status has an id for each pid namespace, from that of /proc to the process's own. */
 static long id_in(const char *status, const char *row, bool innermost) {
     char *at = strstr(status, row);
     long id = at ? strtol(at + strlen(row), &at, 10) : 0;
@@ -104,8 +104,8 @@ static long id_in(const char *status, const char *row, bool innermost) {
     return id;
 }
 
-/* Its pid as we know it, or zero. No `vramtrace` that the job started can be in another's session without leading it.
- */
+/* If the listed process is one of our helpers, its pid in our namespace; otherwise zero. A helper is a `vramtrace` in a
+ * session that it does not lead and that is not ours, which none started by the job can be. */
 static pid_t as_helper(pid_t listed, long own_session) {
     char status[STATUS_SIZE];
     read_process_file(listed, "status", status, sizeof status);
@@ -133,7 +133,8 @@ static void count_children_of(struct census *census, const char *thread) {
     }
 }
 
-/* Takes the news of helpers as it goes. It may run in a signal handler, so it does without opendir. */
+/* Looks through our children, and reaps the helpers that have ended. It may run in a signal handler, so it does without
+ * opendir. */
 static struct census take_census(pid_t suspect) {
     _Alignas(struct dirent64) char buffer[STATUS_SIZE];
     read_process_file(SELF, "status", buffer, sizeof buffer);

@@ -60,7 +60,7 @@ void visit_imports(const struct loaded *library, import_visitor *visit, void *co
     }
 }
 
-/* The loader protects whole pages only, up to the last that the part fills. */
+/* The loader makes only whole pages of the RELRO segment read-only, so its last part of a page stays writable. */
 bool is_read_only(const struct loaded *library, uintptr_t address) {
     const ElfW(Phdr) *relro = find_part(library, PT_GNU_RELRO);
     uintptr_t page = (uintptr_t)getpagesize(), start = relro ? library->bias + relro->p_vaddr : 0;
@@ -71,7 +71,7 @@ void replace_import(const struct loaded *library, void **slot, void *replacement
     uintptr_t page_size = (uintptr_t)getpagesize();
     void *page = (void *)((uintptr_t)slot / page_size * page_size);
     bool is_protected = is_read_only(library, (uintptr_t)slot);
-    /* Or another thread could protect the page again just before our store. */
+    /* Without the lock, another thread could protect the page again just before our store. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
     if (!is_protected || mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0)

@@ -107,7 +107,8 @@ static void *find_in_any_library(const char *name, const char *version) {
     for (unsigned i = 0; nth.skip = i, walk_libraries(copy_nth_path, &nth); i++) {
         void *handle = dlopen(nth.path, RTLD_LAZY | RTLD_NOLOAD);
         void *found = handle ? look_up(handle, name, version) : NULL;
-        /* The function's own library is held for good. The one that led to it is the job's to unload. */
+        /* Keep the library that defines the function loaded for good. The job may still unload the one through which we
+         * found it. */
         Dl_info owner;
         bool is_held = found && dladdr(found, &owner) && dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
         if (handle) dlclose(handle);

@@ -20,7 +20,7 @@ static struct {
     _Atomic uint64_t unannounced_size; /* plus one */
 } watcher;
 
-/* Again if it has been killed. False if there is no program to write reports. */
+/* Starts it, also if an earlier one has been killed. False if there is no program to write reports. */
 static bool start_watcher(void) {
     watcher.is_wanted = true;
     if (!own_trace_path() || watcher.pid < 0 || atomic_exchange(&watcher.is_starting, true)) return watcher.pid >= 0;

@@ -53,7 +53,8 @@ void record_call_failure(struct call *call, int device, uint64_t size, uint64_t 
     record_failure(failure, named->hook->symbol, as_called(call)->caller);
 }
 
-/* The analyser tells the echo of a failure that it has seen from the only sign of one in a call that has no hook. */
+/* The job asks for the text of "out of memory". That may repeat a failure that we recorded, or be the only sign of one
+ * in a call with no hook. The analyser tells which. */
 static void record_question(struct call *call) {
     if (ARGUMENT(int, 0) != CUDA_ERROR_OUT_OF_MEMORY || !is_recording() || !claim(call)) return;
     struct failure_record failure = {.device = current_device() + 1, .flags = MEMORY_UNCONFIRMED};

@@ -11,7 +11,7 @@ static bool is_capturing(const struct call *call, uintptr_t stream) {
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/* The device is taken for the pool's, unless that is known. */
+/* If the pool is new to us, it is taken to be on the given device. */
 static void record_pooled(struct call *call, uintptr_t handle, int device, uintptr_t stream) {
     if (call->recorded || (call->status != CUDA_SUCCESS && call->status != CUDA_ERROR_OUT_OF_MEMORY)) return;
     if (call->status == CUDA_SUCCESS && is_capturing(call, stream)) return; /* it only added a node to a graph */
@@ -70,7 +70,7 @@ static void forget_graphs(void) {
 }
 ON(trace_dropped, forget_graphs);
 
-/* It is one allocation a device, charged to the launch that last resized it. */
+/* A device's graph memory counts as one allocation, charged to the launch that last resized it. */
 static void record_graph_memory(struct call *call, int device) {
     uint64_t bytes;
     if (device < 0 || device >= TRACE_MAX_DEVICES ||

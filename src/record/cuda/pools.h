@@ -11,7 +11,7 @@ struct pool {
     uint64_t reserved;
 };
 
-/* The known one with that handle, or else the one given. */
+/* The known pool with that handle, or else the pool that is passed in. */
 struct pool look_up_pool(struct pool, bool adds_if_new);
 
 /* Zeros if it was not known. */

@@ -44,7 +44,7 @@ static void set_route(struct route *route, const struct hook *hook, void *real) 
 }
 
 const struct hook *find_hook(const char *name) {
-    /* Letter by letter, for the sake of a sanitizer that has yet to find strncmp. */
+    /* Compared by hand: a sanitizer may call dlsym before it has found the real strncmp. */
     const char *rest = name && name[0] == '_' && name[1] == '_' ? name + 2 : name;
     if (!rest || !((rest[0] == 'c' && rest[1] == 'u') || (rest[0] == 'n' && rest[1] == 'c'))) return NULL;
     for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++)

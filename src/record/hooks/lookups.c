@@ -18,7 +18,8 @@ static void *dlsym_of_hooked_name(void *handle, const char *name) {
     bool from_driver = is_in_library(__builtin_return_address(0), "libcuda.so");
     void *found = next_dlsym()(handle, name);
     if (is_our_code(found) || (!found && handle == RTLD_DEFAULT)) {
-        /* The global scope: our export must neither pass for CUDA nor hide the caller's own dependency. */
+        /* A global lookup has found our own export. Without CUDA it must find nothing, and with CUDA the library that
+         * the caller would have got. */
         found = find_next(name, NULL);
         if (!found) found = next_dlsym()(RTLD_NEXT, name); /* fails, and leaves the dlerror that is due */
     }
@@ -72,7 +73,8 @@ static void wrap_result(struct call *call, int version, uint64_t flags) {
 
 void on_get_proc_address(struct call *call) { wrap_result(call, ARGUMENT(int, 2), ARGUMENT(uint64_t, 3)); }
 
-/* It answers for its runtime's version, which we do not know. Since 11.3, which added it, that matters to one hook. */
+/* The answer depends on the runtime's version, which we do not know. Only cuCtxCreate has changed since 11.3 added this
+ * call, so that one gets no wrapper. */
 void on_get_entry_point(struct call *call) {
     const char *base = ARGUMENT(const char *, 0);
     if (base && strcmp(base, "cuCtxCreate") == 0)

@@ -84,7 +84,7 @@ void vramtrace_note(const char *text, uint64_t value) {
     errno = saved_errno;
 }
 
-/* Nor is this. The simulator calls it when a context has grown, which no allocation shows. */
+/* Not in the header: the simulator calls it when a context has grown, which no allocation shows. */
 EXPORT void vramtrace_look_at_card(void);
 void vramtrace_look_at_card(void) {
     int saved_errno = errno;
@@ -92,7 +92,7 @@ void vramtrace_look_at_card(void) {
     errno = saved_errno;
 }
 
-/* Nor are these, which the Python module calls. */
+/* Not in the header: the Python module calls these. */
 EXPORT void vramtrace_census(void);
 void vramtrace_census(void) {
     request_census();

@@ -90,7 +90,7 @@ static void *keep_recording(void *unused) {
     request_census();
     await_census();
     stop_recording();
-    /* Idle first, so that whoever sees the end can attach again at once. */
+    /* Become idle before writing the end, so that whoever sees the end can attach again at once. */
     char path[PATH_MAX];
     memcpy(path, vramtrace_attachment.path, PATH_MAX);
     vramtrace_attachment.state = ATTACHMENT_IDLE;

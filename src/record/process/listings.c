@@ -18,7 +18,8 @@ _Static_assert(sizeof(struct dirent) == sizeof(struct dirent64), "readdir64 is r
 
 static void *_Atomic next_readdir;
 
-/* A later step that copies, uploads or removes the working folder must still see it. */
+/* Only a GPU job has the folder hidden from it. A later step that copies, uploads or removes the working folder must
+ * still see it. */
 static bool is_gpu_job(void) {
     static const char *const frameworks[] = {"libc10", "libtensorflow", "libjax", "_jax.", "xla_extension"};
     bool is_found = own_trace_path();
@@ -26,7 +27,7 @@ static bool is_gpu_job(void) {
     return is_found;
 }
 
-/* So must shutil.rmtree, which unlike opendir lists a folder that it has opened as a plain file. */
+/* shutil.rmtree must see the folder too. Unlike opendir, it opens what it lists without O_DIRECTORY. */
 static bool is_plain_listing(DIR *folder) { return fcntl(dirfd(folder), F_GETFL) & O_DIRECTORY; }
 
 static bool is_of_this_launch(DIR *folder) {

@@ -5,11 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether its CUDA allocator is loaded. The first looks, and announces torch_found once. */
+/* Whether its CUDA allocator is loaded. find_torch looks again, and announces torch_found the first time. */
 bool find_torch(void);
 bool is_torch_found(void);
 
-/* Reads it, too. */
+/* Reads PyTorch's version from its files, and writes it to the trace. */
 void record_torch_version(void);
 
 /* These are false until it has been found. */

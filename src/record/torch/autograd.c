@@ -65,7 +65,8 @@ static uint32_t find_creator(const uint64_t *node) {
     return 0;
 }
 
-/* Layers share their frames. Saying one again tells a reader nothing, unless the job has moved on since. */
+/* The frames whose nodes have been recorded as run. Layers share frames, and a repeat tells a reader nothing until the
+ * job has moved on. */
 static HOT_DATA _Atomic uint32_t frames_run[128];
 
 static __attribute__((noinline)) void write_node_run(uint32_t frame) {

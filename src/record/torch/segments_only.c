@@ -56,7 +56,7 @@ static void note_backward_line(void) {
 
 static void before_segment(void) {
     const struct call *call = this_thread.call;
-    /* The count calls the runtime, so it is never asked for from inside it. */
+    /* PyTorch's counter calls the CUDA runtime, so it must not be read from a driver call inside the runtime. */
     if (is_torch_before(104) && call->hook->library == RUNTIME && is_torch_allocator(call->caller))
         record_allocated_bytes();
     note_backward_line();

@@ -8,7 +8,8 @@ static HOT_DATA tensor_watcher *_Atomic watcher;
 EXPORT void vramtrace_watch_tensors(tensor_watcher *);
 void vramtrace_watch_tensors(tensor_watcher *function) { watcher = function; }
 
-/* The first two return objects. Only on x86-64 is the place for one an ordinary first argument. */
+/* The first two functions hooked here return C++ objects. Only on x86-64 is the address for such a result an ordinary
+ * first argument. */
 #ifdef __x86_64__
 
 /* Also when an out-of-memory error unwinds through the hook. */

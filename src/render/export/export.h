@@ -12,7 +12,7 @@ void render_memory_viz(FILE *, const struct allocator_log *);
 /* One card's live memory, for flame graph tools. */
 void render_folded(FILE *, const struct allocator_log *, unsigned device);
 
-/* By the start of a file, which is followed by a zero. */
+/* Judges by the first bytes of a file, which must be followed by a zero. */
 bool is_our_memory_viz(const char *start, size_t size);
 
 #endif

@@ -10,7 +10,7 @@
 
 void render_html(FILE *, const struct report *, const struct chart_set *);
 
-/* By the start of a file, which is followed by a zero. */
+/* Judges by the first bytes of a file, which must be followed by a zero. */
 bool is_our_page(const char *start, size_t size);
 
 /* What page/data.js reads. */

@@ -1,4 +1,4 @@
-/* One card as one process held it: the ledger, the holders, the peak and the cache. */
+/* One card as one process held it: the ledger, the largest sites, the peak and the cache. */
 #include "base/size.h"
 #include "base/text.h"
 #include "render/text/text.h"

@@ -34,7 +34,7 @@ static int ranks_then_pids(const void *a, const void *b) {
     return order ? order : COMPARE(number_of(first), number_of(second));
 }
 
-/* Peaks within this part of the highest are alike. */
+/* Peaks are alike if they are within `tolerance`, a fraction, of the group's highest. */
 static size_t group_size(const struct process_outline *first, const struct process_outline *end, double tolerance) {
     const struct process_outline *at = first;
     while (at < end && !compare_states(first, at) && (double)at->peak >= (double)first->peak * (1 - tolerance)) at++;

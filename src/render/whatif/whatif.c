@@ -9,7 +9,7 @@ static const char *settings_of(const struct whatif *whatif, const struct variant
     return variant->settings ? variant->settings : recorded_settings(&whatif->process->catalog);
 }
 
-/* A job that grows only gets further. */
+/* A job whose memory grows does not last: with more room it only fails later. */
 static bool lasts(const struct variant *variant) { return variant->fits && !variant->is_growing && !variant->is_tight; }
 static bool is_close(const struct variant *variant) { return variant->is_tight && !variant->is_growing; }
 
