@@ -1,5 +1,7 @@
 #include "base/vocabulary.h"
 
+#include "base/framework_words.h"
+
 #include <string.h>
 
 /* Each list has a space around every word. A word belongs here if it says nothing about who ran a job. */

@@ -3,8 +3,8 @@
 #ifndef VRAMTRACE_FRAMEWORKS_FRAMEWORK_H
 #define VRAMTRACE_FRAMEWORKS_FRAMEWORK_H
 
+#include "base/framework_words.h"
 #include "base/text.h"
-#include "base/vocabulary.h"
 #include "frameworks/kinds.h"
 #include "trace/records.h"
 

@@ -1,10 +1,10 @@
 #include "record/python/exception.h"
 
+#include "base/framework_words.h"
 #include "base/harmless.h"
 #include "base/hash.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "base/vocabulary.h"
 #include "record/core/events.h"
 #include "record/core/imports.h"
 #include "record/core/recorder.h"
