@@ -25,8 +25,7 @@ install: all $(BUILD)/vramtrace.1 $(BUILD)/vramtrace.pc
 	install -D -t "$$TREE/lib/vramtrace/sim/bin" $(SIM_SMI)
 	cp -Pf $(SIM_PRELOADS) "$$TREE/lib/vramtrace/sim"
 	rm -rf "$$TREE/lib/vramtrace/editor"
-	install -D -m 644 -t "$$TREE/lib/vramtrace/editor" src/fix/editor/*.py
-	install -D -m 644 -t "$$TREE/lib/vramtrace/editor/writers" src/fix/editor/writers/*.py
+	cd src/fix && for file in editor/*.py editor/*/*.py; do install -D -m 644 $$file "$$TREE/lib/vramtrace/$$file" || exit; done
 	install -D -m 644 -t "$$TREE/lib/pkgconfig" $(BUILD)/vramtrace.pc
 	install -D -m 644 -t "$$TREE/include" include/vramtrace.h
 	install -D -m 644 -t "$$TREE/share/man/man1" $(BUILD)/vramtrace.1

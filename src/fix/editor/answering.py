@@ -11,6 +11,7 @@ from typing import Any, Iterator
 from edit import Edit, Unsuitable, Writing
 from project import Project
 from protocol import Answer, Refusal, Request, Way, from_json, to_json
+from settings import Settings
 
 MOST_WAYS = 8
 
@@ -51,4 +52,7 @@ def write(project: Project, actions: list[dict[str, Any]]) -> Answer:
 def answer(asked: dict[str, Any]) -> Any:
     request = from_json(Request, asked)
     project = Project(request)
+    if request.actions[0]["do"] == "find_settings":
+        settings = Settings(project)
+        return to_json(Answer([], None, [*map(settings.described, settings.all())]))
     return to_json(write(project, request.actions))

@@ -54,6 +54,15 @@ def rewritten(source: Source, node: ast.expr | ast.stmt, replacements: dict[ast.
     return spliced(source.data[start:end], (Splice(a - start, b - start, IN_LINE, text) for (a, b), text in spans))
 
 
+def paragraph(source: Source, statement: ast.stmt) -> tuple[int, int]:
+    """Its lines, with the comments and blank lines since the statement before it."""
+    block = source.block_of(statement)
+    at, (start, end) = block.index(statement), source.lines_of(statement)
+    if source.indentation(statement).strip() or any(each.lineno == statement.end_lineno for each in block[at + 1 :]):
+        raise Unsuitable("layout", source, statement)
+    return source.lines_of(block[at - 1])[1] if at else start, end
+
+
 class Edit:
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -76,6 +85,10 @@ class Edit:
     def imported(self, source: Source, at: ast.AST, module: str, name: str) -> str:
         """Likewise, for a name that people import from its module."""
         return self.naming(source).spell_member(at, module, name)
+
+    def define(self, source: Source, at: ast.AST, wanted: str, code: str) -> str:
+        """Gives the file a function that the node can call, and answers with its name, for which the code has NAME."""
+        return self.naming(source).define(at, wanted, code)
 
     def watch(self, source: Source, node: ast.expr | ast.stmt, after: int = -1) -> int:
         """The edit could break this line, so it is offered only if its trial reaches it. Gives its index."""
@@ -110,11 +123,22 @@ class Edit:
 
     def indent(self, source: Source, first: ast.stmt, last: ast.stmt, *header: str) -> None:
         """Puts statements of one block under a header, such as a with."""
-        block = source.block_of(last)
-        if any(each.lineno == last.end_lineno for each in block[block.index(last) + 1 :]):
-            raise Unsuitable("layout", source, last)
         self.insert(source, first, *header)
-        start, end = source.lines_of(first, last)
+        self.shift(source, source.lines_of(first)[0], paragraph(source, last)[1])
+
+    def deepen(self, source: Source, statement: ast.stmt, with_comments: bool) -> None:
+        """Indents it, for a header that is inserted apart."""
+        start, end = paragraph(source, statement)
+        self.shift(source, start if with_comments else source.lines_of(statement)[0], end)
+
+    def move(self, source: Source, statement: ast.stmt, neighbour: ast.stmt, after: bool = False) -> None:
+        """Within its block, with the comments above it."""
+        start, end = paragraph(source, statement)
+        at, text = source.lines_of(neighbour)[after], source.data[start:end].decode()
+        self.splice(source, start, end, "")
+        self.splice(source, at, at, text if text.endswith("\n") else text + source.newline, AFTER_LAST_LINE if after else BEFORE_LINE)
+
+    def shift(self, source: Source, start: int, end: int) -> None:
         for line, at in enumerate(source.line_starts):
             if line and start <= at < end and source.line(line) and line not in source.lines_in_strings:
                 self.splice(source, at, at, source.indent_unit(), INDENTATION)
@@ -175,9 +199,8 @@ class Edit:
     def finish(self, did: list[Did]) -> Way:
         """All that is needed to try it and to hand it over, with the changes before it."""
         for source, naming in self.namings.items():
-            for at, line in naming.imports:
-                start = source.newline * (at == len(source.data) and not source.data.endswith(b"\n"))
-                self.splice(source, at, at, start + line + source.newline, AFTER_LAST_LINE)
+            for at, text in (*naming.imports, *naming.definitions):
+                self.splice(source, at, at, f"{text}\n".replace("\n", source.newline), AFTER_LAST_LINE)
         files = self.files()
         if self.command == self.project.command and all(files[each.path] == each.saved for each in self.splices):
             raise Unsuitable("already_so")

@@ -8,14 +8,10 @@ import itertools
 import keyword
 import re
 
-from scopes import Scopes
+from scopes import Scopes, Variable, bound_name
 from source import Source, nodes
 
-STANDARD = "contextlib", "copy", "functools", "gc", "itertools", "traceback", "weakref"
-
-
-def is_import(statement: ast.stmt) -> bool:
-    return isinstance(statement, (ast.Import, ast.ImportFrom))
+IMPORTS = ast.Import, ast.ImportFrom
 
 
 def package_of(statement: ast.stmt) -> str:
@@ -26,13 +22,11 @@ def package_of(statement: ast.stmt) -> str:
 class Naming:
     def __init__(self, source: Source, scopes: Scopes) -> None:
         self.source, self.scopes = source, scopes
-        self.taken = {*dir(builtins), *keyword.kwlist}
-        for node in ast.walk(source.tree):
-            if not isinstance(node, (ast.Attribute, ast.keyword, ast.Constant, ast.ImportFrom)):
-                values = (value if isinstance(value, list) else [value] for _, value in ast.iter_fields(node))
-                self.taken.update(each.partition(".")[0] for one in values for each in one if isinstance(each, str))
+        self.taken = {*dir(builtins), *keyword.kwlist, *(each.id for each in nodes(source.tree, ast.Name))}
+        self.taken.update(filter(None, map(bound_name, ast.walk(source.tree))))
         self.added: dict[str, str] = {}
-        self.imports: list[tuple[int, str]] = []  # each line with its position
+        self.imports: list[tuple[int, str]] = []  # each with its position
+        self.definitions: list[tuple[int, str]] = []
 
     def new_name(self, *wanted: str) -> str:
         numbered = (f"{wanted[-1]}_{number}" for number in itertools.count(2))
@@ -40,30 +34,35 @@ class Naming:
         self.taken.add(name)
         return name
 
+    def full_name(self, variable: Variable | None) -> str | None:
+        """Of one that is only ever imported, and always as the same thing."""
+        found = {self.scopes.imported(each) if type(each) is ast.alias else None for each in variable.bindings} if variable else set()
+        only = found.pop() if len(found) == 1 else None
+        return only and "." * only[1] + only[0]
+
     def visible_imports(self, at: ast.AST) -> dict[str, str]:
         """By its full name, the name of each import that is sure to have run there, and that nothing shadows."""
-        found = {}
-        statements = [each for each in (at, *self.source.around(at)) if isinstance(each, ast.stmt)]
-        for statement in statements:
+        found = dict(self.added)
+        for statement in (each for each in (at, *self.source.around(at)) if isinstance(each, ast.stmt)):
             block = self.source.block_of(statement)
-            for alias in (each for one in block[: block.index(statement)] if is_import(one) for each in one.names):  # type: ignore[attr-defined]
-                variable, imported = self.scopes.variable(alias), self.scopes.imported(alias)
-                if not variable or not imported or variable is not self.scopes.lookup(variable.name, at):
-                    continue
-                if all(isinstance(each, ast.alias) and self.scopes.imported(each) == imported for each in variable.bindings):
-                    found["." * imported[1] + imported[0]] = variable.name
-        return {**self.added, **found}
+            earlier = (each.names for each in block[: block.index(statement)] if isinstance(each, IMPORTS))
+            for variable in map(self.scopes.variable, itertools.chain(*earlier)):
+                full = self.full_name(variable)
+                if variable and full and variable is self.scopes.lookup(variable.name, at):
+                    found[full] = variable.name
+        return found
 
-    def place_of_import(self, at: ast.AST, package: str) -> int:
-        """Among the file's own, since code before those may prepare for them, and before the node."""
+    def outermost(self, at: ast.AST) -> ast.stmt:
+        around = {at, *self.source.around(at)}
+        return next(each for each in self.source.tree.body if each in around)
+
+    def place_of_import(self, at: ast.AST, package: str | None) -> int:
+        """Before the node, and among the file's own imports, since code before those may prepare for them."""
         source, body = self.source, self.source.tree.body
-        outermost = next(each for each in (at, *source.around(at)) if source.parents[each] is source.tree)
-        earlier = [each for each in body[: [*body].index(outermost)] if source.line(each.lineno)]  # type: ignore[arg-type]
-        earlier = [
-            each for each in earlier if all(other.lineno != each.end_lineno for other in body if other is not each)
-        ]
-        imports = [each for each in earlier if is_import(each) and package_of(each) != "__future__"]
-        if imports and package in STANDARD and not source.indentation(imports[0]):
+        earlier = zip(body, body[1 : body.index(self.outermost(at)) + 1])
+        imports = [each for each, then in earlier if isinstance(each, IMPORTS) and then.lineno != each.end_lineno]
+        imports = [each for each in imports if package_of(each) != "__future__"]
+        if imports and package not in (None, "torch") and not source.indentation(imports[0]):
             return source.lines_of(imports[0])[0]
         if imports:
             return source.lines_of(([each for each in imports if package_of(each) == package] or imports)[-1])[1]
@@ -72,10 +71,13 @@ class Naming:
 
     def add_import(self, at: ast.AST, module: str, member: str = "") -> str:
         package, own = module.partition(".")[0], member or module
-        name = self.new_name(own, f"{package}_{member}" if member else f"{module}_module")
+        full = f"{module}.{member}" if member else module
+        meant = self.scopes.lookup(own, at)
+        is_same = self.full_name(meant) == full if meant else not member
+        name = own if is_same else self.new_name(own, f"{package}_{member or 'module'}")
         line = f"from {module} import {member}" if member else f"import {module}"
         self.imports.append((self.place_of_import(at, package), line if name == own else f"{line} as {name}"))
-        self.added[f"{module}.{member}" if member else module] = name
+        self.added[full] = name
         return name
 
     def spell_member(self, at: ast.AST, module: str, member: str) -> str:
@@ -83,7 +85,7 @@ class Naming:
 
     def spell(self, at: ast.AST, code: str) -> str:
         snippet = Source("code.py", code.encode())
-        own = {each.arg for each in nodes(snippet.tree, ast.arg)}
+        own = set(map(bound_name, ast.walk(snippet.tree)))
         data = snippet.data
         for root in reversed(nodes(snippet.tree, ast.Name)):
             if isinstance(snippet.parents[root], ast.Attribute) and root.id not in own:
@@ -95,3 +97,15 @@ class Naming:
                 name = visible.get(prefix) or self.add_import(at, prefix)
                 data = data[:start] + name.encode() + data[start + len(prefix) :]
         return data.decode()
+
+    def define(self, at: ast.AST, wanted: str, code: str) -> str:
+        """Puts a function after the imports, once. Its code calls it NAME."""
+        if code not in self.added:
+            self.added[code] = self.new_name(wanted)
+            text = self.spell(self.outermost(at), code).replace("NAME", self.added[code])
+            position = self.place_of_import(at, None)
+            following = self.source.data[position:].splitlines()[:2]
+            gap = 2 - sum(itertools.takewhile(bool, (not line.strip() for line in following)))
+            text = re.sub(r"(?m)^(    )+", lambda found: len(found[0]) // 4 * self.source.indent_unit(), text)
+            self.definitions.append((position, "\n\n" + text.strip() + "\n" * gap))
+        return self.added[code]

@@ -48,8 +48,27 @@ def keyword(call: ast.Call, name: str) -> ast.keyword | None:
     return next((each for each in call.keywords if each.arg == name), None)
 
 
+def argument(call: ast.Call, position: int, name: str) -> ast.expr | None:
+    given = keyword(call, name)
+    return given.value if given else call.args[position] if position < len(call.args) else None
+
+
+def index_of(node: ast.Subscript) -> ast.AST:
+    """Python 3.8 wraps it."""
+    return getattr(node.slice, "value", node.slice) if type(node.slice).__name__ == "Index" else node.slice
+
+
 def integer(node: ast.AST | None) -> int | None:
-    return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
+    value = literal(node)
+    return value if type(value) is int else None
+
+
+def literal(node: ast.AST | None) -> object:
+    """None for what is not one."""
+    try:
+        return ast.literal_eval(node) if node else None
+    except (ValueError, TypeError):
+        return None
 
 
 def plain_encoding(data: bytes) -> str:

@@ -1,0 +1,180 @@
+"""Splits each batch inside its step, so that the loader, the counters and the schedule stay as they are."""
+
+from __future__ import annotations
+
+import ast
+
+from accumulation.step import Slot, Step, calls_method, jumps
+from batches import Split, is_batch_size, is_plain, key_read, kind_of, loop_over, part_name
+from calling import taking_call
+from edit import Edit
+from liveness import early_reads, reads_after, variables_set
+from models import is_object_call
+from protocol import Did
+from scopes import Variable
+from source import last_name, method_name, nodes
+
+MOVING = "to", "cuda", "long", "float", "half", "contiguous"
+OF_MODULES = "parameters", "named_parameters", "train", "zero_grad", "state_dict"
+
+
+class Splitting:
+    def __init__(self, step: Step) -> None:
+        self.step, self.scopes, self.source = step, step.scopes, step.source
+        self.modules = {last_name(each.value) for name in OF_MODULES for each in step.scopes.attributes[name]}
+        self.inner: list[ast.stmt] = []  # run for each part, as is the backward pass
+        self.ahead: list[ast.stmt] = []  # moved before the parts
+        self.later: list[ast.stmt] = []  # moved after them
+        self.sort_statements()
+        self.code = [*self.inner, step.backward]
+        self.set = {slot for each in self.inner for slot in step.sets(each)}
+        self.values = self.batch_values()
+        self.batch = {self.scopes.variable(name) for each in self.values for name in nodes(each, ast.Name)}
+        for slot in self.set - self.batch:  # such as a recurrent state, which one part would hand to the next
+            if isinstance(slot, Variable) and early_reads(slot, self.code)[0]:
+                raise step.unsuitable(self.source.statement_of(early_reads(slot, self.code)[0][0]), "not_separable")
+        if not self.values:
+            raise step.unsuitable(step.forward, "not_found")
+
+    def builds_graph(self, statement: ast.stmt) -> bool:
+        contexts = {last_name(each.context_expr) for each in getattr(statement, "items", ())}
+        calls = (call for call in nodes(statement, ast.Call) if is_object_call(self.scopes, call))
+        forward = {last_name(call) for call in nodes(self.step.forward, ast.Call)}
+        return not contexts & {"no_grad", "inference_mode"} and any(last_name(call) in self.modules | forward for call in calls)
+
+    def first_inner(self) -> int:
+        """The first with a graph, or else that starts a sum or a list for the later ones."""
+        step = self.step
+        start = min([step.block.index(step.forward), *(step.block.index(each) for each in step.feeding if self.builds_graph(each))])
+        changed = {slot for each in step.feeding if step.block.index(each) >= start for slot in step.sets(each)}
+        starters = (each for each in step.feeding if isinstance(each, ast.Assign) and is_plain(self.scopes, each.value))
+        return min([start, *(step.block.index(each) for each in starters if step.sets(each) & changed)])
+
+    def sort_statements(self) -> None:
+        step = self.step
+        made: set[Slot] = set()
+        used: set[Slot] = set()
+        for statement in step.before[self.first_inner() :]:
+            is_bound = bool(step.reads(statement) & made or step.sets(statement) & (used | made))
+            calls = nodes(statement, ast.Call)
+            is_move = isinstance(statement, ast.Assign) and calls and all(method_name(each) in MOVING for each in calls)
+            if statement in step.feeding and (is_bound or not is_move or statement is step.forward):
+                is_stale = any(step.reads(each) & step.sets(statement) for each in self.later)
+                if is_stale or any(jumps(statement)) or calls_method([statement], "zero_grad"):
+                    raise step.unsuitable(statement)
+                self.inner.append(statement)
+                used |= step.reads(statement)
+            elif is_bound:
+                # It would now leave with this batch's gradients in place.
+                if any(jumps(statement)) and not calls_method(step.before, "zero_grad") or calls_method([statement], "zero_grad"):
+                    raise step.unsuitable(statement)
+                self.later.append(statement)
+            else:
+                self.ahead += [statement] * bool(self.inner)
+                continue
+            made |= step.sets(statement)
+
+    def batch_values(self) -> list[ast.expr]:
+        """The reads of what each step gets anew: from its loops up to the one over the data, or else as arguments."""
+        over_data = [isinstance(each, ast.For) and last_name(each.iter) != "range" for each in self.step.loops]
+        loops = self.step.loops[: over_data.index(True) + 1 if any(over_data) else 1]
+        inside = {each for statement in self.code for each in ast.walk(statement)}
+        fresh = {self.scopes.variable(each) for loop in loops for each in nodes(loop, ast.Name) if isinstance(each.ctx, ast.Store) and each not in inside}
+        if not loops:
+            fresh = set(self.scopes.variables[self.source.scope_of(self.step.backward)].values())
+        names = [each for statement in self.code for each in nodes(statement, ast.Name)]
+        found: list[ast.expr] = []
+        for variable in dict.fromkeys(map(self.scopes.variable, names)):
+            if variable in fresh and variable and early_reads(variable, self.code)[0] and variable.name not in self.modules:
+                found += self.values_in([each for each in names if self.scopes.variable(each) is variable], bool(loops))
+        return found
+
+    def values_in(self, names: list[ast.Name], is_in_loop: bool) -> list[ast.expr]:
+        """The variable's own names, or the members that are taken from it."""
+        parents = [self.source.parents[each] for each in names]
+        takers = [taking_call(self.scopes, each) for each in names]
+        is_called = any(getattr(parent, "func", None) is name for name, parent in zip(names, parents))
+        is_device = any(call and method_name(call) in MOVING for call in takers) or any(getattr(each, "arg", "") == "device" for each in parents)
+        is_owner = all(isinstance(each, ast.Attribute) and each.attr not in MOVING for each in parents)
+        if is_called or is_device or is_plain(self.scopes, names[0]) or (is_owner and not is_in_loop):
+            return []
+        kind, keys = kind_of(self.scopes, names[0]), [key_read(self.scopes, each) for each in names]
+        members = [
+            parent if key is not None and (isinstance(parent, ast.Attribute) or (None not in keys and kind != "tensor")) else name
+            for name, parent, key in zip(names, parents, keys)
+        ]
+        return [each for each in members if isinstance(each, ast.expr)]
+
+    def outputs(self) -> list[ast.expr]:
+        """A target for each value of the parts that is read afterwards."""
+        step, found = self.step, {}
+        for target in (each for one in self.inner for each in nodes(one, ast.expr) if isinstance(getattr(each, "ctx", 0), ast.Store)):
+            slot = step.slot(target)
+            if isinstance(slot, Variable) and slot in variables_set(self.scopes, self.inner):
+                later, is_replaced = early_reads(slot, self.later)
+                reads = [each for each in ([] if is_replaced else reads_after(self.scopes, slot, step.backward)) if each not in later]
+                if not later and not reads:
+                    continue
+                is_sure = slot in self.batch or early_reads(slot, self.inner)[1]
+                has_members = any(isinstance(key_read(self.scopes, each), str) for each in (*later, *reads))
+                if not is_sure or has_members or kind_of(self.scopes, (later or reads)[0]) == "dict":
+                    raise step.unsuitable(self.source.statement_of((later or reads)[0]), "read_later")
+            if slot in self.set:
+                found[slot] = target
+        return [*found.values()]
+
+    def is_one_number(self, target: ast.expr) -> bool:
+        step = self.step
+        terms = {step.slot(each) for loss in step.losses for each in step.terms(loss, self.inner)}
+        variable = self.scopes.variable(target)
+        uses = (self.source.parents[each] for each in variable.reads) if variable else ()
+        return step.slot(target) in terms or is_plain(self.scopes, target) or "item" in map(last_name, uses)
+
+    def write(self, count: int, is_summed: bool, edit: Edit) -> Did:
+        step, source, unit, first = self.step, self.source, self.source.indent_unit(), self.inner[:1] or self.code
+        splits: dict[str, Split] = {}
+        for value in self.values:
+            if source.code(value) not in splits:
+                splits[source.code(value)] = Split(source.code(value), kind_of(self.scopes, value), part_name(edit, source, value))
+        sizer = min(splits.values(), key=lambda each: each.kind != "tensor")
+        sizes = [
+            name for each in self.code for name in nodes(each, ast.Name)
+            if is_batch_size(self.scopes, name) and step.slot(name) not in self.set
+        ]
+        opening = []
+        if sizes:
+            size = edit.new_name(source, "part_size")
+            opening.append(f"{size} = {sizer.size(sizer.part)}")
+        share = "" if is_summed else edit.new_name(source, "share")
+        if share:
+            opening.append(f"{share} = {sizer.size(sizer.part)} / {sizer.size(sizer.code)}")
+            step.weigh_loss(edit, share)
+        for name in sizes:
+            edit.replace(source, name, size)
+        for value in self.values:
+            edit.replace(source, value, splits[source.code(value)].part)
+
+        starts, gathering, endings = [], [], []
+        for target in self.outputs():
+            code = source.code(target)
+            own = splits[code].part if code in splits else code
+            own += "" if is_plain(self.scopes, target) else ".detach()"
+            if self.is_one_number(target):
+                total = edit.new_name(source, f"{last_name(target)}_sum")
+                lines = f"{total} = 0", f"{total} += {own}{f' * {share}' * bool(share)}", f"{code} = {total}"
+            else:
+                total, join = edit.new_name(source, f"{last_name(target)}_parts"), edit.code(source, first[0], "torch.cat")
+                lines = f"{total} = []", f"{total}.append({own})", f"{code} = {join}({total})"
+            for kept, line in zip((starts, gathering, endings), lines):
+                kept.append(line)
+
+        for statement in self.ahead:
+            edit.move(source, statement, first[0])
+        loop = loop_over(edit, source, first[0], [*splits.values()], count)
+        edit.insert(source, first[0], *starts, f"{loop}:", *(unit + line for line in opening))
+        for statement in self.code:
+            edit.deepen(source, statement, with_comments=statement is not first[0])
+        edit.insert(source, step.backward, *(unit + line for line in gathering), *endings, after=True)
+        for statement in self.later:
+            edit.move(source, statement, step.backward, after=True)
+        return Did("accumulate", "split" + "_summed" * is_summed, [source.frame(step.forward)], [*splits], pieces=count)

@@ -1,0 +1,122 @@
+"""The statements of a training step, and how values pass between them."""
+
+from __future__ import annotations
+
+import ast
+from typing import Iterable, Iterator, Union
+
+from batches import bound_value
+from calling import functions_called
+from edit import TIGHT, Edit, Unsuitable
+from liveness import variables_set
+from project import Project
+from protocol import Stack
+from scopes import Variable
+from source import LOOPS, argument, last_name, literal, method_name, nodes
+from training import backward_calls, loss_of, span_to_backward
+
+Slot = Union[Variable, str]  # a variable, or the code of an attribute such as self.loss
+FILLING = "append", "extend", "update", "add"
+
+
+def jumps(statement: ast.AST) -> Iterator[ast.stmt]:
+    """That leave it."""
+    if isinstance(statement, (ast.Break, ast.Continue, ast.Return)):
+        yield statement
+    for child in ast.iter_child_nodes(statement):
+        yield from (each for each in jumps(child) if isinstance(each, ast.Return) or not isinstance(statement, LOOPS))
+
+
+def calls_method(statements: Iterable[ast.stmt], name: str) -> bool:
+    return any(method_name(call) == name for each in statements for call in nodes(each, ast.Call))
+
+
+class Step:
+    def __init__(self, project: Project, stack: Stack) -> None:
+        self.project, self.scopes = project, project.scopes
+        places = project.places(stack)
+        span = next(filter(None, (span_to_backward(self.scopes, each.statement) for each in reversed(places))), None)
+        if not span:
+            raise Unsuitable("not_found" if places else "not_editable")
+        self.source = self.scopes.source_of(span[0])
+        self.forward, self.backward = span[0], span[-1]
+        self.block = self.source.block_of(self.backward)
+        self.before, self.after = self.block[: self.block.index(self.backward)], self.block[self.block.index(self.backward) + 1 :]
+        self.loops = self.source.loops_around(self.backward)
+        calls = backward_calls(self.scopes, self.backward)  # one for each branch, as with and without a scaler
+        self.losses = [each for each in map(loss_of, calls) if each]
+        whole = self.loops[0] if self.loops else self.source.scope_of(self.backward)
+        is_repeated = any(isinstance(each, LOOPS) for each in ast.walk(self.backward))
+        if len(self.losses) != len(backward_calls(self.scopes, whole)) or is_repeated or calls_method([self.backward], "step"):
+            raise self.unsuitable(self.backward)
+        self.feeding: list[ast.stmt] = []  # those before the backward pass that the loss depends on
+        needed = self.reads(self.backward)
+        for statement in reversed(self.before):
+            if self.sets(statement) & needed or statement is self.forward:
+                self.feeding.insert(0, statement)
+                needed |= self.reads(statement)
+
+    def unsuitable(self, statement: ast.stmt, key: str = "loop_shape") -> Unsuitable:
+        return Unsuitable(key, self.source, statement)
+
+    def slot(self, node: ast.AST) -> Slot | None:
+        if isinstance(node, ast.Attribute):
+            return self.source.code(node)
+        return self.scopes.variable(node) if isinstance(node, ast.Name) else None
+
+    def reads(self, code: ast.AST) -> set[Slot]:
+        read = (each for each in ast.walk(code) if isinstance(getattr(each, "ctx", None), ast.Load))
+        updated = (each.target for each in nodes(code, ast.AugAssign))
+        return set(filter(None, map(self.slot, (*read, *updated))))
+
+    def sets(self, code: ast.AST) -> set[Slot]:
+        """With what it fills or changes in place."""
+        changed: list[ast.AST] = [each for each in nodes(code, ast.Attribute) if isinstance(each.ctx, ast.Store)]
+        changed += [each.value for each in nodes(code, ast.Subscript) if isinstance(each.ctx, ast.Store)]
+        for call in (each.value for each in nodes(code, ast.Expr) if isinstance(each.value, ast.Call)):
+            if isinstance(call.func, ast.Attribute) and (call.func.attr in FILLING or call.func.attr.endswith("_")):
+                changed.append(call.func.value)
+        return {*variables_set(self.scopes, [code]), *filter(None, map(self.slot, changed))}
+
+    def values(self, node: ast.expr, code: Iterable[ast.AST]) -> list[ast.expr]:
+        """That the code assigns to this variable or attribute."""
+        stores = (each for one in code for each in nodes(one, ast.expr) if isinstance(getattr(each, "ctx", 0), ast.Store))
+        values = (bound_value(self.scopes, each) for each in stores if self.slot(each) == (self.slot(node) or node))
+        return list(filter(None, values))
+
+    def terms(self, value: ast.expr, code: list[ast.stmt]) -> list[ast.expr]:
+        """The value, and all that it is worked out from by arithmetic alone."""
+        found = [value]
+        for term in found:
+            parts = [term.left, term.right] if isinstance(term, ast.BinOp) else self.values(term, code)
+            found += [each for each in ([term.operand] if isinstance(term, ast.UnaryOp) else parts) if each not in found]
+        return found
+
+    def is_summed(self, value: ast.expr, code: list[ast.stmt], depth: int = 0) -> bool:
+        """Whether it looks like a sum over the samples. It only orders the ways."""
+        terms = self.terms(value, code)
+        if any(isinstance(each, ast.BinOp) and isinstance(each.op, ast.Div) and not literal(each.right) for each in terms):
+            return False
+        for call in (each for each in terms if isinstance(each, ast.Call)):
+            makers = nodes(self.scopes.only_value(self.scopes.resolve(call.func)) or call.func, ast.Call)
+            if (last_name(call) == "sum" and isinstance(call.func, ast.Attribute)) or any(
+                literal(argument(each, len(each.args), "reduction")) == "sum" for each in (call, *makers[:1])
+            ):
+                return True
+            for function in functions_called(self.scopes, call) if depth < 2 else ():
+                returned = (each.value for each in nodes(function, ast.Return) if each.value)
+                if self.scopes.source_of(function) is self.source and any(self.is_summed(each, function.body, depth + 1) for each in returned):
+                    return True
+        return False
+
+    def weigh_loss(self, edit: Edit, share: str) -> None:
+        for loss in self.losses:
+            start, end = self.source.span(loss)
+            if not isinstance(loss, TIGHT):
+                opening, closing = "(", f") * {share}"
+            elif isinstance(self.source.parents[loss], ast.Attribute):
+                opening, closing = "(", f" * {share})"
+            else:
+                opening, closing = "", f" * {share}"
+            edit.splice(self.source, start, start, opening)
+            edit.splice(self.source, end, end, closing)

@@ -1,0 +1,121 @@
+"""Computes the activations of repeated blocks again in the backward pass, instead of saving them.
+
+It is never the reentrant kind, which trains nothing in a block whose inputs need no gradient.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import partial
+from typing import Iterator
+
+from edit import Edit, Writing
+from models import Made, containers, entry_place, makings, path_names, running_calls
+from project import Place, Project
+from protocol import Did, Recompute
+from source import Source, last_name
+
+LONGEST_LINE = 100
+KEEPING_BUFFERS = '''
+def NAME(module, *args, **kwargs):
+    """The second pass gets copies of the buffers, so that batch norm counts each batch once."""
+    copies = {name: buffer.clone() for name, buffer in module.named_buffers()}
+    passes = iter([{}])
+
+    def run(*args, **kwargs):
+        return torch.func.functional_call(module, next(passes, copies), args, kwargs, tie_weights=False)
+
+    return CHECKPOINT(run, *args, use_reentrant=False, **kwargs)
+'''
+IN_SEGMENTS = """
+def NAME(sequence, x):
+    layers = list(sequence)
+    size = int(len(layers) ** 0.5)
+    for start in range(0, len(layers), size):
+        x = CHECKPOINT(torch.nn.Sequential(*layers[start : start + size]), x)
+    return x
+"""
+
+
+def checkpoint(edit: Edit, source: Source, at: ast.AST, keeps: bool) -> str:
+    at = edit.naming(source).outermost(at) if keeps else at
+    name = edit.imported(source, at, "torch.utils.checkpoint", "checkpoint")
+    code = KEEPING_BUFFERS.replace("CHECKPOINT", name)
+    return edit.define(source, at, "checkpoint_keeping_buffers", code) if keeps else name
+
+
+def pass_to(edit: Edit, source: Source, call: ast.Call, function: str, between: list[str], last: list[str]) -> None:
+    given = [source.code(each) for each in call.args]
+    given += [(f"{each.arg}=" if each.arg else "**") + source.code(each.value) for each in call.keywords]
+    arguments, line = ", ".join([source.code(call.func), *between, *given, *last]), source.line(call.lineno)
+    if len(line) - len(source.code(call).splitlines()[0]) + len(function) + len(arguments) > LONGEST_LINE:
+        start = source.newline + line[: len(line) - len(line.lstrip())]
+        arguments = start + source.indent_unit() + arguments + start
+    edit.replace(source, call, f"{function}({arguments})")
+
+
+def around_layer(place: Place, call: ast.Call, keeps: bool, edit: Edit) -> Did:
+    function = checkpoint(edit, place.source, call, keeps)
+    pass_to(edit, place.source, call, function, [], [] if keeps else ["use_reentrant=False"])
+    return Did("recompute", "layer" + "_keeping_buffers" * keeps, [place.frame], [place.source.code(call.func)])
+
+
+def around_sequence(place: Place, call: ast.Call, keeps: bool, edit: Edit) -> Did:
+    source, name = place.source, place.source.code(call.func)
+    if keeps:
+        code = IN_SEGMENTS.replace("CHECKPOINT", checkpoint(edit, source, call, keeps))
+        pass_to(edit, source, call, edit.define(source, call, "checkpoint_segments", code), [], [])
+    else:
+        function = edit.imported(source, call, "torch.utils.checkpoint", "checkpoint_sequential")
+        pass_to(edit, source, call, function, [f"int((len({name}) - 1) ** 0.5) + 1"], ["use_reentrant=False"])
+    return Did("recompute", "sequence" + "_keeping_buffers" * keeps, [place.frame], [name])
+
+
+def in_modules(made: Made, path: str, keeps: bool, edit: Edit) -> Did:
+    source, at, unit = made.source, made.statement, made.source.indent_unit()
+    function, bind = checkpoint(edit, source, at, keeps), edit.code(source, at, "functools.partial")
+    block, blocks = edit.new_name(source, "block"), made.name + re.sub(r"^[^.[]*", "", path.partition("[*]")[0])
+    lines = [f"{block}.forward = {bind}({function}, {block}.forward, use_reentrant=False)"]
+    if keeps:
+        plain = edit.new_name(source, "plain")
+        lines = [
+            f"{plain} = {edit.code(source, at, 'torch.nn.ModuleList')}([{block}])",
+            f"{plain}.forward = {block}.forward",
+            f"{block}.forward = {bind}({function}, {plain})",
+        ]
+    if "[*]" not in path:
+        kind = edit.code(source, at, "torch.nn.ModuleList")
+        blocks = f"[each for m in {made.name}.modules() if isinstance(m, {kind}) for each in m]"
+    edit.insert(source, at, f"for {block} in {blocks}:", *(unit + line for line in lines), after=True)
+    names = [blocks if "[*]" in path else made.name]
+    return Did("recompute", "modules" + "_keeping_buffers" * keeps, [source.frame(at)], names)
+
+
+def runs_sequence(place: Place) -> bool:
+    inner = next((each for each in place.inner if not each.is_module_call), None)
+    return bool(inner and inner.file.endswith("/torch/nn/modules/container.py"))
+
+
+def call_ways(project: Project, action: Recompute) -> Iterator[partial[Did]]:
+    for place in (each for each in project.places(action.stack) if each.calls_module()):
+        for call in running_calls(project.scopes, place, action.module)[:1]:
+            if containers(project.scopes, call.func):
+                yield partial(around_layer, place, call)
+            elif runs_sequence(place) and len(call.args) == 1 and not call.keywords:
+                yield partial(around_sequence, place, call)
+
+
+def module_ways(project: Project, action: Recompute) -> Iterator[partial[Did]]:
+    place, names = entry_place(project, action.stack), path_names(action.module)[:1]
+    names += [last_name(call) for call in running_calls(project.scopes, place, action.module)[: place.calls_module()]]
+    for made in makings(project, action.stack, names, action.makers)[:1]:
+        yield partial(in_modules, made, action.module)
+
+
+def ways(project: Project, action: Recompute) -> Iterator[Writing]:
+    orders = {True: (True, False), False: (False,), None: (False, True)}
+    calls = [*call_ways(project, action)][:1]
+    modules = [*module_ways(project, action)] if "[*]" in action.module or not calls else []
+    for way in (*calls, *modules):
+        yield from (partial(way, keeps) for keeps in orders[action.updates_buffers])
