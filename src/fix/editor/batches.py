@@ -40,7 +40,9 @@ def is_counter(scopes: Scopes, target: ast.AST) -> bool:
     parent = scopes.parents[target]
     is_first = isinstance(parent, ast.Tuple) and parent.elts[0] is target
     loop = scopes.parents[parent] if is_first else parent
-    return isinstance(loop, ast.For) and last_name(loop.iter) in (["enumerate"] if is_first else ["range", "trange", "count"])
+    return isinstance(loop, ast.For) and last_name(loop.iter) in (
+        ["enumerate"] if is_first else ["range", "trange", "count"]
+    )
 
 
 def is_plain(scopes: Scopes, value: ast.AST | None, seen: tuple[object, ...] = ()) -> bool:
@@ -54,11 +56,15 @@ def is_plain(scopes: Scopes, value: ast.AST | None, seen: tuple[object, ...] = (
         return value.attr in PLAIN_MEMBERS or bool(scopes.imported(value))
     if isinstance(value, ast.Name):
         variable = scopes.variable(value)
-        return not variable or variable in seen or all(
-            is_counter(scopes, each)
-            or last_name(getattr(each, "annotation", None) or each) in ("int", "float", "bool", "str")
-            or is_plain(scopes, bound_value(scopes, each), (*seen, variable))
-            for each in variable.bindings
+        return (
+            not variable
+            or variable in seen
+            or all(
+                is_counter(scopes, each)
+                or last_name(getattr(each, "annotation", None) or each) in ("int", "float", "bool", "str")
+                or is_plain(scopes, bound_value(scopes, each), (*seen, variable))
+                for each in variable.bindings
+            )
         )
     if isinstance(value, (ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolOp, ast.IfExp, ast.Tuple, ast.List)):
         return all(is_plain(scopes, each, seen) for each in ast.iter_child_nodes(value) if isinstance(each, ast.expr))
@@ -99,7 +105,11 @@ def kind_of(scopes: Scopes, value: ast.expr) -> str:
         for read, use in uses
     ):
         return "tuple"
-    return "list" if any(isinstance(each, ast.ListComp) or last_name(each or value) == "list" for each in made) else "tensor"
+    return (
+        "list"
+        if any(isinstance(each, ast.ListComp) or last_name(each or value) == "list" for each in made)
+        else "tensor"
+    )
 
 
 def is_batch_size(scopes: Scopes, name: ast.Name) -> bool:

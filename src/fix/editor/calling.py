@@ -52,7 +52,9 @@ def passed_on(scopes: Scopes, values: list[ast.expr]) -> list[ast.expr]:
         parent, call = scopes.parents[value], taking_call(scopes, value)
         takers: list[ast.AST] = [*parent.targets] if isinstance(parent, ast.Assign) else []
         for function in functions_called(scopes, call) if call else ():
-            takers += [each for each, given in parameters(scopes, call, function).items() if given is value] if call else []
+            takers += (
+                [each for each, given in parameters(scopes, call, function).items() if given is value] if call else []
+            )
         for taker in takers:
             found += [each for each in reads_of(scopes, taker) if each not in found]
     return found

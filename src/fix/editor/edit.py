@@ -136,7 +136,13 @@ class Edit:
         start, end = paragraph(source, statement)
         at, text = source.lines_of(neighbour)[after], source.data[start:end].decode()
         self.splice(source, start, end, "")
-        self.splice(source, at, at, text if text.endswith("\n") else text + source.newline, AFTER_LAST_LINE if after else BEFORE_LINE)
+        self.splice(
+            source,
+            at,
+            at,
+            text if text.endswith("\n") else text + source.newline,
+            AFTER_LAST_LINE if after else BEFORE_LINE,
+        )
 
     def shift(self, source: Source, start: int, end: int) -> None:
         for line, at in enumerate(source.line_starts):

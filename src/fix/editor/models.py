@@ -90,7 +90,9 @@ def assignments(project: Project, place: Place | None, name: str) -> list[ast.ex
     variable = scopes.lookup(name, place.statement) if place else None
     targets = variable.bindings if variable else [*scopes.attributes[name]] if not place else []
     found = [each for each in targets if isinstance(each, ast.expr) and isinstance(getattr(each, "ctx", 0), ast.Store)]
-    found = [each for each in found if isinstance(scopes.source_of(each).statement_of(each), (ast.Assign, ast.AnnAssign))]
+    found = [
+        each for each in found if isinstance(scopes.source_of(each).statement_of(each), (ast.Assign, ast.AnnAssign))
+    ]
     if place and variable and variable.scope is place.source.scope_of(place.statement):
         return [each for each in found if each.lineno < place.statement.lineno]
     return found

@@ -36,7 +36,11 @@ class Naming:
 
     def full_name(self, variable: Variable | None) -> str | None:
         """Of one that is only ever imported, and always as the same thing."""
-        found = {self.scopes.imported(each) if type(each) is ast.alias else None for each in variable.bindings} if variable else set()
+        found = (
+            {self.scopes.imported(each) if type(each) is ast.alias else None for each in variable.bindings}
+            if variable
+            else set()
+        )
         only = found.pop() if len(found) == 1 else None
         return only and "." * only[1] + only[0]
 

@@ -210,7 +210,6 @@ class Accumulate(NamedTuple):
     stack: Stack  # of a forward pass
     parts: int
     setting: str = ""  # the `id` of the batch size, if it is known
-    backward: Stack = ()  # of the call that starts the backward pass, if it is known
 
 
 # The answer.

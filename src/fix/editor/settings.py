@@ -105,7 +105,9 @@ class Settings:
             around = [*getattr(statement, "targets", ()), *(call.args[:1] if call else ())]
             context = [*map(last_name, around), *(getattr(each, "name", "") for each in source.around(node))]
             own = reads_of(self.scopes, target) if target else [node]
-            is_member = not target or isinstance(source.parents[statement], ast.ClassDef) or statement in source.tree.body
+            is_member = (
+                not target or isinstance(source.parents[statement], ast.ClassDef) or statement in source.tree.body
+            )
             reads = self.keyed(plain(name), *own) if is_member and not self.is_loaders(call) else lambda: own
             turn = functools.partial(set_in_file, source, source.span(node))
             number = f"{source.path}:{source.span(node)[0]}", name, plain(name), value
@@ -145,7 +147,9 @@ class Settings:
         """The one that wins comes first."""
         found = [*self.in_command()]
         words = [word.rpartition("=")[2] for word in self.project.command]
-        words += [str(literal(flag.default)) for flag in self.flags if not set(flag.spellings) & {*self.project.command}]
+        words += [
+            str(literal(flag.default)) for flag in self.flags if not set(flag.spellings) & {*self.project.command}
+        ]
         for source in filter(None, (self.project.open(word) for word in words if word.endswith(SETTINGS_FILES))):
             found += self.in_settings_file(source)
         for source in self.project.sources:

@@ -79,7 +79,9 @@ def product_operands(scopes: Scopes, node: ast.AST) -> tuple[Operand, Operand] |
 def inputs(scopes: Scopes, call: ast.Call) -> list[ast.expr]:
     """Alike for a tensor's method and a function."""
     func = call.func
-    return [func.value, *call.args] if isinstance(func, ast.Attribute) and not scopes.dotted_name(func) else [*call.args]
+    return (
+        [func.value, *call.args] if isinstance(func, ast.Attribute) and not scopes.dotted_name(func) else [*call.args]
+    )
 
 
 class Follower:
@@ -172,7 +174,12 @@ class Follower:
                 return table._replace(axes=table.axes[:2]) if integer(last) is not None else table
         if table and isinstance(node, ast.Subscript) and last_name(node.value) in PAIRS:
             return table
-        inner = [each for part in ast.iter_child_nodes(node) if isinstance(part, ast.comprehension) for each in (part.iter, *part.ifs)]
+        inner = [
+            each
+            for part in ast.iter_child_nodes(node)
+            if isinstance(part, ast.comprehension)
+            for each in (part.iter, *part.ifs)
+        ]
         if table or any([self.follow(each) for each in (*parts[1:], *inner)]):
             raise self.refuse(node)
         return None

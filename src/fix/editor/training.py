@@ -61,7 +61,9 @@ def may_train(scopes: Scopes, code: ast.AST) -> bool:
             for function in functions_called(scopes, call):
                 given = ((scopes.variable(each), value) for each, value in parameters(scopes, call, function).items())
                 known: dict[Variable | None, object] = {
-                    each: value.value for each, value in given if each and len(each.bindings) == 1 and isinstance(value, ast.Constant)
+                    each: value.value
+                    for each, value in given
+                    if each and len(each.bindings) == 1 and isinstance(value, ast.Constant)
                 }
                 pending += [(function, known)] * ((function, known) not in pending)
     return False

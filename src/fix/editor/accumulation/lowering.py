@@ -82,7 +82,9 @@ class Lowering:
     def data_slots(self) -> set[Slot]:
         """All that differs from one small batch to the next, but for the loss, which is added up."""
         step = self.step
-        found: set[Slot] = {*variables_set(self.scopes, [self.loop.target])} - {self.counter and step.slot(self.counter)}
+        found: set[Slot] = {*variables_set(self.scopes, [self.loop.target])} - {
+            self.counter and step.slot(self.counter)
+        }
         for statement in step.before:
             if step.reads(statement) & found or statement is step.forward:
                 found |= step.sets(statement)
@@ -93,7 +95,10 @@ class Lowering:
         step, found = self.step, []
         stepped: set[Slot] = set()
         for statement in step.after:
-            is_gathering = isinstance(statement, (ast.Assign, ast.AugAssign)) or method_name(getattr(statement, "value", statement)) in FILLING
+            is_gathering = (
+                isinstance(statement, (ast.Assign, ast.AugAssign))
+                or method_name(getattr(statement, "value", statement)) in FILLING
+            )
             if is_gathering and step.reads(statement) & data and not step.reads(statement) & stepped:
                 found.append(statement)
                 data = data | step.sets(statement)
@@ -115,7 +120,9 @@ class Lowering:
         for statement in (each for each in step.before if each not in step.feeding):
             if not step.reads(statement) & data:
                 edit.indent(source, statement, statement, f"if {index} % {count} == 0:")
-            elif isinstance(statement, (ast.AugAssign, ast.Expr)) and not step.reads(statement) & (samples - step.sets(statement)):
+            elif isinstance(statement, (ast.AugAssign, ast.Expr)) and not step.reads(statement) & (
+                samples - step.sets(statement)
+            ):
                 logging.append(statement)
         share = "" if is_summed else edit.new_name(source, "share")
         if share:
@@ -133,4 +140,6 @@ class Lowering:
         for statement in logging:
             edit.move(source, statement, step.backward, after=True)
         old, way = self.number.value, "lowered" + "_summed" * is_summed
-        return Did("accumulate", way, [source.frame(step.forward)], [self.number.name], str(old), str(old // count), count)
+        return Did(
+            "accumulate", way, [source.frame(step.forward)], [self.number.name], str(old), str(old // count), count
+        )

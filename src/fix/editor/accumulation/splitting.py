@@ -40,12 +40,19 @@ class Splitting:
         contexts = {last_name(each.context_expr) for each in getattr(statement, "items", ())}
         calls = (call for call in nodes(statement, ast.Call) if is_object_call(self.scopes, call))
         forward = {last_name(call) for call in nodes(self.step.forward, ast.Call)}
-        return not contexts & {"no_grad", "inference_mode"} and any(last_name(call) in self.modules | forward for call in calls)
+        return not contexts & {"no_grad", "inference_mode"} and any(
+            last_name(call) in self.modules | forward for call in calls
+        )
 
     def first_inner(self) -> int:
         """The first with a graph, or else that starts a sum or a list for the later ones."""
         step = self.step
-        start = min([step.block.index(step.forward), *(step.block.index(each) for each in step.feeding if self.builds_graph(each))])
+        start = min(
+            [
+                step.block.index(step.forward),
+                *(step.block.index(each) for each in step.feeding if self.builds_graph(each)),
+            ]
+        )
         changed = {slot for each in step.feeding if step.block.index(each) >= start for slot in step.sets(each)}
         starters = (each for each in step.feeding if isinstance(each, ast.Assign) and is_plain(self.scopes, each.value))
         return min([start, *(step.block.index(each) for each in starters if step.sets(each) & changed)])
@@ -66,7 +73,11 @@ class Splitting:
                 used |= step.reads(statement)
             elif is_bound:
                 # It would now leave with this batch's gradients in place.
-                if any(jumps(statement)) and not calls_method(step.before, "zero_grad") or calls_method([statement], "zero_grad"):
+                if (
+                    any(jumps(statement))
+                    and not calls_method(step.before, "zero_grad")
+                    or calls_method([statement], "zero_grad")
+                ):
                     raise step.unsuitable(statement)
                 self.later.append(statement)
             else:
@@ -79,13 +90,23 @@ class Splitting:
         over_data = [isinstance(each, ast.For) and last_name(each.iter) != "range" for each in self.step.loops]
         loops = self.step.loops[: over_data.index(True) + 1 if any(over_data) else 1]
         inside = {each for statement in self.code for each in ast.walk(statement)}
-        fresh = {self.scopes.variable(each) for loop in loops for each in nodes(loop, ast.Name) if isinstance(each.ctx, ast.Store) and each not in inside}
+        fresh = {
+            self.scopes.variable(each)
+            for loop in loops
+            for each in nodes(loop, ast.Name)
+            if isinstance(each.ctx, ast.Store) and each not in inside
+        }
         if not loops:
             fresh = set(self.scopes.variables[self.source.scope_of(self.step.backward)].values())
         names = [each for statement in self.code for each in nodes(statement, ast.Name)]
         found: list[ast.expr] = []
         for variable in dict.fromkeys(map(self.scopes.variable, names)):
-            if variable in fresh and variable and early_reads(variable, self.code)[0] and variable.name not in self.modules:
+            if (
+                variable in fresh
+                and variable
+                and early_reads(variable, self.code)[0]
+                and variable.name not in self.modules
+            ):
                 found += self.values_in([each for each in names if self.scopes.variable(each) is variable], bool(loops))
         return found
 
@@ -94,13 +115,17 @@ class Splitting:
         parents = [self.source.parents[each] for each in names]
         takers = [taking_call(self.scopes, each) for each in names]
         is_called = any(getattr(parent, "func", None) is name for name, parent in zip(names, parents))
-        is_device = any(call and method_name(call) in MOVING for call in takers) or any(getattr(each, "arg", "") == "device" for each in parents)
+        is_device = any(call and method_name(call) in MOVING for call in takers) or any(
+            getattr(each, "arg", "") == "device" for each in parents
+        )
         is_owner = all(isinstance(each, ast.Attribute) and each.attr not in MOVING for each in parents)
         if is_called or is_device or is_plain(self.scopes, names[0]) or (is_owner and not is_in_loop):
             return []
         kind, keys = kind_of(self.scopes, names[0]), [key_read(self.scopes, each) for each in names]
         members = [
-            parent if key is not None and (isinstance(parent, ast.Attribute) or (None not in keys and kind != "tensor")) else name
+            parent
+            if key is not None and (isinstance(parent, ast.Attribute) or (None not in keys and kind != "tensor"))
+            else name
             for name, parent, key in zip(names, parents, keys)
         ]
         return [each for each in members if isinstance(each, ast.expr)]
@@ -108,11 +133,20 @@ class Splitting:
     def outputs(self) -> list[ast.expr]:
         """A target for each value of the parts that is read afterwards."""
         step, found = self.step, {}
-        for target in (each for one in self.inner for each in nodes(one, ast.expr) if isinstance(getattr(each, "ctx", 0), ast.Store)):
+        for target in (
+            each
+            for one in self.inner
+            for each in nodes(one, ast.expr)
+            if isinstance(getattr(each, "ctx", 0), ast.Store)
+        ):
             slot = step.slot(target)
             if isinstance(slot, Variable) and slot in variables_set(self.scopes, self.inner):
                 later, is_replaced = early_reads(slot, self.later)
-                reads = [each for each in ([] if is_replaced else reads_after(self.scopes, slot, step.backward)) if each not in later]
+                reads = [
+                    each
+                    for each in ([] if is_replaced else reads_after(self.scopes, slot, step.backward))
+                    if each not in later
+                ]
                 if not later and not reads:
                     continue
                 is_sure = slot in self.batch or early_reads(slot, self.inner)[1]
@@ -135,10 +169,14 @@ class Splitting:
         splits: dict[str, Split] = {}
         for value in self.values:
             if source.code(value) not in splits:
-                splits[source.code(value)] = Split(source.code(value), kind_of(self.scopes, value), part_name(edit, source, value))
+                splits[source.code(value)] = Split(
+                    source.code(value), kind_of(self.scopes, value), part_name(edit, source, value)
+                )
         sizer = min(splits.values(), key=lambda each: each.kind != "tensor")
         sizes = [
-            name for each in self.code for name in nodes(each, ast.Name)
+            name
+            for each in self.code
+            for name in nodes(each, ast.Name)
             if is_batch_size(self.scopes, name) and step.slot(name) not in self.set
         ]
         opening = []
@@ -163,7 +201,10 @@ class Splitting:
                 total = edit.new_name(source, f"{last_name(target)}_sum")
                 lines = f"{total} = 0", f"{total} += {own}{f' * {share}' * bool(share)}", f"{code} = {total}"
             else:
-                total, join = edit.new_name(source, f"{last_name(target)}_parts"), edit.code(source, first[0], "torch.cat")
+                total, join = (
+                    edit.new_name(source, f"{last_name(target)}_parts"),
+                    edit.code(source, first[0], "torch.cat"),
+                )
                 lines = f"{total} = []", f"{total}.append({own})", f"{code} = {join}({total})"
             for kept, line in zip((starts, gathering, endings), lines):
                 kept.append(line)

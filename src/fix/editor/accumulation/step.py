@@ -41,13 +41,20 @@ class Step:
         self.source = self.scopes.source_of(span[0])
         self.forward, self.backward = span[0], span[-1]
         self.block = self.source.block_of(self.backward)
-        self.before, self.after = self.block[: self.block.index(self.backward)], self.block[self.block.index(self.backward) + 1 :]
+        self.before, self.after = (
+            self.block[: self.block.index(self.backward)],
+            self.block[self.block.index(self.backward) + 1 :],
+        )
         self.loops = self.source.loops_around(self.backward)
         calls = backward_calls(self.scopes, self.backward)  # one for each branch, as with and without a scaler
         self.losses = [each for each in map(loss_of, calls) if each]
         whole = self.loops[0] if self.loops else self.source.scope_of(self.backward)
         is_repeated = any(isinstance(each, LOOPS) for each in ast.walk(self.backward))
-        if len(self.losses) != len(backward_calls(self.scopes, whole)) or is_repeated or calls_method([self.backward], "step"):
+        if (
+            len(self.losses) != len(backward_calls(self.scopes, whole))
+            or is_repeated
+            or calls_method([self.backward], "step")
+        ):
             raise self.unsuitable(self.backward)
         self.feeding: list[ast.stmt] = []  # those before the backward pass that the loss depends on
         needed = self.reads(self.backward)
@@ -80,7 +87,9 @@ class Step:
 
     def values(self, node: ast.expr, code: Iterable[ast.AST]) -> list[ast.expr]:
         """That the code assigns to this variable or attribute."""
-        stores = (each for one in code for each in nodes(one, ast.expr) if isinstance(getattr(each, "ctx", 0), ast.Store))
+        stores = (
+            each for one in code for each in nodes(one, ast.expr) if isinstance(getattr(each, "ctx", 0), ast.Store)
+        )
         values = (bound_value(self.scopes, each) for each in stores if self.slot(each) == (self.slot(node) or node))
         return list(filter(None, values))
 
@@ -89,13 +98,17 @@ class Step:
         found = [value]
         for term in found:
             parts = [term.left, term.right] if isinstance(term, ast.BinOp) else self.values(term, code)
-            found += [each for each in ([term.operand] if isinstance(term, ast.UnaryOp) else parts) if each not in found]
+            found += [
+                each for each in ([term.operand] if isinstance(term, ast.UnaryOp) else parts) if each not in found
+            ]
         return found
 
     def is_summed(self, value: ast.expr, code: list[ast.stmt], depth: int = 0) -> bool:
         """Whether it looks like a sum over the samples. It only orders the ways."""
         terms = self.terms(value, code)
-        if any(isinstance(each, ast.BinOp) and isinstance(each.op, ast.Div) and not literal(each.right) for each in terms):
+        if any(
+            isinstance(each, ast.BinOp) and isinstance(each.op, ast.Div) and not literal(each.right) for each in terms
+        ):
             return False
         for call in (each for each in terms if isinstance(each, ast.Call)):
             makers = nodes(self.scopes.only_value(self.scopes.resolve(call.func)) or call.func, ast.Call)
@@ -105,7 +118,9 @@ class Step:
                 return True
             for function in functions_called(self.scopes, call) if depth < 2 else ():
                 returned = (each.value for each in nodes(function, ast.Return) if each.value)
-                if self.scopes.source_of(function) is self.source and any(self.is_summed(each, function.body, depth + 1) for each in returned):
+                if self.scopes.source_of(function) is self.source and any(
+                    self.is_summed(each, function.body, depth + 1) for each in returned
+                ):
                     return True
         return False
 

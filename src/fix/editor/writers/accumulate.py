@@ -21,4 +21,6 @@ def ways(project: Project, action: Accumulate) -> Iterator[Writing]:
     for is_summed in looks_summed, not looks_summed:
         yield partial(lambda summed, edit: Splitting(step).write(action.parts, summed, edit), is_summed)
         if number and number.value % action.parts == 0:
-            yield partial(lambda summed, edit: Lowering(step, settings, number).write(action.parts, summed, edit), is_summed)
+            yield partial(
+                lambda summed, edit: Lowering(step, settings, number).write(action.parts, summed, edit), is_summed
+            )

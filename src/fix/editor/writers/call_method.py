@@ -15,7 +15,13 @@ from source import last_name
 
 def write(action: CallMethod, made: Made, is_once: bool, edit: Edit) -> Did:
     edit.insert(made.source, made.statement, f"{made.name}.{action.method}", after=is_once)
-    return Did("call_method", "once" if is_once else "before", [made.source.frame(made.statement)], [made.name], new=action.method)
+    return Did(
+        "call_method",
+        "once" if is_once else "before",
+        [made.source.frame(made.statement)],
+        [made.name],
+        new=action.method,
+    )
 
 
 def ways(project: Project, action: CallMethod) -> Iterator[Writing]:

@@ -24,6 +24,8 @@ def ways(project: Project, action: ConvertWeights) -> Iterator[Writing]:
         for move in moves:
             start = place.source.data.rindex(b".", 0, place.source.span(move)[1])
             edit.splice(place.source, start, start, f".to({dtype})")
-        return Did("convert_weights", "before_move", [place.frame], [last_name(each.value) for each in moves], new=dtype)
+        return Did(
+            "convert_weights", "before_move", [place.frame], [last_name(each.value) for each in moves], new=dtype
+        )
 
     yield write

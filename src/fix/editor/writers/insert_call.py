@@ -16,7 +16,9 @@ def ways(project: Project, action: InsertCall) -> Iterator[Writing]:
     while source.indentation(statement).strip() or source.code(statement).startswith("elif "):
         block = source.block_of(statement)
         earlier = [each for each in block[: block.index(statement)] if each.end_lineno == statement.lineno]
-        statement = earlier[0] if earlier else next(each for each in source.around(statement) if isinstance(each, ast.stmt))
+        statement = (
+            earlier[0] if earlier else next(each for each in source.around(statement) if isinstance(each, ast.stmt))
+        )
 
     def write(edit: Edit) -> Did:
         call = edit.code(source, statement, action.call)

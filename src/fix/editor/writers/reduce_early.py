@@ -15,7 +15,12 @@ REDUCER = "lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits
 
 def ways(project: Project, action: ReduceEarly) -> Iterator[Writing]:
     scopes = project.scopes
-    consumers = {call: each.value for call in project.calls(action.calls) for each in call.keywords if each.arg == action.consumer}
+    consumers = {
+        call: each.value
+        for call in project.calls(action.calls)
+        for each in call.keywords
+        if each.arg == action.consumer
+    }
     for call in consumers:
         if keyword(call, action.reducer):
             raise Unsuitable("already_so", scopes.source_of(call), call)

@@ -66,7 +66,10 @@ def write(place: Place, call: ast.Call, values: list[ast.expr], action: SplitCal
     if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], (ast.Tuple, ast.List)):
         joined = f"[{join.format('each')} for each in zip(*{pieces})]"
     elif fields:
-        name, keys = edit.new_name(source, "pieces"), dict.fromkeys(str(key_read(scopes, each.value)) for each in fields)  # type: ignore[attr-defined]
+        name, keys = (
+            edit.new_name(source, "pieces"),
+            dict.fromkeys(str(key_read(scopes, each.value)) for each in fields),
+        )  # type: ignore[attr-defined]
         edit.insert(source, place.statement, f"{name} = {pieces}")
         if all(isinstance(each, ast.Attribute) for each in fields):
             entries = (f"{key}={join.format(f'[each.{key} for each in {name}]')}" for key in keys)

@@ -28,11 +28,17 @@ def table_assigned(follower: Follower, statement: ast.stmt) -> bool:
     targets = statement.targets if isinstance(statement, ast.Assign) else [getattr(statement, "target", None)]
     if isinstance(statement, (ast.Assign, ast.AugAssign)) and len(targets) == 1 and isinstance(targets[0], ast.Name):
         is_update = isinstance(statement, ast.AugAssign)
-        table = follower.combined(statement, [targets[0], statement.value]) if is_update else follower.follow(statement.value)  # type: ignore[arg-type]
+        table = (
+            follower.combined(statement, [targets[0], statement.value])
+            if is_update
+            else follower.follow(statement.value)
+        )  # type: ignore[arg-type]
         tables.pop(scopes.variable(targets[0]), None)
         tables.update({scopes.variable(targets[0]): table} if table else {})
         return bool(table)
-    for value in (each for each in nodes(statement, ast.expr) if not isinstance(scopes.parents[each], (ast.expr, ast.keyword))):
+    for value in (
+        each for each in nodes(statement, ast.expr) if not isinstance(scopes.parents[each], (ast.expr, ast.keyword))
+    ):
         if follower.follow(value):
             if not isinstance(statement, ast.Expr) or not last_name(value).endswith("_"):
                 raise follower.refuse(value)
@@ -68,7 +74,11 @@ def check(scopes: Scopes, place: Place, work: Work) -> None:
         is_sound &= not variables_set(scopes, [statement]) & set(map(scopes.variable, earlier))
     for result in work.results if work.building else ():
         later = [each for each in block if work.building[-1].lineno < each.lineno <= result.node.lineno]
-        changed = variables_set(scopes, later if result.node not in own_nodes(later[-1], ast.Call) else later[:-1]) if later else set()
+        changed = (
+            variables_set(scopes, later if result.node not in own_nodes(later[-1], ast.Call) else later[:-1])
+            if later
+            else set()
+        )
         is_sound &= not changed & set(map(scopes.variable, nodes(result.node, ast.Name)))
     if not is_sound:
         raise Unsuitable("not_separable", source, place.statement)
@@ -78,7 +88,9 @@ def write(place: Place, work: Work, count: int, edit: Edit) -> Did:
     source, unit = place.source, place.source.indent_unit()
     parts: dict[str, str] = {}
     replacements = {}
-    for operand in sorted({each for result in work.results for each in result.operands}, key=lambda each: source.span(each.node)):
+    for operand in sorted(
+        {each for result in work.results for each in result.operands}, key=lambda each: source.span(each.node)
+    ):
         chunks = f"{dotted(source, operand.node)}.chunk({count}{', dim=1' * operand.dimension})"
         parts[chunks] = parts.get(chunks) or part_name(edit, source, operand.node)
         replacements[operand.node] = parts[chunks]
@@ -108,14 +120,23 @@ def write(place: Place, work: Work, count: int, edit: Edit) -> Did:
                 edit.replace(source, node, replacements[node])
         edit.insert(source, last, *(f"{unit}{name}.append({piece})" for name, piece in names), after=True)
     dimension = int(work.results[0].side != "rows")
-    return Did("split_table", "table", [place.frame], [source.code(each) for each in replacements][:1], pieces=count, dimension=dimension)
+    return Did(
+        "split_table",
+        "table",
+        [place.frame],
+        [source.code(each) for each in replacements][:1],
+        pieces=count,
+        dimension=dimension,
+    )
 
 
 def works_at(scopes: Scopes, place: Place, refusals: list[Unsuitable]) -> Iterator[Work]:
     """The table may have been begun some statements before the one that failed."""
     block = place.source.block_of(place.statement)
     calls = running_calls(scopes, place) if place.inner and not place.calls_module() else []
-    makers = [call for call in calls if len(call.args) > 1 and last_name(call) in (each.function for each in place.inner)]
+    makers = [
+        call for call in calls if len(call.args) > 1 and last_name(call) in (each.function for each in place.inner)
+    ]
     for start in range(max(block.index(place.statement) - 12, 0), block.index(place.statement) + 1):
         for has_features in True, False:
             try:

@@ -74,7 +74,13 @@ def write(action: Wrap, parts: list[ast.stmt | ast.expr], edit: Edit) -> Did:
             runs.append([part])
     for run in runs[1:]:
         wrap_statements(action, edit, scopes.source_of(run[0]), run)
-    way = "function" if isinstance(parts[0], ast.FunctionDef) else "call" if isinstance(parts[0], ast.expr) else "statement"
+    way = (
+        "function"
+        if isinstance(parts[0], ast.FunctionDef)
+        else "call"
+        if isinstance(parts[0], ast.expr)
+        else "statement"
+    )
     shown = [each for each in parts if not any(each in run[1:] for run in runs)]
     names = [each.name for each in parts if isinstance(each, ast.FunctionDef)]
     return Did("wrap", way, [scopes.source_of(each).frame(each) for each in shown], names, new=action.context)
@@ -129,7 +135,9 @@ def module_parts(project: Project, action: Wrap, stack: Stack) -> list[ast.stmt 
         statement = scopes.source_of(call).statement_of(call)
         others = [each for each in nodes(statement, ast.Call) if call not in (each, *scopes.around(each))]
         is_alone = isinstance(statement, (ast.Assign, ast.Return)) and not nodes(statement, ast.BinOp)
-        return [statement if is_alone and not any(each.args or is_object_call(scopes, each) for each in others) else call]
+        return [
+            statement if is_alone and not any(each.args or is_object_call(scopes, each) for each in others) else call
+        ]
     raise Unsuitable("not_found")
 
 
