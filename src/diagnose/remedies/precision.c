@@ -1,4 +1,5 @@
 /* Uses narrower numbers. */
+#include "base/system.h"
 #include "diagnose/frameworks.h"
 #include "diagnose/room.h"
 
@@ -71,17 +72,19 @@ static const char *const *model_loaders(struct plan *plan) {
 }
 
 static void store_in_half(struct plan *plan, const struct remedy *remedy) {
-    static const char *const aliases[] = {"dtype", NULL};
+    static const char *const newer[] = {"dtype", NULL};
     const struct card_state *state = state_of(plan);
     const struct site_usage *weights = largest_usage(state, CATEGORY_WEIGHTS);
     bool is_most = model_state(state) > state->by_category[CATEGORY_ACTIVATIONS] || isinf(overflow_of(plan, 0));
     if (!weights || !is_most || !may_be_float32(plan, CATEGORY_WEIGHTS) || (is_float16(remedy) && is_training(plan)))
         return;
     const char *dtype = OWNED_TEXT(plan, "torch.%s", short_dtype(remedy));
+    const char *const *loaders = model_loaders(plan);
     const struct action ways[] = {
-        {DO_set_option, .name = "torch_dtype", .value = dtype, .calls = model_loaders(plan), .aliases = aliases},
+        {DO_set_option, .name = "dtype", .value = dtype, .calls = loaders, .only_if_given = true},
+        {DO_set_option, .name = "torch_dtype", .value = dtype, .calls = loaders, .unless = newer},
         {DO_convert_weights, .dtype = dtype, .stack = weights->largest_by_category[CATEGORY_WEIGHTS].stack}};
-    for (size_t i = 0; i < 4; i++) {
+    for (size_t i = 0; i < 2 * COUNT_OF(ways); i++) {
         struct change *change = add_change(plan, remedy, "precision", label_weights);
         change->is_fallback = i > 0;
         if (is_training(plan)) change->price = format_text("Training 16-bit weights can be less stable.");
