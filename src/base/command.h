@@ -20,8 +20,8 @@ char *own_invocation(const char *folder);
 /* False at the end, or at damage. */
 bool take_invocation_item(const char **at, const char **item, size_t *length);
 
-/* The words are a real command, each ended by a zero. Returns where its own arguments begin, if they match the masked
- * invocation, and otherwise NULL. */
+/* The words are a real command, each ended by a zero. Returns its part from the name of the program or script on, if
+ * that matches the masked invocation, and otherwise NULL. */
 const char *find_unmasked_tail(const char *invocation, const char *words, size_t size);
 
 /* Where those unmasked words are kept for `fix`, outside the trace's folder. False if the user has no home. */

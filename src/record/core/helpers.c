@@ -114,54 +114,54 @@ static pid_t as_helper(pid_t listed, long own_session) {
     return is_helper ? (pid_t)id_in(status, "\nNSpid:", true) : 0;
 }
 
-struct census {
+struct children {
     long own_session;
     pid_t suspect;
     bool has_own, has_helper, suspect_is_helper;
 };
 
-static void count_children_of(struct census *census, const char *thread) {
+static void count_children_of(struct children *children, const char *thread) {
     char path[64], list[1024];
     snprintf(path, sizeof path, "/proc/self/task/%.16s/children", thread);
     size_t length = read_small_file(path, list, sizeof list);
-    census->has_own |= length == sizeof list - 1;
+    children->has_own |= length == sizeof list - 1;
     for (char *at = list; strchr(at, ' '); at++) {
-        pid_t helper = as_helper((pid_t)strtol(at, &at, 10), census->own_session);
-        *(helper ? &census->has_helper : &census->has_own) = true;
-        census->suspect_is_helper |= helper && helper == census->suspect;
+        pid_t helper = as_helper((pid_t)strtol(at, &at, 10), children->own_session);
+        *(helper ? &children->has_helper : &children->has_own) = true;
+        children->suspect_is_helper |= helper && helper == children->suspect;
         if (helper) syscall(SYS_wait4, helper, NULL, WNOHANG | WUNTRACED | WCONTINUED, NULL);
     }
 }
 
 /* Looks through our children, and reaps the helpers that have ended. It may run in a signal handler, so it does without
  * opendir. */
-static struct census take_census(pid_t suspect) {
+static struct children look_at_children(pid_t suspect) {
     _Alignas(struct dirent64) char buffer[STATUS_SIZE];
     read_process_file(SELF, "status", buffer, sizeof buffer);
-    struct census census = {.own_session = id_in(buffer, "\nNSsid:", false), .suspect = suspect};
+    struct children children = {.own_session = id_in(buffer, "\nNSsid:", false), .suspect = suspect};
     int threads = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (long size; threads >= 0 && (size = syscall(SYS_getdents64, threads, buffer, sizeof buffer)) > 0;)
         for (const char *at = buffer; at < buffer + size; at += ((const struct dirent64 *)at)->d_reclen)
-            count_children_of(&census, ((const struct dirent64 *)at)->d_name);
+            count_children_of(&children, ((const struct dirent64 *)at)->d_name);
     if (threads >= 0) close(threads);
-    return census;
+    return children;
 }
 
 static bool has_only_helpers(void) {
-    struct census census = take_census(0);
-    return census.has_helper && !census.has_own;
+    struct children children = look_at_children(0);
+    return children.has_helper && !children.has_own;
 }
 
 pid_t peek_at_own_children(waitid_function *real_waitid, int options) {
     for (int saved_errno = errno;; errno = saved_errno) {
         /* Twice, as a list that changes while it is read may leave a child out. */
-        if (has_only_helpers() && !take_census(0).has_own) {
+        if (has_only_helpers() && !look_at_children(0).has_own) {
             errno = ECHILD;
             return -1;
         }
         siginfo_t info = {0};
         if (real_waitid(P_ALL, 0, &info, options | WNOWAIT) != 0) return -1;
-        if (info.si_pid && take_census(info.si_pid).suspect_is_helper) continue;
+        if (info.si_pid && look_at_children(info.si_pid).suspect_is_helper) continue;
         errno = saved_errno;
         return info.si_pid;
     }

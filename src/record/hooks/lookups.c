@@ -18,8 +18,8 @@ static void *dlsym_of_hooked_name(void *handle, const char *name) {
     bool from_driver = is_in_library(__builtin_return_address(0), "libcuda.so");
     void *found = next_dlsym()(handle, name);
     if (is_our_code(found) || (!found && handle == RTLD_DEFAULT)) {
-        /* A global lookup has found our own export. Without CUDA it must find nothing, and with CUDA the library that
-         * the caller would have got. */
+        /* A lookup in the global scope. Our export must not pass for CUDA where there is none, nor hide the library
+         * that the caller would have got. */
         found = find_next(name, NULL);
         if (!found) found = next_dlsym()(RTLD_NEXT, name); /* fails, and leaves the dlerror that is due */
     }

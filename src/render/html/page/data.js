@@ -1,4 +1,4 @@
-// Unpacks what html_data.c wrote. A view is one card as one process held it, and an instant is one moment of a view.
+// Unpacks what ../data.c wrote. A view is one card as one process held it, and an instant is one moment of a view.
 import { byId } from "./dom.js";
 import { printable } from "./format.js";
 
