@@ -63,7 +63,10 @@ static void follow_up(struct trying *trying, const struct attempt *attempt, cons
         if (count_changes(tried) < MOST_COMBINED) build_on(trying, tried, trial);
     } else if (attempt->has_missed_line) {
         while (next && count_watched(next) >= count_watched(tried)) next = another_way(next);
-    } else if (!next && !is_short) {
+    } else if (is_short) { /* a way that only adds to this one's name mends an effect, and saves no more */
+        while (next && starts_with(next->way, tried->way) && strcmp(next->way, tried->way) != 0)
+            next = another_way(next);
+    } else if (!next) {
         next = costlier_fallback(tried);
     }
     enqueue(trying, next, before, true);

@@ -24,6 +24,19 @@ static uint64_t repeated_bytes(const struct card_state *state, uint64_t count) {
     return bytes;
 }
 
+/* Layers are in a list, or one call of them has saved several tensors of its own. */
+static bool has_blocks(const struct card_state *state) {
+    unsigned *counts = allocate(state->places->count, sizeof *counts);
+    bool is_found = false;
+    FOR_EACH (block, state->blocks) {
+        if (block->is_freed || block->category != CATEGORY_ACTIVATIONS) continue;
+        const char *path = state->places->of_stack[block->stack].module_path;
+        is_found |= ++counts[block->stack] >= 3 || (path && strstr(path, "[*]"));
+    }
+    free(counts);
+    return is_found;
+}
+
 static uint32_t repeated_stack(const struct plan *plan) {
     FOR_EACH (usage, state_of(plan)->by_site)
         if (usage->count >= 4 && usage->by_category[CATEGORY_ACTIVATIONS] > usage->bytes / 2)
@@ -57,8 +70,10 @@ static struct change *add_checkpointing(struct plan *plan, const struct remedy *
 static void recompute(struct plan *plan, const struct remedy *remedy) {
     const struct catalog *catalog = &remedy->run->subject->catalog;
     const struct training *trainer = training_of(remedy->run);
+    bool repeats =
+        repeated_bytes(needed_state(plan), 3) && (has_blocks(state_of(plan)) || has_blocks(needed_state(plan)));
     if (!is_training(plan) || is_applied(plan, "checkpoint") || runs_in(catalog, "/torch/utils/checkpoint.py") ||
-        isinf(overflow_of(plan, 0)) || !(plan->facts.wanted || repeated_bytes(needed_state(plan), 3)))
+        isinf(overflow_of(plan, 0)) || !(plan->facts.wanted || repeats))
         return;
     size_t first = plan->changes.count;
     struct action on_model = {DO_call_method, .stack = repeated_stack(plan)};
