@@ -41,7 +41,9 @@ def test_a_snapshot_seed_reaches_its_renderers(tmp_path, replay, torch_python):
 
 def test_seeds_unpack_to_their_traces(tmp_path, replay):
     seeds.record_c_jobs(tmp_path)
-    for folder in sorted({trace.parent for trace in tmp_path.glob("*/*.vramtrace")}):
+    folders = sorted({trace.parent for trace in tmp_path.glob("*/*.vramtrace")})
+    assert folders
+    for folder in folders:
         assert b'"verdict"' in replay(seeds.pack_folder(folder))
         originals, copies = (sorted(each.glob("*.vramtrace")) for each in (folder, tmp_path / "unpacked"))
         for original, copy in zip(originals, copies, strict=True):

@@ -72,6 +72,7 @@ def test_each_route_gives_file_and_line(tmp_path, major, flags):
 @pytest.mark.parametrize("case", CASES)
 def test_every_kind_of_memory(tmp_path, case):
     """These calls also have the arguments that the two processors pass differently."""
+    pauses = 0
     with start(*run(tmp_path, cuda_program("kinds"), case, flags=["--sim-option=architecture=9.0"])) as job:
         for line in job.stdout:
             processes = report(tmp_path, "--end")["processes"]
@@ -82,8 +83,10 @@ def test_every_kind_of_memory(tmp_path, case):
                     index = int(value)
                 else:
                     assert (name, figures(process, index)[name]) == (name, int(value)), f"kinds.c:{line}"
+            pauses += 1
             os.write(job.stdin.fileno(), b"\n")
         assert job.wait() == 0, job.stderr.read()
+    assert pauses
 
 
 @pytest.mark.parametrize("optimization", ["-O0", "-O2"])
