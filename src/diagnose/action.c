@@ -55,6 +55,31 @@ static json_t *stacks_value(const struct process *process, const uint32_t *stack
     return list;
 }
 
+static json_t *job_text(const char *text) {
+    char *valid = valid_utf8(text);
+    json_t *value = json_string(valid);
+    free(valid);
+    return value;
+}
+
+static json_t *chain_value(struct chain chain) {
+    const struct link *root = chain.links;
+    json_t *steps = json_array();
+    for (const struct link *step = root + 1; step < root + chain.count; step++)
+        json_array_append_new(steps,
+                              json_pack("{ss so so sb}", "kind", link_keys[step->kind], "name", job_text(step->name),
+                                        "owner", job_text(step->owner), "is_of_module", step->is_of_module));
+    return json_pack("{ss so so so so}", "root", link_keys[root->kind], "name", job_text(root->name), "function",
+                     job_text(root->kind == ROOT_LOCAL ? root->owner : ""), "file", job_text(root->file), "steps",
+                     steps);
+}
+
+static json_t *chains_value(const struct chain *chains) {
+    json_t *list = json_array();
+    for (; chains->count; chains++) json_array_append_new(list, chain_value(*chains));
+    return list;
+}
+
 #define VERB_KEY(name) #name,
 #define PUT(key, is_given, value) ((is_given) ? (void)json_object_set_new(object, key, value) : (void)0)
 #define TEXT(member) PUT(#member, action->member, json_string(action->member))
@@ -71,7 +96,9 @@ json_t *action_value(const struct process *process, const struct action *action)
     PUT("stacks", action->stacks[0], stacks_value(process, action->stacks));
     TEXT(name), TEXT(value), TEXT(flag_value), TEXT(setting);
     TEXT(context), TEXT(extent), TEXT(module), TEXT(call), TEXT(method), TEXT(owner), TEXT(dtype);
-    TEXT(consumer), TEXT(reducer);
+    PUT("chain", action->chain.count, chain_value(action->chain));
+    PUT("chains", action->chains, chains_value(action->chains));
+    TEXT(consumer), TEXT(reducer), TEXT(transform);
     LIST(calls), LIST(aliases), LIST(flags), LIST(parsers), LIST(unless), LIST(trainers), LIST(makers);
     NUMBER("value", number), NUMBER("pieces", pieces), NUMBER("parts", parts);
     SWITCH(only_if_given), SWITCH(multiplies), SWITCH(drops_graph), SWITCH(updates_buffers);

@@ -23,7 +23,13 @@
     X(recompute)       \
     X(split_call)      \
     X(split_table)     \
-    X(accumulate)
+    X(accumulate)      \
+    X(transform_store) \
+    X(release_name)    \
+    X(weaken_link)     \
+    X(clear_cache)     \
+    X(clear_frames)    \
+    X(switch_mode)
 
 #define VERB_ROW(name) DO_##name,
 enum verb { VERBS(VERB_ROW) };
@@ -40,7 +46,10 @@ struct action {
     const char *context, *extent, *module, *call, *method, *owner, *dtype, *consumer, *reducer;
     const char *const *calls, *const *aliases, *const *flags, *const *parsers, *const *unless;
     const char *const *trainers, *const *makers;
-    uint64_t number; /* the value, where that is a whole number */
+    const char *transform;
+    struct chain chain;
+    const struct chain *chains; /* up to an empty one */
+    uint64_t number;            /* the value, where that is a whole number */
     uint64_t pieces, parts;
     bool spares_training; /* the editor is told which lines have started a backward pass or an optimizer's step */
     bool only_if_given, multiplies, drops_graph, updates_buffers;

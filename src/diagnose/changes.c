@@ -49,6 +49,7 @@ static void keep_wanted(struct plan *plan) {
 struct plan plan_changes(const struct report *report, struct trial_facts facts) {
     struct plan plan = {report, .facts = facts};
     FOR_EACH (remedy, report->remedies) PUSH(plan.remedies, *remedy);
+    propose_for_holders(&plan);
     propose_for_room(&plan);
     FOR_EACH (remedy, plan.remedies) {
         remedy->run = &report->run;

@@ -37,6 +37,7 @@ struct plan {
 };
 
 /* Rules for what a report leaves out, as the trace alone cannot justify it. */
+void propose_for_holders(struct plan *);
 void propose_for_room(struct plan *);
 
 /* The report must have a device, and must outlive the plan. */

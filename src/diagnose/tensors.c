@@ -81,26 +81,3 @@ void describe_holder(struct report *report, const struct holder_total *holder) {
         add_evidence(report, "No variable reaches them. A cycle keeps them until Python's collector next runs: %s.",
                      holder->detail);
 }
-
-void propose_letting_go(struct report *report, const struct holder_total *own, uint32_t stack) {
-    const struct holder_total *holder = NULL; /* the report's copy, which lasts until remedies are worded */
-    FOR_EACH (each, report->holders.groups)
-        if (each->name == own->name && each->how == own->how) holder = each;
-    if (!holder) return;
-    if (holder->flags & HOLDER_IS_CACHE)
-        PROPOSE(report, clear_cache, AT(stack), .saving = holder->bytes, .detail = holder);
-    else if (holder->how == HOLD_EXCEPTION)
-        PROPOSE(report, clear_frames, AT(stack), .saving = holder->bytes, .detail = holder);
-    else if (holder->how == HOLD_CYCLE)
-        PROPOSE(report, break_cycle, AT(stack), .saving = holder->bytes, .detail = holder);
-    else if (holder->flags & HOLDER_IS_LIBRARYS)
-        PROPOSE(report, give_library_less, AT(stack), .saving = holder->bytes, .detail = holder);
-    else if (report->cause == CAUSE_STALE_REFERENCE)
-        PROPOSE(report, delete_variable, AT(stack), .saving = holder->bytes, .detail = holder);
-    else if (holder->how == HOLD_VIEW)
-        PROPOSE(report, clone_view, AT(stack), .saving = excess(holder->bytes, holder->viewed), .detail = holder);
-    else if (holder->how == HOLD_GRAPH)
-        PROPOSE(report, detach_kept, AT(stack), .saving = holder->bytes, .detail = holder);
-    else
-        PROPOSE(report, move_kept, AT(stack), .saving = holder->bytes, .detail = holder);
-}

@@ -22,10 +22,11 @@ static int by_instance(const void *a, const void *b) {
     return COMPARE(((const struct module_path_record *)a)->instance, ((const struct module_path_record *)b)->instance);
 }
 
-static uint32_t same_holder(struct census *census, const struct holder_record *holder) {
+static uint32_t same_holder(struct census *census, const struct holder *holder) {
     FOR_EACH (other, census->holders)
-        if (other->name == holder->name && other->how == holder->how) return (uint32_t)(other - census->holders.items);
-    PUSH(census->holders, *holder);
+        if ((*other)->how == holder->how && strcmp((*other)->name, holder->name) == 0)
+            return (uint32_t)(other - census->holders.items);
+    PUSH(census->holders, holder);
     return (uint32_t)census->holders.count - 1;
 }
 
@@ -35,7 +36,7 @@ static void keep_earlier_names(struct census *later, const struct census *earlie
     FOR_EACH (storage, earlier->storages)
         if (!find_storage(later, storage->address)) PUSH(missed, *storage);
     FOR_EACH (storage, missed) {
-        storage->holder = same_holder(later, &earlier->holders.items[storage->holder]);
+        storage->holder = same_holder(later, earlier->holders.items[storage->holder]);
         PUSH(later->storages, *storage);
     }
     free(missed.items);
@@ -80,16 +81,40 @@ static void note_state(struct censuses *censuses, const struct census_record *re
     free_census(found);
 }
 
+static void note_link(struct holder *holder, const struct link_record *record, const struct catalog *catalog) {
+    enum link_kind kind = record->kind < LINK_KINDS ? (enum link_kind)record->kind : STEP_ITEM;
+    if (holder->links.count < MOST_LINKS && (holder->links.count || is_root(kind)))
+        PUSH(holder->links,
+             (struct link){kind, catalog_text(catalog, record->name), catalog_text(catalog, record->owner),
+                           catalog_text(catalog, record->file), record->is_of_module != 0});
+}
+
+static void note_holder(struct censuses *censuses, const struct holder_record *record, const struct catalog *catalog) {
+    struct holder *holder = NEW(struct holder);
+    *holder = censuses->next_holder;
+    censuses->next_holder = (struct holder){0};
+    holder->how = (enum hold)(record->how % HOLDS);
+    holder->flags = (unsigned)record->flags;
+    holder->viewed = record->viewed;
+    holder->stored_at = catalog_stack_id(catalog, record->stored_at);
+    if (holder->links.count)
+        finish_holder(holder);
+    else
+        read_flat_holder(holder, catalog_text(catalog, record->name), catalog_text(catalog, record->detail));
+    PUSH(censuses->holders, holder);
+    PUSH(censuses->arriving.holders, holder);
+}
+
 void note_census_record(struct censuses *censuses, const struct record *record, uint64_t position,
                         const struct catalog *catalog) {
     struct census *census = &censuses->arriving;
-    if (record->type == RECORD_CENSUS) note_state(censuses, &record->census, position);
-    if (record->type == RECORD_MODULE_PATH) PUSH(census->modules, record->module_path);
-    if (record->type == RECORD_HOLDER) {
-        PUSH(census->holders, record->holder);
-        LAST(census->holders).how %= HOLDS;
-        LAST(census->holders).stored_at = catalog_stack_id(catalog, record->holder.stored_at);
+    if (record->type == RECORD_CENSUS) {
+        censuses->next_holder.links.count = 0; /* of a search that was killed as it wrote */
+        note_state(censuses, &record->census, position);
     }
+    if (record->type == RECORD_MODULE_PATH) PUSH(census->modules, record->module_path);
+    if (record->type == RECORD_LINK) note_link(&censuses->next_holder, &record->link, catalog);
+    if (record->type == RECORD_HOLDER) note_holder(censuses, &record->holder, catalog);
     if (record->type == RECORD_HELD && census->holders.count)
         PUSH(census->storages,
              (struct named_storage){record->held.address, (uint32_t)census->holders.count - 1,
@@ -101,6 +126,12 @@ void free_censuses(struct censuses *censuses) {
     FOR_EACH (census, censuses->latest) free_census(census);
     free_census(&censuses->arriving);
     free(censuses->latest.items);
+    free_holder(&censuses->next_holder);
+    FOR_EACH (holder, censuses->holders) {
+        free_holder(*holder);
+        free(*holder);
+    }
+    free(censuses->holders.items);
 }
 
 const struct census *census_at(const struct censuses *censuses, uint64_t position) {

@@ -407,14 +407,45 @@ enum hold { HOLD_REFERENCE, HOLD_VIEW, HOLD_GRAPH, HOLD_EXCEPTION, HOLD_CYCLE, H
 
 enum holder_flags {
     HOLDER_IS_FINISHED = 1, /* no code that is yet to run reads it */
-    HOLDER_IS_CACHE = 2,
     HOLDER_IS_LIBRARYS = 4, /* a variable of an installed package */
 };
 
-/* A chain of names. The storages that it keeps follow it. */
+/* ROW(kind, its key), in the order of their numbers. A name that was made at run time is left empty. */
+/* clang-format off */
+#define LINKS(ROW)                                                                                            \
+    ROW(ROOT_UNKNOWN,      "unknown")                                                                         \
+    ROW(ROOT_LOCAL,        "local")        /* a variable; its owner is the function */                        \
+    ROW(ROOT_GLOBAL,       "global")       /* a variable; its owner is the module, unless that is __main__ */ \
+    ROW(ROOT_LAST_ERROR,   "last_error")   /* a variable of sys */                                            \
+    ROW(ROOT_CLASS,        "class")                                                                           \
+    ROW(ROOT_INSTANCE,     "instance")     /* one of a cycle, named by its class */                           \
+    ROW(ROOT_TEMPORARY,    "temporary")    /* one that only native code holds, likewise */                    \
+    ROW(ROOT_CACHE,        "cache")        /* an lru_cache, by its function's qualified name */               \
+    ROW(ROOT_HANDLED,      "handled")      /* the exception that is being handled */                          \
+    ROW(ROOT_FRAME,        "frame")        /* in a traceback, by its function */                              \
+    ROW(ROOT_FORWARD_PASS, "forward_pass") /* the variables of PyTorch's own layers */                        \
+    ROW(ROOT_SMALLER,      "smaller")      /* all the holders that are not listed */                          \
+    ROW(STEP_ATTRIBUTE,    "attribute")    /* a step's owner is the class of what has it */                   \
+    ROW(STEP_KEY,          "key")                                                                             \
+    ROW(STEP_ITEM,         "item")         /* any other part */                                               \
+    ROW(STEP_MORE,         "more")         /* the chain was cut short */
+/* clang-format on */
+
+#define LINK_KIND(kind, key) kind,
+enum link_kind { LINKS(LINK_KIND) LINK_KINDS };
+#undef LINK_KIND
+
+/* Each root begins a chain of references. The first chain is the next holder's own, and any others say more of it. */
+struct link_record {
+    uint64_t kind, name, owner;
+    uint64_t file;         /* of a root in the user's code */
+    uint64_t is_of_module; /* a step's owner is a torch.nn.Module */
+};
+
+/* Its links come before it, and the storages that it keeps follow it. */
 struct holder_record {
-    uint64_t name, how, flags;
-    uint64_t detail;    /* a cycle's links, or the function whose frame an exception keeps */
+    uint64_t name; /* this and the detail are for a holder with no links, as in formats 1 and 2 */
+    uint64_t how, flags, detail;
     uint64_t viewed;    /* the bytes that its views show */
     uint64_t stored_at; /* a stack */
 };

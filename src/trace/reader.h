@@ -20,6 +20,7 @@ struct record {
         struct blind_spot_record blind_spot;
         struct shape_record shape;
         struct census_record census;
+        struct link_record link;
         struct holder_record holder;
         struct held_record held;
         struct module_path_record module_path;

@@ -79,7 +79,8 @@ enum record_class {
     ROW(58, MODULE_PATH,    module_path,    EVENT,      false)                       \
     ROW(59, TRAINING,       training,       SUMMARY,    false)                       \
     ROW(60, EXCEPTION,      exception,      FACT,       true)                        \
-    ROW(61, TRACEBACK,      empty,          EVENT,      false)
+    ROW(61, TRACEBACK,      empty,          EVENT,      false)                       \
+    ROW(62, LINK,           link,           EVENT,      false)
 
 /* A VARIABLE is copied from the job's environment, and is its own key. No other variable is ever stored. */
 #define PROPERTIES(FACT, VARIABLE)                                                                                \

@@ -1,6 +1,6 @@
 #include "views/holder_totals.h"
 
-#include "base/text.h"
+#include "state/module_path.h"
 
 const char *const hold_keys[HOLDS] = {"reference", "view", "graph", "exception", "cycle", "native"};
 
@@ -24,19 +24,21 @@ static void add_block_to(struct holder_total *holder, const struct card_state *s
     if (is_chosen && is_chosen[place->site->index]) holder->chosen_bytes += block->size;
 }
 
+static struct holder_total empty_total(const struct holder *holder) {
+    return (struct holder_total){
+        holder->name,   holder->variable,  holder->detail, holder->how,          holder->flags,
+        holder->viewed, holder->stored_at, holder->chain,  holder->others.items, .other_count = holder->others.count};
+}
+
 struct holder_totals total_by_holder(const struct card_state *state, const bool *is_chosen) {
     struct holder_totals list = {0};
     const struct census *census = state->census;
     if (!has_findings(census)) return list;
-    const struct catalog *catalog = state->places->catalog;
-    FOR_EACH (holder, census->holders)
-        PUSH(list.groups,
-             (struct holder_total){catalog_text(catalog, holder->name), catalog_text(catalog, holder->detail),
-                                   (enum hold)holder->how, (unsigned)holder->flags, holder->viewed,
-                                   .stored_at = (uint32_t)holder->stored_at});
+    FOR_EACH (holder, census->holders) PUSH(list.groups, empty_total(*holder));
+    static const struct link unknown = {ROOT_UNKNOWN, "", "", "", false};
     const char *nothing =
         census->is_late ? "no variable, by the time the job ended" : "no Python object: only C++ holds it";
-    PUSH(list.groups, (struct holder_total){nothing, "", .how = HOLD_NATIVE});
+    PUSH(list.groups, (struct holder_total){nothing, nothing, "", HOLD_NATIVE, .chain = {&unknown, 1}});
     FOR_EACH (block, state->blocks) {
         const struct named_storage *storage = named_storage_of(state, block);
         if (!block->is_freed && (storage || census->state == CENSUS_WHOLE))
@@ -45,15 +47,6 @@ struct holder_totals total_by_holder(const struct card_state *state, const bool 
     SORT(list.groups, largest_total_first);
     while (list.groups.count && !LAST(list.groups).bytes) list.groups.count--;
     return list;
-}
-
-static size_t shown_length(const char *path) {
-    enum { PARTS_WITHOUT_REPEAT = 3 };
-    const char *repeat = strstr(path, "[*].");
-    const char *end = repeat ? repeat + strlen("[*]") : path;
-    for (int parts = repeat ? 1 : PARTS_WITHOUT_REPEAT; parts && *end; parts--) end = strchrnul(end + 1, '.');
-    bool is_list_in_block = repeat && end - repeat > 6 && starts_with(end - 3, "[*]");
-    return (size_t)(end - path) - (is_list_in_block ? 3 : 0);
 }
 
 static int largest_row_first(const void *a, const void *b) {
@@ -71,7 +64,7 @@ struct module_rows find_module_rows(const struct card_state *state) {
     FOR_EACH (block, state->blocks) {
         const char *path = block->is_freed ? NULL : module_of_block(state, block);
         if (!path) continue;
-        size_t length = shown_length(path);
+        size_t length = block_part_length(path);
         HASH_FIND(hh, indices, path, length, index);
         if (!index) {
             index = NEW(struct index);

@@ -5,11 +5,14 @@
 #include "passes/process.h"
 
 struct holder_total {
-    const char *name, *detail;
+    const char *name, *variable, *detail; /* these and the next few are the holder's */
     enum hold how;
-    unsigned flags; /* enum holder_flags */
+    unsigned flags;
     uint64_t viewed;
-    uint32_t stored_at; /* a stack, or zero */
+    uint32_t stored_at;
+    struct chain chain;
+    const struct chain *others;
+    size_t other_count;
     uint64_t bytes, count;
     struct block largest;
     bool has_one_shape;
@@ -21,9 +24,6 @@ struct holder_total {
 struct holder_totals {
     ARRAY(struct holder_total) groups; /* largest first; the caller frees the items */
 };
-
-/* Of the variable that a name starts with, such as "train(): checkpoint". */
-static inline size_t variable_length(const char *name) { return strcspn(name, ".["); }
 
 extern const char *const hold_keys[HOLDS];
 

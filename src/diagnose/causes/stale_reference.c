@@ -5,10 +5,8 @@ static bool is_stale(const struct holder_total *holder) {
     return holder->flags & HOLDER_IS_FINISHED || holder->how == HOLD_CYCLE;
 }
 
-/* checkpoint['model'][*] and checkpoint['optimizer'] go when checkpoint does. */
-static bool has_same_variable(const struct holder_total *a, const struct holder_total *b) {
-    size_t length = variable_length(a->name);
-    return length == variable_length(b->name) && strncmp(a->name, b->name, length) == 0;
+static bool is_collection(struct chain chain) {
+    return chain.count > 1 && (chain.links[1].kind == STEP_ITEM || chain.links[1].kind == STEP_KEY);
 }
 
 static bool is_of_model(const struct block *block) {
@@ -22,15 +20,14 @@ static bool earlier_models_rule(struct report *report, const struct failure *fai
     const struct holder_total *models = NULL;
     uint32_t rebuilt_at = 0;
     FOR_EACH (holder, report->holders.groups) {
-        if (models || holder->largest.category != CATEGORY_WEIGHTS ||
-            !starts_with(holder->name + variable_length(holder->name), "[*]"))
+        if (models || holder->largest.category != CATEGORY_WEIGHTS || holder->chain.count < 2 ||
+            holder->chain.links[1].kind != STEP_ITEM)
             continue;
         FOR_EACH (block, state->blocks) {
             const struct named_storage *storage = block->is_freed ? NULL : named_storage_of(state, block);
-            const char *name =
-                storage ? catalog_text(state->places->catalog, state->census->holders.items[storage->holder].name) : "";
+            struct chain own = storage ? state->census->holders.items[storage->holder]->chain : (struct chain){0};
             if (block->is_freed || block->stack != holder->largest.stack || block->step <= holder->largest.step + 1 ||
-                strncmp(name, holder->name, variable_length(holder->name) + 1) == 0)
+                (is_collection(own) && have_same_root(own, holder->chain)))
                 continue;
             models = holder;
             rebuilt_at = block->step;
@@ -38,15 +35,14 @@ static bool earlier_models_rule(struct report *report, const struct failure *fai
     }
     uint64_t bytes = 0;
     FOR_EACH (holder, report->holders.groups)
-        if (models && has_same_variable(holder, models) && is_of_model(&holder->largest) &&
+        if (models && have_same_root(holder->chain, models->chain) && is_of_model(&holder->largest) &&
             holder->largest.step <= rebuilt_at)
             bytes += holder->bytes;
     if (!models || !is_share(bytes, failure, 10) || bytes < failure->short_by) return false;
     blame(report, failure->process, models->largest.stack, bytes);
     conclude(report, CAUSE_STALE_REFERENCE,
-             "%.*s keeps earlier models on the card, %s with all their state, while %s has built another.",
-             (int)variable_length(models->name), models->name, SIZE(bytes),
-             SITE(place_of(failure->process, models->largest.stack)->site));
+             "%s keeps earlier models on the card, %s with all their state, while %s has built another.",
+             models->variable, SIZE(bytes), SITE(place_of(failure->process, models->largest.stack)->site));
     clear_the_request(report, failure);
     PROPOSE(report, shelve_models, AT(models->largest.stack), .saving = bytes, .detail = models);
     return true;
@@ -62,17 +58,17 @@ bool stale_reference_rule(struct report *report, const struct failure *failure) 
     }
     if (!top || !is_share(stale, failure, 10) || stale < failure->short_by) return earlier_models_rule(report, failure);
     if (stale < failure->request) return false; /* then the step itself is what is large */
-    FOR_EACH (holder, report->holders.groups)
-        if (is_stale(holder) && has_same_variable(holder, top)) of_variable += holder->bytes;
+    FOR_EACH (holder, report->holders.groups)   /* checkpoint['model'] and checkpoint['optimizer'] go together */
+        if (is_stale(holder) && have_same_root(holder->chain, top->chain)) of_variable += holder->bytes;
     blame(report, failure->process, top->largest.stack, top->bytes);
-    bool has_article = starts_with(top->name, "the ");
+    enum link_kind root = top->chain.links->kind;
+    bool has_article = root == ROOT_CACHE || root == ROOT_HANDLED || root == ROOT_FORWARD_PASS;
     conclude(report, CAUSE_STALE_REFERENCE, "%s%s keeps %" PRIu64 " tensor%s alive, %s, that the job %s.",
              has_article ? "T" : "", top->name + has_article, top->count, plural(top->count), SIZE(top->bytes),
-             top->flags & HOLDER_IS_CACHE ? "is not using" : "has finished with");
+             root == ROOT_CACHE ? "is not using" : "has finished with");
     describe_holder(report, top);
-    if (top->how <= HOLD_GRAPH && !(top->flags & HOLDER_IS_CACHE))
-        add_evidence(report, "No code that is yet to run reads %.*s before it is assigned again.",
-                     (int)variable_length(top->name), top->name);
+    if (top->how <= HOLD_GRAPH && root != ROOT_CACHE)
+        add_evidence(report, "No code that is yet to run reads %s before it is assigned again.", top->variable);
     if (stale > of_variable + of_variable / 10)
         add_evidence(report, "With others like it, %s is held for nothing.", SIZE(stale));
     clear_the_request(report, failure);

@@ -1,5 +1,6 @@
 /* Activations are saved for a backward pass by a line whose earlier graphs never had one. */
 #include "diagnose/rule.h"
+#include "state/module_path.h"
 
 bool unused_graph_rule(struct report *report, const struct failure *failure) {
     if (awaits_first_backward(failure->state) && report->phase != PHASE_EVALUATION) return false;
@@ -37,7 +38,7 @@ bool needless_graph_rule(struct report *report, const struct failure *failure) {
     }
     if (!largest || !is_share(needless, failure, 25) || needless < failure->short_by) return false;
     const char *module = module_of_block(state, largest);
-    int length = module ? (int)strcspn(module, "[") : 0;
+    int length = module ? (int)layers_length(module) : 0;
     blame(report, failure->process, largest->stack, needless);
     conclude(report, CAUSE_UNUSED_GRAPH,
              "%s saves %s for a backward pass that can train nothing: all its weights%s%.*s%s, and those before them, "

@@ -1,5 +1,26 @@
 /* Lets go of what the job keeps. */
-#include "diagnose/rule.h"
+#include "diagnose/remedies/letting_go.h"
+
+/* The same remedy, for the largest holder that keeps its memory in one of these ways. Its detail is NULL if none does.
+ */
+static struct remedy for_holder(const struct plan *plan, const struct remedy *remedy, enum hold first, enum hold last) {
+    struct remedy found = *remedy;
+    FOR_EACH (holder, plan->report->holders.groups)
+        if (!found.detail && holder->how >= first && holder->how <= last && could_matter(plan->report, holder) &&
+            !(holder->flags & HOLDER_IS_LIBRARYS) && (holder->count > 1 || first == HOLD_GRAPH))
+            found.detail = holder;
+    return found;
+}
+
+static void detach_largest(struct plan *plan, const struct remedy *remedy) {
+    struct remedy found = for_holder(plan, remedy, HOLD_GRAPH, HOLD_GRAPH);
+    if (found.detail) detach_stored(plan, &found);
+}
+
+static void move_largest(struct plan *plan, const struct remedy *remedy) {
+    struct remedy found = for_holder(plan, remedy, HOLD_REFERENCE, HOLD_GRAPH);
+    if (found.detail) move_to_host(plan, &found);
+}
 
 REMEDY(free_allocations, .price = PRICE_NONE) {
     return format_text("Free what %s allocates once it has been used. That gives back %s.", TARGET(remedy),
@@ -26,7 +47,7 @@ REMEDY(keep_plain_values, .price = PRICE_NONE) {
         TARGET(remedy), SIZE(remedy->saving));
 }
 
-REMEDY(drop_unused_graphs, .price = PRICE_NONE) {
+REMEDY(drop_unused_graphs, .price = PRICE_NONE, .act = detach_largest) {
     return format_text(
         "Keep only plain values from each step (.item(), .detach().cpu()): a result that is kept keeps its "
         "whole graph. If these steps are meant to share one backward pass, call it sooner.");
@@ -39,7 +60,7 @@ REMEDY(find_what_is_kept, .price = PRICE_NONE) {
         TARGET(remedy));
 }
 
-REMEDY(hold_less_at_once, .price = PRICE_TIME) {
+REMEDY(hold_less_at_once, .price = PRICE_TIME, .act = move_largest) {
     return format_text("Keep less of what %s makes on the card at once: free it sooner, or hold it in host memory and "
                        "copy parts as they are needed. It holds %s.",
                        TARGET(remedy), SIZE(remedy->saving));

@@ -1,6 +1,7 @@
 /* Builds no graph for a pass that needs none. */
 #include "diagnose/room.h"
 #include "sites/code_kinds.h"
+#include "state/module_path.h"
 
 static char *label(const struct change *change, const struct did *did) {
     (void)change;
@@ -75,7 +76,7 @@ static void wrap_frozen(struct plan *plan, const struct remedy *remedy, const ch
 static void drop_frozen_graph(struct plan *plan, const struct remedy *remedy) {
     static const char *const calls[] = {"enable_input_require_grads", NULL};
     const char *path = module_path_of(plan, remedy->stack);
-    size_t first = plan->changes.count, part = path ? strcspn(path, "[") : 0, whole = path ? strcspn(path, ".[") : 0;
+    size_t first = plan->changes.count, part = path ? layers_length(path) : 0, whole = path ? model_length(path) : 0;
     if (part) wrap_frozen(plan, remedy, path, part);
     /* Reentrant checkpointing trains nothing unless its input requires a gradient. */
     if (!runs_reentrant_checkpoint(&remedy->run->subject->catalog)) {

@@ -10,16 +10,16 @@ from types import FunctionType
 from typing import Any
 
 import torch
-from census_names import CYCLE, GRAPH, NATIVE, REFERENCE, VIEW, Name, Names
+from census_names import CYCLE, GRAPH, NATIVE, REFERENCE, VIEW, Name, Names, spelt
 from census_roots import Moment, Roots, globals_of, module_spaces
 from census_search import Budget, Search
-from census_spelling import Spelling, is_users
+from census_spelling import ATTRIBUTE, GLOBAL, SMALLER, Link, Spelling, is_users
 from census_tensors import Graphs, Storage, attributes, gradient_of, node_of, still_to_come, storage_of
 
 # As in trace/records.h and trace/format.h.
-PYTHON_FRAME, CENSUS, HOLDER, HELD, MODULE_PATH = 2, 55, 56, 57, 58
+PYTHON_FRAME, CENSUS, HOLDER, HELD, MODULE_PATH, LINK = 2, 55, 56, 57, 58, 62
 WHOLE, CUT_SHORT = 1, 2
-IS_FINISHED, IS_CACHE, IS_LIBRARYS = 1, 2, 4
+IS_FINISHED, IS_LIBRARYS = 1, 4
 NO_ROLE, WEIGHT, GRADIENT, OPTIMIZER_STATE, NEEDLESS_GRAPH = range(5)
 ROW = struct.Struct("=II6Q")
 
@@ -53,11 +53,8 @@ def pack(rows: list[tuple[Any, ...]]) -> bytes:
 
 class Holder:
     def __init__(self, name: Name, how: int, flags: int) -> None:
-        self.name, self.how, self.flags = name, how, flags
+        self.name, self.root, self.how, self.flags = name, name.chain[0], how, flags
         self.storages: list[Storage] = []
-
-    def variable(self) -> str:
-        return self.name.text.partition(".")[0].partition("[")[0]
 
     def size(self) -> int:
         return sum(storage.size for storage in self.storages)
@@ -104,7 +101,7 @@ class Census:
         self.reads_autograd = True  # not while another thread may be changing it
         groups = [group for each in self.optimizers for group in attributes(each).get("param_groups", ())]
         self.graphs = Graphs({id(each) for group in groups if type(group) is dict for each in group["params"]})
-        self.holders: dict[tuple[str, int], Holder] = {}
+        self.holders: dict[tuple[Any, ...], Holder] = {}
         self.tensor_at: dict[int, Any] = {}
         self.claimed: set[int] = set()
         self.views: dict[int, list[tuple[Name, int, Storage]]] = {}
@@ -114,9 +111,9 @@ class Census:
         if storage.size and storage.address not in self.claimed and name.how != NATIVE:
             self.claimed.add(storage.address)
             how = name.how or how
-            key = name.detail if how == CYCLE else name.text, how  # all that one cycle keeps is one fault
-            holder = self.holders.setdefault(key, Holder(name, how, flags | IS_CACHE * name.is_cache))
-            holder.storages.append(storage)
+            chain = sum(name.others, ()) if how == CYCLE else name.chain  # all that one cycle keeps is one fault
+            key = how, chain[0].owner, *(each[:2] for each in chain)
+            self.holders.setdefault(key, Holder(name, how, flags)).storages.append(storage)
 
     def claim_found(self, flags: int) -> None:
         tensors, self.search.tensors = self.search.tensors, []
@@ -138,9 +135,8 @@ class Census:
             gradient = gradient_of(tensor) if storage.dtype and self.reads_autograd else None
             gradients = None if gradient is None else storage_of(gradient)
             if gradients:
-                self.claim(
-                    name if name.is_final else name._replace(text=f"{name.text}.grad"), REFERENCE, flags, gradients
-                )
+                chain = name.chain if name.is_final else (*name.chain, Link(ATTRIBUTE, "grad", "Tensor"))
+                self.claim(name._replace(chain=chain), REFERENCE, flags, gradients)
         for tensor, storage in with_graphs:
             self.claim_graph(tensor, storage, flags)
 
@@ -168,9 +164,9 @@ class Census:
     def keep_in_use(self, addresses: set[int]) -> None:
         """A model that no code reads again is still at work while a graph that is in use leads to its weights."""
         holders = self.holders.values()
-        at_work = {each.variable() for each in holders if any(held.address in addresses for held in each.storages)}
+        at_work = {each.root for each in holders if any(held.address in addresses for held in each.storages)}
         for holder in holders:
-            if holder.variable() in at_work:
+            if holder.root in at_work:
                 holder.flags &= ~IS_FINISHED
 
     def name_other_keepers(self) -> None:
@@ -178,9 +174,9 @@ class Census:
         holders = sorted(plain, key=Holder.size, reverse=True)[:MOST_LINES]
         tensors = [self.tensor_at.get(holder.storages[-1].address) for holder in holders]
         for holder, roots in zip(holders, self.search.finished_roots_of(tensors, self.roots.finished)):
-            names = map(self.roots.name_of, roots)
-            others = [name for name in names if name != holder.variable() and name[0] != "_" and name[-1] != "]"]
-            holder.name = holder.name._replace(detail=", ".join(others[:4]))
+            chains = (self.roots.chain_of(root) for root in roots if not (root.module and root.name.startswith("_")))
+            others = [chain for chain in chains if len(chain) == 1 and chain[0] != holder.root]
+            holder.name = holder.name._replace(others=tuple(others[:4]))
 
     def search_packages(self) -> None:
         roots = []
@@ -222,7 +218,7 @@ class Census:
         """While the job's other threads go on."""
         self.search.postpones, self.search.is_cut_short = False, True
         roots = [root for roots in (*self.roots.used, self.roots.finished) for root in roots]
-        self.search.start_from(sorted(roots, key=lambda root: root.module is not None))
+        self.search.start_from(sorted(roots, key=lambda root: bool(root.module)))
         self.claim_found(0)
         self.claim_views()
 
@@ -236,13 +232,18 @@ class Census:
         for root in self.modules:
             if id(root) not in inner:
                 name = self.names.of(root)
-                text = name.text.rpartition("(): ")[2]
-                is_plain = not name.is_final and " " not in text and text != "self"
+                start = name.chain[0]
+                text = (
+                    f"{start.owner}." * bool(start.kind == GLOBAL and start.owner) + start.name + spelt(name.chain[1:])
+                )
+                is_plain = not name.is_final and start.name and text != "self"
                 pending.append((root, text if is_plain else self.names.of_class(root)))
         for module, path in pending:
             if id(module) not in paths:
                 paths[id(module)] = path
-                pending += ((child, path + self.names.attribute(key, module)) for key, child in children(module))
+                pending += (
+                    (child, path + spelt(self.names.step(module, key, True))) for key, child in children(module)
+                )
         return paths
 
     def find_roles(self, paths: dict[int, str]) -> None:
@@ -288,17 +289,18 @@ class Census:
         rows: list[tuple[Any, ...]] = []
         room = MOST_STORAGES
         for rank, holder in enumerate(holders[:MOST_HOLDERS]):
-            line = self.names.storing_line(holder.name.text) if rank < MOST_LINES else None
+            line = self.names.storing_line(holder.name.chain) if rank < MOST_LINES else None
             if line and not holder.flags & IS_LIBRARYS:
                 rows.append((PYTHON_FRAME, *line))
             viewed = sum(storage.viewed for storage in holder.storages) if holder.how == VIEW else 0
-            rows.append((HOLDER, holder.name.text, holder.how, holder.flags, holder.name.detail, viewed))
+            rows += ((LINK, *link) for link in sum(holder.name.others, holder.name.chain))
+            rows.append((HOLDER, holder.how, holder.flags, viewed))
             for storage in holder.storages[:room]:
                 rows.append((HELD, storage.address, *self.roles.get(storage.address, (NO_ROLE, "")), storage.dtype))
             self.search.is_cut_short |= len(holder.storages) > room
             room = max(room - len(holder.storages), 0)
         if len(holders) > MOST_HOLDERS:
-            rows.append((HOLDER, "smaller variables", REFERENCE, IS_LIBRARYS, "", 0))
+            rows += (LINK, SMALLER), (HOLDER, REFERENCE, IS_LIBRARYS)
             small = [storage for holder in holders[MOST_HOLDERS:] for storage in holder.storages]
             for storage in small[:room]:
                 rows.append((HELD, storage.address, *self.roles.get(storage.address, (NO_ROLE, "")), storage.dtype))

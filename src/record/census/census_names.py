@@ -1,15 +1,16 @@
-"""Puts a chain of references into words. Only names that are in some source code are shown, so never the job's data."""
+"""Names the links of a chain of references. Only names that are in some source code are used, so never data."""
 
 from __future__ import annotations
 
 import dis
-import re
 from types import CellType, FrameType, FunctionType, MemberDescriptorType, MethodType, TracebackType
 from typing import Any, NamedTuple
 
+import census_spelling as links
 import torch
-from census_roots import A_LOCAL, IN_PROGRESS, Roots
+from census_roots import Roots
 from census_search import CACHE, Search
+from census_spelling import ATTRIBUTE, ITEM, KEY, Chain, Link, file_of, own_file
 from census_tensors import STORAGE, attributes, class_dict, inherited, mro
 
 REFERENCE, VIEW, GRAPH, EXCEPTION, CYCLE, NATIVE = range(6)
@@ -19,12 +20,15 @@ ADDERS = ("append", "appendleft", "extend", "add", "insert", "setdefault", "upda
 
 
 class Name(NamedTuple):
-    text: str
+    chain: Chain
     how: int = REFERENCE
-    detail: str = ""
+    others: tuple[Chain, ...] = ()
     is_final: bool = False  # what lies beyond adds nothing to it
-    is_cache: bool = False
     owner: Any = None  # if this is an object's dictionary of attributes
+
+
+def spelt(steps: Chain) -> str:
+    return "".join({ATTRIBUTE: f".{each.name}", KEY: f"[{each.name!r}]"}.get(each.kind, "[*]") for each in steps)
 
 
 class Names:
@@ -33,16 +37,18 @@ class Names:
         self.cycles: dict[int, list[Any]] = {}
         self.known: dict[int, Name] = {}
         self.labels: dict[int, dict[int, tuple[object, bool]]] = {}  # each part's key, and whether it is an attribute
+        self.classes: dict[int, str] = {}
 
     def of_class(self, value: Any) -> str:
         return self.spelling.of_class(type(value))
 
-    def attribute(self, key: object, owner: Any) -> str:
+    def step(self, owner: Any, key: Any = None, is_attribute: bool = False) -> Chain:
         kind = owner if issubclass(type(owner), type) else type(owner)
-        return f".{key}" if self.spelling.has_attribute(key, kind) else "[*]"
-
-    def entry(self, key: object) -> str:
-        return f"[{key!r}]" if type(key) is str and key.isidentifier() and key in self.spelling.literals else "[*]"
+        is_literal = type(key) is str and key.isidentifier() and key in self.spelling.literals
+        is_spelt = self.spelling.has_attribute(key, kind) if is_attribute else is_literal
+        link = (ATTRIBUTE if is_attribute else KEY, key) if is_spelt else (ITEM, "")
+        of_class = self.classes.get(id(kind)) or self.classes.setdefault(id(kind), self.spelling.of_class(kind))
+        return (Link(*link, of_class, "", issubclass(kind, torch.nn.Module)),)
 
     def find_labels(self, value: Any, is_attributes: bool) -> dict[int, tuple[object, bool]]:
         kind = type(value)
@@ -69,53 +75,51 @@ class Names:
             labels.update((id(part), (key, False)) for key, part in list(dict.items(value)))
         return labels
 
-    def label(self, parent: Any, part: Any, owner: Any = None) -> str:
+    def label(self, parent: Any, part: Any, owner: Any = None) -> Chain:
         """The owner is the object whose dictionary of attributes the parent is."""
         if type(parent) in (list, tuple):
-            return "[*]"
+            return self.step(parent)
         if type(parent) in (CellType, MethodType):
-            return ""
+            return ()
         if id(parent) not in self.labels:
             self.labels[id(parent)] = self.find_labels(parent, owner is not None)
-        key, is_attribute = self.labels[id(parent)].get(id(part), (None, False))
-        return self.attribute(key, parent if owner is None else owner) if is_attribute else self.entry(key)
+        return self.step(parent if owner is None else owner, *self.labels[id(parent)].get(id(part), ()))
 
-    def links(self, cycle: list[Any]) -> str:
+    def ring(self, cycle: list[Any]) -> tuple[Chain, ...]:
         objects = [each for each in cycle if not any(each is attributes(other) for other in cycle)]
-        words: list[str] = []
+        chains: list[Chain] = []
         for each, following in zip(objects, objects[1:] + objects[:1]):
-            owner = words.pop() if words and type(each) in (list, tuple, dict, set) else self.of_class(each)
-            words.append(owner + self.label(each, following))
-        return " -> ".join([*words[:6], self.of_class(objects[0])])
+            is_inner = chains and type(each) in (list, tuple, dict, set)
+            start = chains.pop() if is_inner else (Link(links.INSTANCE, self.of_class(each)),)
+            chains.append(start + self.label(each, following))
+        return (*chains[:6], chains[0][:1])
 
     def root_name(self, value: Any) -> Name:
         if id(value) in self.cycles:
-            return Name(self.of_class(value), CYCLE, self.links(self.cycles[id(value)]))
+            return Name((Link(links.INSTANCE, self.of_class(value)),), CYCLE, self.ring(self.cycles[id(value)]))
         if id(value) in self.search.roots:
-            name = self.roots.name_of(self.search.roots[id(value)])
-            return Name(name, is_final=name == IN_PROGRESS)
+            chain = self.roots.chain_of(self.search.roots[id(value)])
+            return Name(chain, is_final=chain[0].kind == links.FORWARD_PASS)
         if issubclass(type(value), (torch.Tensor, STORAGE)):
-            return Name("", NATIVE)
-        return Name(f"a temporary {self.of_class(value)}", is_final=True)
+            return Name((Link(0),), NATIVE)
+        return Name((Link(links.TEMPORARY, self.of_class(value)),), is_final=True)
 
     def extend(self, name: Name, parent: Any, value: Any) -> Name:
         if name.is_final:
             has_frame = name.how == EXCEPTION and type(value) is FrameType and value.f_code.co_flags & 1
-            is_named = has_frame and not name.detail and self.spelling.is_written(value.f_code)
-            return name._replace(detail=f"{value.f_code.co_name}()") if is_named else name
+            is_named = has_frame and not name.others and self.spelling.is_written(value.f_code)
+            return name._replace(others=((Link(links.FRAME, value.f_code.co_name),),)) if is_named else name
         if type(value) is CellType and type(name.owner) is FunctionType:
-            cells = [id(cell) for cell in parent]
             code = name.owner.__code__
-            variable = self.spelling.of_variable(code, code.co_freevars[cells.index(id(value))])
-            return Name(variable or A_LOCAL)
+            return Name(self.spelling.of_variable(code, code.co_freevars[[*map(id, parent)].index(id(value))]))
         if type(parent) is FunctionType and value is parent.__closure__:
             return name._replace(owner=parent)
         if type(value) is dict and (value is attributes(parent) or issubclass(type(parent), type)):
             return name._replace(owner=parent)
-        text = name.text + self.label(parent, value, name.owner if type(parent) is dict else None)
-        if len(text) > LONGEST_NAME:
-            return name._replace(text=name.text + "...", is_final=True)
-        return name._replace(text=text, owner=None)
+        chain = name.chain + self.label(parent, value, name.owner if type(parent) is dict else None)
+        if len(chain[0].owner) + sum(len(each.name) + 1 if each.name else 3 for each in chain) > LONGEST_NAME:
+            return name._replace(chain=(*name.chain, Link(links.MORE)), is_final=True)
+        return name._replace(chain=chain, owner=None)
 
     def restart(self, name: Name, value: Any) -> Name:
         """Some things are better known by their own names than by the way to them."""
@@ -127,9 +131,10 @@ class Names:
         if kind is CACHE:
             function, home = attributes(value).get("__qualname__"), attributes(value).get("__module__")
             words = function.replace(".<locals>", "").split(".") if type(function) is str else [""]
-            function = function if all(self.spelling.has(word, [home]) for word in words) else "a function"
-            return Name(f"the cache of {function}", is_final=True, is_cache=True)
-        return Name(self.spelling.of_class(value)) if issubclass(kind, type) else name
+            is_spelt = all(self.spelling.has(word, [home]) for word in words)
+            root = Link(links.CACHED, str(function), "", own_file(file_of(home))) if is_spelt else Link(links.CACHED)
+            return Name((root,), is_final=True)
+        return Name((Link(links.CLASS, self.spelling.of_class(value)),)) if issubclass(kind, type) else name
 
     def of(self, value: Any) -> Name:
         chain = []
@@ -142,13 +147,13 @@ class Names:
             value = each
         return self.known[id(value)]
 
-    def storing_line(self, name: str) -> tuple[str, str, int] | None:
+    def storing_line(self, chain: Chain) -> tuple[str, str, int] | None:
         """Where the user's code adds to that variable or attribute, or else assigns it, if there is only one place."""
-        match = re.search(r"(\w+)((?:\[[^]]*\])*)$", name)
-        if not match or " " in name.rpartition("(): ")[2]:
+        at = max(at for at, each in enumerate(chain) if each.kind not in (KEY, ITEM))
+        if chain[at].kind not in (links.LOCAL, links.GLOBAL, ATTRIBUTE) or not chain[at].name:
             return None
-        word, is_attribute = match[1], name[: match.start()].endswith(".")
-        keys = re.findall(r"^\['(\w+)'\]", match[2])
+        (kind, word, owner, *_), inside = chain[at], chain[at + 1 :]
+        is_attribute, keys = kind == ATTRIBUTE, [each.name for each in inside[:1] if each.name]
         additions, assignments = set(), set()
         keyed: set[tuple[str, str, int]] = set()
         for code in self.roots.users_code:
@@ -159,7 +164,7 @@ class Names:
                 *code.co_cellvars,
             ):
                 continue
-            if "(): " in name and not is_attribute and word in code.co_varnames and f"{code.co_name}(" not in name:
+            if kind == links.LOCAL and word in code.co_varnames and code.co_name != owner:
                 continue
             starts, line, loaded_at, keyed_at = dict(dis.findlinestarts(code)), 0, 0, 0
             is_just_loaded = False
@@ -172,11 +177,11 @@ class Names:
                     additions.add(place)
                     keyed.update([place] * (keyed_at == line))
                 is_ours = (word in value if type(value) is tuple else value == word) and "CONST" not in operation
-                is_ours = is_ours and ("ATTR" in operation) == is_attribute
+                is_ours = is_ours and (("ATTR" in operation) == is_attribute or bool(kind == links.GLOBAL and owner))
                 is_just_loaded = is_ours and operation.startswith("LOAD")
                 loaded_at = line if is_just_loaded else loaded_at
                 if is_ours and operation.startswith("STORE"):
                     assignments.add((*place, loaded_at == line or (is_attribute and code.co_name != "__init__")))
         updates = {each[:3] for each in assignments if each[3]}
-        places = keyed or (additions if match[2] else None) or updates or {each[:3] for each in assignments}
+        places = keyed or (additions if inside else None) or updates or {each[:3] for each in assignments}
         return places.pop() if len(places) == 1 else None

@@ -7,12 +7,11 @@ import sys
 from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any, Iterator, NamedTuple
 
-from census_spelling import Spelling, is_users, namespace, nested_code
+import census_spelling as links
+from census_spelling import Chain, Link, Spelling, file_of, is_users, namespace, nested_code, own_file
 from census_tensors import class_name
 
 ENDS_OF_FLOW = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_ABSOLUTE")
-IN_PROGRESS = "the forward pass in progress"
-A_LOCAL, A_GLOBAL, A_MODULE = "locals()[*]", "globals()[*]", "sys.modules[*]"  # named at run time
 WORDS_OF_FAILURE = "out of memory", "ALLOC_FAILED"
 NAME_ACCESSES = ("_FAST", "_NAME", "_GLOBAL", "_DEREF")
 
@@ -20,7 +19,8 @@ NAME_ACCESSES = ("_FAST", "_NAME", "_GLOBAL", "_DEREF")
 class Root(NamedTuple):
     name: str
     value: Any
-    module: str | None = None  # if it is a global, whose name has yet to be checked
+    module: str = ""  # if it is a global, whose name has yet to be checked
+    chain: Chain = ()  # if it is not
 
 
 def accesses(instruction: dis.Instruction) -> tuple[set[str], set[str]]:
@@ -201,29 +201,32 @@ class Roots:
         roots = sorted(globals_of("__main__", main), key=lambda root: root.name.startswith("_"))
         self.used.append([root for root in roots if root.name in read])
         self.finished += (root for root in roots if root.name not in read)
-        self.finished += (Root("sys.last_value", vars(sys).get(name)) for name in ("last_value", "last_traceback"))
-        self.finished += (Root("the exception being handled", error) for error in self.moment.handled)
+        last = "last_value", "last_traceback"
+        self.finished += (Root(name, vars(sys).get(name), chain=(Link(links.LAST_ERROR, name),)) for name in last)
+        self.finished += (Root("", error, chain=(Link(links.HANDLED),)) for error in self.moment.handled)
 
     def add_frame(self, frame: FrameType) -> None:
         code = frame.f_code
         if not code.co_flags & 1 or code.co_name.endswith("_call_impl"):  # a module's or a class's body has none
             return
         variables = [(name, value) for name, value in list(frame.f_locals.items()) if name != ".0"]
-        found = [Root(self.spelling.of_variable(code, name) or A_LOCAL, value) for name, value in variables]
+        in_layer = (
+            (Link(links.FORWARD_PASS),) if "/torch/nn/" in code.co_filename and not is_users(code.co_filename) else ()
+        )
+        found = [Root(name, value, "", in_layer or self.spelling.of_variable(code, name)) for name, value in variables]
         if not is_users(code.co_filename):
-            in_layer = "/torch/nn/" in code.co_filename
-            self.of_libraries.append([Root(IN_PROGRESS, root.value) for root in found] if in_layer else found)
+            self.of_libraries.append(found)
             return
         read = self.moment.still_read(frame)
-        self.used.append([root for root, (name, _) in zip(found, variables) if name in read])
-        self.finished += (root for root, (name, _) in zip(found, variables) if name not in read)
+        self.used.append([root for root in found if root.name in read])
+        self.finished += (root for root in found if root.name not in read)
 
-    def name_of(self, root: Root) -> str:
-        if root.module is None:
-            return root.name
-        is_spelt = self.spelling.has(root.name, [root.module])
-        if root.module == "__main__":
-            return root.name if is_spelt else A_GLOBAL
-        if not self.spelling.has_module(root.module):
-            return A_MODULE
-        return f"{root.module}.{root.name}" if is_spelt else f"vars({root.module})[*]"
+    def chain_of(self, root: Root) -> Chain:
+        if root.chain:
+            return root.chain
+        module = "" if root.module == "__main__" else root.module
+        if module and not self.spelling.has_module(module):
+            return Link(links.GLOBAL, "modules", "sys"), Link(links.ITEM)
+        if not self.spelling.has(root.name, [root.module]):
+            return Link(links.GLOBAL, "", module), Link(links.ITEM)
+        return (Link(links.GLOBAL, root.name, module, own_file(file_of(root.module))),)

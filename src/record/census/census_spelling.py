@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from types import CodeType, ModuleType
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, NamedTuple, Tuple
 
 from census_tensors import class_dict, class_name, mro
 
@@ -16,11 +16,30 @@ NOTEBOOKS_OWN = re.compile(r"Out|_oh|_+\d*")
 IS_HEAP_TYPE = 1 << 9
 LARGEST_SOURCE = 4 << 20
 
+# As in trace/format.h.
+LOCAL, GLOBAL, LAST_ERROR, CLASS, INSTANCE, TEMPORARY, CACHED, HANDLED, FRAME, FORWARD_PASS, SMALLER = range(1, 12)
+ATTRIBUTE, KEY, ITEM, MORE = range(12, 16)
+
+
+class Link(NamedTuple):
+    kind: int
+    name: str = ""
+    owner: str = ""
+    file: str = ""
+    is_of_module: bool = False
+
+
+Chain = Tuple[Link, ...]
+
 
 def is_users(file: object) -> bool:
     return type(file) is str and not any(
         part in file for part in ("-packages/", "/lib/python3.", "/lib64/python3.", "<frozen ", "<vramtrace>")
     )
+
+
+def own_file(file: str) -> str:
+    return file if is_users(file) else ""
 
 
 def namespace(module: Any) -> dict[str, Any]:
@@ -109,7 +128,8 @@ class Spelling:
                 return class_name(each)
         return "object"
 
-    def of_variable(self, code: CodeType, name: object) -> str | None:
-        """None for one that was put into locals(), or is generated code's."""
-        is_own = name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
-        return f"{code.co_name}(): {name}" if is_own and self.is_written(code) else None
+    def of_variable(self, code: CodeType, name: Any) -> Chain:
+        """It has no name if it was put into locals(), or is generated code's."""
+        if name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars) and self.is_written(code):
+            return (Link(LOCAL, name, code.co_name, own_file(code.co_filename)),)
+        return Link(LOCAL), Link(ITEM)

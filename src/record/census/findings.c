@@ -30,11 +30,10 @@ struct census_record record_findings(const struct findings *findings) {
                 .file = row.fields[0], .function = row.fields[1], .line = row.fields[2]};
             stored_at = DEFINE(RECORD_STACK, stack, .python = define_python_frame(&frame, texts[0]));
         } else if (row.type == RECORD_HOLDER) {
-            APPEND(RECORD_HOLDER, holder, row.fields[0], row.fields[1], row.fields[2], row.fields[3], row.fields[4],
-                   stored_at);
+            APPEND(RECORD_HOLDER, holder, 0, row.fields[0], row.fields[1], 0, row.fields[2], stored_at);
             stored_at = 0;
-        } else if (row.type == RECORD_HELD) {
-            trace_append(RECORD_HELD, row.fields, sizeof(struct held_record));
+        } else if (row.type == RECORD_HELD || row.type == RECORD_LINK) {
+            trace_append(row.type, row.fields, sizeof(struct link_record));
         } else if (row.type == RECORD_MODULE_PATH) {
             APPEND(RECORD_MODULE_PATH, module_path, instance_of(row.fields[0]), row.fields[1], row.fields[2]);
         }

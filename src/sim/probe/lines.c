@@ -13,6 +13,7 @@
 static struct line {
     char *path; /* NULL once it is reached */
     int number;
+    int after; /* the index of a line that must have been reached before this one counts, or -1 */
 } lines[MOST_WATCHED_LINES];
 static unsigned count, unreached;
 static int (*line_of)(void *frame);
@@ -33,8 +34,10 @@ static bool runs_in(void *frame, const char *path) {
 static int on_event(UNUSED void *data, void *frame, int event, UNUSED void *argument) {
     enum { LINE_EVENT = 2 };
     int number = event == LINE_EVENT ? line_of(frame) : 0;
-    for (unsigned at = 0; number && at < count; at++) {
-        if (lines[at].number != number || !lines[at].path || !runs_in(frame, lines[at].path)) continue;
+    for (unsigned at = number ? count : 0; at--;) { /* backwards, so that one turn of a line does not follow itself */
+        if (lines[at].number != number || !lines[at].path || (lines[at].after >= 0 && lines[lines[at].after].path) ||
+            !runs_in(frame, lines[at].path))
+            continue;
         free(lines[at].path);
         lines[at].path = NULL;
         unreached--;
@@ -44,10 +47,11 @@ static int on_event(UNUSED void *data, void *frame, int event, UNUSED void *argu
     return 0;
 }
 
-EXPORT void vramtrace_probe_add_line(const char *path, int number);
-void vramtrace_probe_add_line(const char *path, int number) {
+EXPORT void vramtrace_probe_add_line(const char *path, int number, int after);
+void vramtrace_probe_add_line(const char *path, int number, int after) {
     if (count == MOST_WATCHED_LINES) return;
-    lines[count++] = (struct line){strdup(path), number};
+    lines[count] = (struct line){strdup(path), number, after < (int)count ? after : -1};
+    count++;
     unreached++;
 }
 
