@@ -34,6 +34,16 @@ def NAME(value):
     for_each(torch.optim.Optimizer, lambda optimizer: optimizer.load_state_dict(optimizer.state_dict()), value)
     return value
 '''
+TO_EACH = """
+def NAME(value):
+    return torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.{}, value)
+"""
+HELPERS = {
+    "detach": ("detached", TO_EACH.format("detach")),
+    "clone": ("cloned", TO_EACH.format("clone")),
+    "to_host": ("to_host", TO_HOST),
+    "models_to_host": ("models_to_host", MODELS_TO_HOST),
+}
 
 
 class Mends(NamedTuple):

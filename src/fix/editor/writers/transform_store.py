@@ -8,7 +8,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 
 from edit import TIGHT, Edit, Unsuitable, Writing
 from flow import ALIAS, CHANGES, COMPUTED, JOINS, SAME, VIEWS, Flow, State
-from mending import FROM_HOST, MODELS_TO_HOST, TO_HOST, plan_mends
+from mending import FROM_HOST, HELPERS, plan_mends
 from order import reached_from
 from project import Project
 from protocol import Chain, Did, Stack, Step
@@ -141,11 +141,9 @@ class Writer:
     def tolerant_code(self, edit: Edit, source: Source, node: ast.expr) -> str:
         is_bare = isinstance(node, ast.Tuple) and source.span(node)[0] == source.span(node.elts[0])[0]
         value = "(\0)" if is_bare else "\0"
-        if not self.is_moved:
-            start = f"torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.{self.action.transform})"
-            return f"{edit.code(source, node, start)[:-1]}, {value})"
-        code = TO_HOST.replace(".cpu()", ".detach().cpu()") if self.action.drops_graph else TO_HOST
-        return f"{edit.define(source, node, self.action.transform, MODELS_TO_HOST if self.is_model else code)}({value})"
+        name, code = HELPERS[self.action.transform]
+        code = code.replace(".cpu()", ".detach().cpu()") if self.action.drops_graph else code
+        return f"{edit.define(source, node, name, code)}({value})"
 
     def watch_kinds(self, edit: Edit, part: Part) -> None:
         """A method needs a tensor, so each way for a value to get there must be seen."""
@@ -180,6 +178,7 @@ class Writer:
     def write(self, edit: Edit) -> Did:
         if not self.parts:
             raise Unsuitable("no_store")
+        self.brackets = []
         self.change_stores(edit)
         stored = self.parts[0].node
         if self.way == "mended":
@@ -237,13 +236,13 @@ def ways(project: Project, action: TransformStore) -> Iterator[Writing]:
     if not stores:
         raise Unsuitable("no_store")
     writer = functools.partial(Writer, project, action, stores)
-    plain, tolerant, mended = writer("plain"), writer("tolerant"), writer("mended")
+    plain, tolerant, mended = (
+        writer("plain"),
+        writer("tolerant"),
+        writer("mended" if action.transform == "to_host" else "tolerant"),
+    )
     if action.transform == "to_host":
         if not any(each.is_addition or each.steps for each in stores) and not plain.joins:
             raise Unsuitable("no_store")  # it is one tensor, which is in use
-        if any(kind != CHANGES for _, kind in plain.moved.risks):
-            yield mended.write
-    yield plain.write
-    yield tolerant.write
-    if action.transform == "to_host":
-        yield mended.write
+    is_safe = action.transform != "to_host" or all(kind == CHANGES for _, kind in plain.moved.risks)
+    yield from (each.write for each in ((plain, mended) if is_safe else (mended, plain, tolerant)))
