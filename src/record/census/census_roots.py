@@ -201,8 +201,8 @@ class Roots:
         roots = sorted(globals_of("__main__", main), key=lambda root: root.name.startswith("_"))
         self.used.append([root for root in roots if root.name in read])
         self.finished += (root for root in roots if root.name not in read)
-        last = "last_value", "last_traceback"
-        self.finished += (Root(name, vars(sys).get(name), chain=(Link(links.LAST_ERROR, name),)) for name in last)
+        last = (vars(sys).get(name) for name in ("last_value", "last_traceback"))
+        self.finished += (Root("", each, chain=(Link(links.LAST_ERROR, "last_value"),)) for each in last)
         self.finished += (Root("", error, chain=(Link(links.HANDLED),)) for error in self.moment.handled)
 
     def add_frame(self, frame: FrameType) -> None:

@@ -241,8 +241,7 @@ def ways(project: Project, action: TransformStore) -> Iterator[Writing]:
         writer("tolerant"),
         writer("mended" if action.transform == "to_host" else "tolerant"),
     )
-    if action.transform == "to_host":
-        if not any(each.is_addition or each.steps for each in stores) and not plain.joins:
-            raise Unsuitable("no_store")  # it is one tensor, which is in use
+    if action.transform == "to_host" and not (plain.joins or any(each.is_addition or each.steps for each in stores)):
+        raise Unsuitable("no_store")  # it is one tensor, which is in use
     is_safe = action.transform != "to_host" or all(kind == CHANGES for _, kind in plain.moved.risks)
     yield from (each.write for each in ((plain, mended) if is_safe else (mended, plain, tolerant)))
