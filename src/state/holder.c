@@ -68,7 +68,8 @@ void free_holder(struct holder *holder) {
 
 bool have_same_root(struct chain a, struct chain b) {
     const struct link *first = a.links, *second = b.links;
-    return first->kind == second->kind && strcmp(first->owner, second->owner) == 0 && strcmp(first->name, second->name) == 0;
+    return first->kind == second->kind && strcmp(first->owner, second->owner) == 0 &&
+           strcmp(first->name, second->name) == 0;
 }
 
 bool is_notebook_output(struct chain chain) {
