@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from calling import passed_on
 from edit import Edit, Unsuitable
+from passing import passed_on
 from scopes import Scopes
 from source import Source, index_of, integer, last_name, literal, method_name, nodes
+from values import Values
 
 PLAIN_CALLS = "len", "int", "float", "bool", "str", "range", "round", "torch.device", "math.", "random.", "time."
 PLAIN_MEMBERS = "size", "item", "dim", "numel", "shape", "ndim", "device", "dtype"
@@ -56,9 +57,8 @@ def is_plain(scopes: Scopes, value: ast.AST | None, seen: tuple[object, ...] = (
         return value.attr in PLAIN_MEMBERS or bool(scopes.imported(value))
     if isinstance(value, ast.Name):
         variable = scopes.variable(value)
-        return (
-            not variable
-            or variable in seen
+        return variable is not None and (
+            variable in seen
             or all(
                 is_counter(scopes, each)
                 or last_name(getattr(each, "annotation", None) or each) in ("int", "float", "bool", "str")
@@ -83,13 +83,14 @@ def key_read(scopes: Scopes, value: ast.AST) -> str | int | None:
     return key if isinstance(key, (str, int)) else None
 
 
-def kind_of(scopes: Scopes, value: ast.expr) -> str:
+def kind_of(values: Values, value: ast.expr) -> str:
     """A "tensor", a "dict" or a "tuple" of such, or a "list" of samples."""
+    scopes = values.scopes
     variable = scopes.variable(value) if isinstance(value, ast.Name) else None
     made = [bound_value(scopes, each) for each in variable.bindings if isinstance(each, ast.Name)] if variable else []
     made = [each for each in (value, *made) if each]
     reads: list[ast.expr] = [*variable.reads] if variable else [value]
-    uses = [(each, scopes.parents[each]) for each in passed_on(scopes, reads)]
+    uses = [(each, scopes.parents[each]) for each in passed_on(values, reads)]
     if any(isinstance(each, (ast.Dict, ast.DictComp)) or last_name(each or value) == "dict" for each in made) or any(
         (isinstance(use, ast.keyword) and not use.arg)
         or (isinstance(use, ast.Attribute) and use.attr in ("items", "keys", "get", "pop"))
@@ -156,6 +157,10 @@ def part_name(edit: Edit, source: Source, value: ast.expr) -> str:
     return edit.new_name(source, "part" if is_made or not names else f"{own or names[0]}_part")
 
 
+def loop_header(parts: dict[str, str]) -> str:
+    """From the code for all the parts of each value, by the name of one."""
+    return f"for {', '.join(parts)} in " + ("zip({})" if len(parts) > 1 else "{}").format(", ".join(parts.values()))
+
+
 def loop_over(edit: Edit, source: Source, at: ast.AST, splits: list[Split], count: int, dimension: int = 0) -> str:
-    parts = [each.parts(edit, source, at, count, dimension) for each in splits]
-    return f"for {', '.join(each.part for each in splits)} in {parts[0] if len(parts) == 1 else 'zip(' + ', '.join(parts) + ')'}"
+    return loop_header({each.part: each.parts(edit, source, at, count, dimension) for each in splits})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import os
 import re
-from typing import Callable, Iterable, NamedTuple
+from typing import Callable, Iterable, NamedTuple, Sequence
 
 from diff import unified_diff
 from naming import Naming
@@ -14,6 +14,7 @@ from protocol import Did, Refusal, Watched, Way
 from source import BYTES, Source, arguments, keyword, nodes, plain_encoding
 
 MOST_WATCHED = 64  # as in src/sim/probe/probe.h
+LONGEST_LINE = 100
 TIGHT = ast.Name, ast.Attribute, ast.Call, ast.Subscript  # a method call can follow these as they are
 AFTER_LAST_LINE, BEFORE_LINE, INDENTATION, IN_LINE = range(4)  # the order of what is put at one position
 
@@ -52,6 +53,15 @@ def rewritten(source: Source, node: ast.expr | ast.stmt, replacements: dict[ast.
     inside = (each for each in nodes(node, ast.expr) if each in replacements)
     spans = ((source.span(each), replacements[each]) for each in inside)
     return spliced(source.data[start:end], (Splice(a - start, b - start, IN_LINE, text) for (a, b), text in spans))
+
+
+def bracketed(source: Source, replaced: ast.expr, opening: str, parts: Sequence[str], closing: str) -> str:
+    """On lines of their own, if the line of the expression that they replace would grow too long."""
+    line, whole = source.line(replaced.lineno), opening + " ".join(parts) + closing
+    if len(line) - len(source.code(replaced).splitlines()[0]) + len(whole) <= LONGEST_LINE:
+        return whole
+    start = source.newline + line[: len(line) - len(line.lstrip())]
+    return opening + "".join(start + source.indent_unit() + part for part in parts) + start + closing
 
 
 def paragraph(source: Source, statement: ast.stmt) -> tuple[int, int]:
@@ -174,7 +184,7 @@ class Edit:
             line, at = source.line(last.lineno), source.line_starts[call.end_lineno or 0]
             self.splice(source, at, at, f"{line[: len(line) - len(line.lstrip())]}{name}={value},{source.newline}")
         elif last:
-            brackets = re.match(r"(?:(?:\s|#.*)*\))*", rest)
+            brackets = re.match(r"(?:(?:\s|#.*\n)*\))*", rest)
             at = last_end + len(brackets[0].encode() if brackets else b"")
             self.splice(source, at, at, f", {name}={value}")
         else:
@@ -205,8 +215,8 @@ class Edit:
     def finish(self, did: list[Did]) -> Way:
         """All that is needed to try it and to hand it over, with the changes before it."""
         for source, naming in self.namings.items():
-            for at, text in (*naming.imports, *naming.definitions):
-                self.splice(source, at, at, f"{text}\n".replace("\n", source.newline), AFTER_LAST_LINE)
+            for at, text in naming.additions():
+                self.splice(source, at, at, text.replace("\n", source.newline), AFTER_LAST_LINE)
         files = self.files()
         if self.command == self.project.command and all(files[each.path] == each.saved for each in self.splices):
             raise Unsuitable("already_so")

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
-from typing import Iterable
+from typing import Iterable, Sequence
 
+from order import Walk, reached_from
 from scopes import COMPREHENSIONS, Scopes, Variable
-from source import FUNCTIONS, LOOPS, nodes, own_nodes
+from source import nodes
 
 
 def variables_set(scopes: Scopes, statements: Iterable[ast.AST]) -> set[Variable]:
@@ -14,38 +15,16 @@ def variables_set(scopes: Scopes, statements: Iterable[ast.AST]) -> set[Variable
     return {each for each in map(scopes.variable, names) if each and not isinstance(each.scope, COMPREHENSIONS)}
 
 
-def early_reads(variable: Variable, block: Iterable[ast.stmt]) -> tuple[list[ast.Name], bool]:
-    """Those that may get the value from before the block, and whether the block is sure to replace that."""
-    reads: list[ast.Name] = []
-    for statement in block:
-        names = own_nodes(statement, ast.Name)
-        reads += [each for each in names if each in variable.reads]
-        is_set = any(each in variable.bindings for each in names)
-        if is_set and not isinstance(statement, ast.For):
-            return reads, True
-        blocks = [getattr(statement, field, []) for field in ("body", "orelse", "finalbody")][is_set:]
-        blocks += [each.body for each in (*getattr(statement, "handlers", ()), *getattr(statement, "cases", ()))]
-        inner = [early_reads(variable, each) for each in blocks]
-        reads += [read for found, _ in inner for read in found]
-        if inner[0][1] and (isinstance(statement, ast.With) or (isinstance(statement, ast.If) and inner[1][1])):
-            return reads, True
-    return reads, False
+def early_reads(scopes: Scopes, variable: Variable, block: Sequence[ast.stmt]) -> list[ast.AST]:
+    """Those that may get the value from before the block."""
+    walk = Walk(scopes, variable, variable.reads)
+    walk.block(block)
+    return list(walk.found)
 
 
-def reads_after(scopes: Scopes, variable: Variable, statement: ast.stmt) -> list[ast.Name]:
-    """Those that may get the value that it has after the statement."""
-    source = scopes.source_of(statement)
-    own = source.scope_of(statement)
-    reads = [each for each in variable.reads if scopes.source_of(each).scope_of(each) is not own]
-    for outer in (statement, *source.around(statement)):
-        if isinstance(outer, (*FUNCTIONS, ast.Module)):
-            break
-        if isinstance(outer, LOOPS) and outer is not statement:
-            reads += early_reads(variable, [outer])[0]
-        if isinstance(outer, ast.stmt):
-            block = source.block_of(outer)
-            found, is_replaced = early_reads(variable, block[block.index(outer) + 1 :])
-            reads += found
-            if is_replaced:
-                break
-    return reads
+def is_replaced(scopes: Scopes, variable: Variable, block: Sequence[ast.stmt]) -> bool:
+    return not Walk(scopes, variable, []).block(block)
+
+
+def reads_after(scopes: Scopes, variable: Variable, statement: ast.stmt) -> list[ast.AST]:
+    return reached_from(scopes, variable, statement, variable.reads)

@@ -7,12 +7,11 @@ import itertools
 import re
 from typing import NamedTuple, Sequence
 
-from calling import functions_called
 from edit import Unsuitable
 from project import Place, Project
 from protocol import Stack
 from scopes import Scopes
-from source import FUNCTIONS, Source, last_name, nodes
+from source import FUNCTIONS, Source, arguments, last_name, nodes
 
 
 def path_names(module: str) -> list[str]:
@@ -74,7 +73,7 @@ def running_calls(scopes: Scopes, place: Place, module: str = "") -> list[ast.Ca
         return named
     objects = [call for call in calls if is_object_call(scopes, call) or callee_names(scopes, call) & names]
     members = [call for call in calls if isinstance(call.func, ast.Attribute) and not scopes.imported(call.func)]
-    members = [call for call in members if not functions_called(scopes, call) and call.args + call.keywords]  # type: ignore[operator]
+    members = [call for call in members if arguments(call)]
     return sorted(objects, key=lambda call: not callee_names(scopes, call) & names) or members[::-1][:1]
 
 

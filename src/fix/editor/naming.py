@@ -26,7 +26,7 @@ class Naming:
         self.taken.update(filter(None, map(bound_name, ast.walk(source.tree))))
         self.added: dict[str, str] = {}
         self.imports: list[tuple[int, str]] = []  # each with its position
-        self.definitions: list[tuple[int, str]] = []
+        self.definitions: dict[int, list[str]] = {}
 
     def new_name(self, *wanted: str) -> str:
         numbered = (f"{wanted[-1]}_{number}" for number in itertools.count(2))
@@ -107,9 +107,14 @@ class Naming:
         if code not in self.added:
             self.added[code] = self.new_name(wanted)
             text = self.spell(self.outermost(at), code).replace("NAME", self.added[code])
-            position = self.place_of_import(at, None)
-            following = self.source.data[position:].splitlines()[:2]
-            gap = 2 - sum(itertools.takewhile(bool, (not line.strip() for line in following)))
             text = re.sub(r"(?m)^(    )+", lambda found: len(found[0]) // 4 * self.source.indent_unit(), text)
-            self.definitions.append((position, "\n\n" + text.strip() + "\n" * gap))
+            self.definitions.setdefault(self.place_of_import(at, None), []).append(text.strip())
         return self.added[code]
+
+    def additions(self) -> list[tuple[int, str]]:
+        """Whole lines, each with its position."""
+        found = [(at, f"{line}\n") for at, line in self.imports]
+        for at, functions in self.definitions.items():
+            blank = itertools.takewhile(bytes.isspace, self.source.data[at:].splitlines(keepends=True)[:2])
+            found.append((at, "".join(f"\n\n{each}\n" for each in functions) + "\n" * (2 - len([*blank]))))
+        return found

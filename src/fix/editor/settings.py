@@ -7,9 +7,9 @@ import functools
 import re
 from typing import Callable, Iterator, NamedTuple
 
-from calling import passed_on, reads_of, taking_call
 from edit import Edit, Unsuitable
 from flags import declared_flags, plain, set_flag
+from passing import passed_on, reads_of, taking_call
 from project import Project
 from protocol import Frame, Setting
 from source import Source, argument, index_of, integer, last_name, literal, method_name, nodes
@@ -46,7 +46,8 @@ def add_flag(spellings: list[str], edit: Edit, value: int) -> None:
 
 def sections(lines: list[str]) -> list[str]:
     """That the last line is in, by brackets or by indentation."""
-    found, depth = [], len(lines[-1]) - len(lines[-1].lstrip())
+    found: list[str] = []
+    depth = len(lines[-1]) - len(lines[-1].lstrip())
     for line in reversed(lines[:-1]):
         header, indentation = SECTION.fullmatch(line.strip()), len(line) - len(line.lstrip())
         if header and header[1]:
@@ -163,7 +164,7 @@ class Settings:
         raise Unsuitable("not_found")
 
     def takers(self, number: Number) -> list[ast.Call]:
-        calls = (taking_call(self.scopes, each) for each in passed_on(self.scopes, number.reads()))
+        calls = (taking_call(self.scopes, each) for each in passed_on(self.project.values, number.reads()))
         return list(dict.fromkeys(filter(None, calls)))
 
     def described(self, number: Number) -> Setting:

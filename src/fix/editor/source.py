@@ -145,6 +145,15 @@ class Source:
     def statement_of(self, node: ast.AST) -> ast.stmt:
         return next(each for each in (node, *self.around(node)) if isinstance(each, ast.stmt))
 
+    def line_starter(self, statement: ast.stmt) -> ast.stmt:
+        """The nearest before which a line can go: itself, unless it follows a colon or a semicolon, or is an elif."""
+        holders = (each for each in (statement, *self.around(statement)) if isinstance(each, ast.stmt))
+        for each in holders:
+            first = next(one for one in self.block_of(each) if (one.end_lineno or 0) >= each.lineno)
+            if not self.indentation(first).strip() and not self.code(first).startswith("elif "):
+                return first
+        return statement
+
     def scope_of(self, node: ast.AST) -> ast.AST:
         return next(each for each in self.around(node) if isinstance(each, (*FUNCTIONS, ast.Module)))
 

@@ -11,14 +11,12 @@ from scopes import Scopes, Variable
 from source import argument, arguments, index_of, integer, keyword, last_name, literal, method_name
 
 ROWS, COLUMNS, FEATURES = "rows", "columns", "features"
-ELEMENTWISE = (
-    "abs add bool clamp clamp_max clamp_min clip cos div double eq exp float ge gt half int le log log1p long lt "
-    "masked_fill maximum minimum mul nan_to_num ne neg pow reciprocal relu rsqrt sigmoid sin sqrt square sub tanh to "
-    "where detach cpu contiguous"
-).split()
-REDUCING = "argmin argmax min max amin amax sum mean prod logsumexp any all std var median count_nonzero".split()
+ELEMENTWISE = """abs add bool clamp clamp_max clamp_min clip contiguous cos cpu detach div double eq exp float ge gt half
+    int le log log1p long lt masked_fill maximum minimum mul nan_to_num ne neg pow reciprocal relu rsqrt sigmoid sin
+    sqrt square sub tanh to where"""
+REDUCING = "argmin argmax min max amin amax sum mean prod logsumexp any all std var median count_nonzero"
 PAIRS = "min", "max", "median", "topk", "kthvalue"  # of values and indices
-DIMENSION_AT = {"topk": 1, "kthvalue": 1, "norm": 1, "vector_norm": 1, **dict.fromkeys(REDUCING, 0)}
+DIMENSION_AT = {"topk": 1, "kthvalue": 1, "norm": 1, "vector_norm": 1, **dict.fromkeys(REDUCING.split(), 0)}
 
 
 class Operand(NamedTuple):
@@ -73,6 +71,9 @@ def product_operands(scopes: Scopes, node: ast.AST) -> tuple[Operand, Operand] |
         left, right = inputs(scopes, node)[:2]
     else:
         return None
+    turned = right.func if isinstance(right, ast.Call) and not right.args else right
+    if isinstance(turned, ast.Attribute) and turned.attr in ("T", "t") and last_name(node) != "cdist":
+        return Operand(left), Operand(turned.value)
     return Operand(left), Operand(right, int(last_name(node) != "cdist"))
 
 
@@ -94,10 +95,10 @@ class Follower:
         self.tables: dict[Variable | None, Table] = {}
         self.results: list[Result] = []
 
-    def refuse(self, node: ast.expr) -> Unsuitable:
+    def refuse(self, node: ast.expr | ast.stmt) -> Unsuitable:
         return Unsuitable("not_separable", self.scopes.source_of(node), node)
 
-    def combined(self, node: ast.expr, parts: list[ast.expr]) -> Table | None:
+    def combined(self, node: ast.expr | ast.stmt, parts: list[ast.expr]) -> Table | None:
         found = {part: self.follow(part) for part in parts}
         tables = [each for each in found.values() if each]
         others = [part for part, table in found.items() if not table and not is_plain(self.scopes, part)]
@@ -139,7 +140,7 @@ class Follower:
     def called(self, call: ast.Call) -> Table | None:
         name, given = last_name(call), inputs(self.scopes, call)
         is_binary = name in ("min", "max") and len(given) == 2 and integer(given[1]) is None
-        if name.rstrip("_") in ELEMENTWISE or is_binary:
+        if name.rstrip("_") in ELEMENTWISE.split() or is_binary:
             return self.combined(call, given[:1] if name == "to" else given)
         if name == "cosine_similarity":
             table = self.combined(call, given[:2])

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from typing import Iterator
 
-from calling import functions_called, parameters
+from passing import functions_called
 from scopes import Scopes, Variable
 from source import FUNCTIONS, last_name, method_name, nodes
+from values import Values
 
 
 def starts_backward(scopes: Scopes, node: ast.AST) -> bool:
@@ -32,7 +33,9 @@ def loss_of(backward: ast.Call) -> ast.expr | None:
 def decided(scopes: Scopes, test: ast.expr, constants: dict[Variable | None, object]) -> bool | None:
     """What a test gives, if it only compares constants."""
     names = nodes(test, ast.Name)
-    if nodes(test, ast.Call) or nodes(test, ast.Attribute) or not all(scopes.variable(n) in constants for n in names):
+    if any(isinstance(each, (ast.Call, ast.Attribute)) for each in ast.walk(test)) or not all(
+        scopes.variable(n) in constants for n in names
+    ):
         return None
     values = {name.id: constants[scopes.variable(name)] for name in names}
     try:
@@ -51,21 +54,25 @@ def reachable_calls(scopes: Scopes, node: ast.AST, constants: dict[Variable | No
         yield from reachable_calls(scopes, child, constants)
 
 
-def may_train(scopes: Scopes, code: ast.AST) -> bool:
-    """Whether a backward pass is written in it or in a function that it calls, unless a constant argument rules it out."""
+def constants_given(values: Values, call: ast.Call, function: ast.AST) -> dict[Variable | None, object]:
+    given = {**dict(values.defaults(function)), **{each: value for value, each, _ in values.bind(call, function)}}
+    variables = ((values.scopes.variable(each), value) for each, value in given.items())
+    return {
+        each: value.value
+        for each, value in variables
+        if each and len(each.bindings) == 1 and isinstance(value, ast.Constant)
+    }
+
+
+def may_train(values: Values, code: ast.AST) -> bool:
+    """Whether it or a function that it calls has a backward pass, which no constant argument rules out."""
     pending: list[tuple[ast.AST, dict[Variable | None, object]]] = [(code, {})]
     for node, constants in pending:
-        for call in reachable_calls(scopes, node, constants):
-            if starts_backward(scopes, call):
+        for call in reachable_calls(values.scopes, node, constants):
+            if starts_backward(values.scopes, call):
                 return True
-            for function in functions_called(scopes, call):
-                given = ((scopes.variable(each), value) for each, value in parameters(scopes, call, function).items())
-                known: dict[Variable | None, object] = {
-                    each: value.value
-                    for each, value in given
-                    if each and len(each.bindings) == 1 and isinstance(value, ast.Constant)
-                }
-                pending += [(function, known)] * ((function, known) not in pending)
+            called = ((each, constants_given(values, call, each)) for each in functions_called(values, call))
+            pending += (each for each in called if each not in pending)
     return False
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 
-from accumulation.step import FILLING, Slot, Step, calls_method, jumps
 from batches import is_counter
-from calling import passed_on, reads_of, taking_call
 from edit import Edit
-from liveness import variables_set
+from passing import passed_on, reads_of, taking_call
 from protocol import Did
 from settings import Number, Settings
 from source import argument, keyword, last_name, literal, method_name
+
+from accumulation.step import FILLING, Slot, Step, calls_method, jumps
 
 
 class Lowering:
@@ -25,7 +25,7 @@ class Lowering:
                 raise step.unsuitable(statement)
         self.loop, self.loader = loop, self.unwrapped(loop.iter)
         makers = (call for call in settings.takers(number) if settings.is_loaders(call))
-        self.maker = next((call for call in makers if self.loader in passed_on(self.scopes, [call])), None)
+        self.maker = next((call for call in makers if self.loader in passed_on(self.step.project.values, [call])), None)
         dropping = self.maker and keyword(self.maker, "drop_last")
         self.drops_last = bool(dropping and literal(dropping.value))
         if dropping and literal(dropping.value) is None:
@@ -49,7 +49,7 @@ class Lowering:
         source, loop, index = self.source, self.loop, edit.new_name(self.source, "micro_step")
         if not self.counter or not isinstance(loop.iter, ast.Call):
             target = source.code(loop.target)
-            is_bare = isinstance(loop.target, ast.Tuple) and not (target[0], target[-1]) == ("(", ")")
+            is_bare = isinstance(loop.target, ast.Tuple) and not target.startswith("(")
             edit.replace(source, loop.target, f"{index}, ({target})" if is_bare else f"{index}, {target}")
             edit.replace(source, loop.iter, f"enumerate({source.code(loop.iter)})")
             return index, []
@@ -62,7 +62,7 @@ class Lowering:
 
     def mend_lengths(self, edit: Edit, count: int) -> None:
         """So that a schedule which is sized by the loader still counts steps."""
-        reads = passed_on(self.scopes, [self.maker] if self.maker else reads_of(self.scopes, self.loader))
+        reads = passed_on(self.step.project.values, [self.maker] if self.maker else reads_of(self.scopes, self.loader))
         for call in filter(None, (taking_call(self.scopes, each) for each in reads)):
             source = self.scopes.source_of(call)
             if self.scopes.dotted_name(call.func) == "len" and getattr(source.parents[call], "arg", "") != "total":
@@ -82,9 +82,7 @@ class Lowering:
     def data_slots(self) -> set[Slot]:
         """All that differs from one small batch to the next, but for the loss, which is added up."""
         step = self.step
-        found: set[Slot] = {*variables_set(self.scopes, [self.loop.target])} - {
-            self.counter and step.slot(self.counter)
-        }
+        found = step.sets(self.loop.target) - (step.sets(self.counter) if self.counter else set())
         for statement in step.before:
             if step.reads(statement) & found or statement is step.forward:
                 found |= step.sets(statement)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import ast
 
-from accumulation.step import Slot, Step, calls_method, jumps
 from batches import Split, is_batch_size, is_plain, key_read, kind_of, loop_over, part_name
-from calling import taking_call
 from edit import Edit
-from liveness import early_reads, reads_after, variables_set
+from liveness import early_reads, is_replaced, reads_after, variables_set
 from models import is_object_call
+from passing import taking_call
 from protocol import Did
 from scopes import Variable
 from source import last_name, method_name, nodes
+
+from accumulation.step import Slot, Step, calls_method, jumps
 
 MOVING = "to", "cuda", "long", "float", "half", "contiguous"
 OF_MODULES = "parameters", "named_parameters", "train", "zero_grad", "state_dict"
@@ -31,8 +32,10 @@ class Splitting:
         self.values = self.batch_values()
         self.batch = {self.scopes.variable(name) for each in self.values for name in nodes(each, ast.Name)}
         for slot in self.set - self.batch:  # such as a recurrent state, which one part would hand to the next
-            if isinstance(slot, Variable) and early_reads(slot, self.code)[0]:
-                raise step.unsuitable(self.source.statement_of(early_reads(slot, self.code)[0][0]), "not_separable")
+            if isinstance(slot, Variable) and early_reads(self.scopes, slot, self.code):
+                raise step.unsuitable(
+                    self.source.statement_of(early_reads(self.scopes, slot, self.code)[0]), "not_separable"
+                )
         if not self.values:
             raise step.unsuitable(step.forward, "not_found")
 
@@ -104,7 +107,7 @@ class Splitting:
             if (
                 variable in fresh
                 and variable
-                and early_reads(variable, self.code)[0]
+                and early_reads(self.scopes, variable, self.code)
                 and variable.name not in self.modules
             ):
                 found += self.values_in([each for each in names if self.scopes.variable(each) is variable], bool(loops))
@@ -121,7 +124,7 @@ class Splitting:
         is_owner = all(isinstance(each, ast.Attribute) and each.attr not in MOVING for each in parents)
         if is_called or is_device or is_plain(self.scopes, names[0]) or (is_owner and not is_in_loop):
             return []
-        kind, keys = kind_of(self.scopes, names[0]), [key_read(self.scopes, each) for each in names]
+        kind, keys = kind_of(self.step.project.values, names[0]), [key_read(self.scopes, each) for each in names]
         members = [
             parent
             if key is not None and (isinstance(parent, ast.Attribute) or (None not in keys and kind != "tensor"))
@@ -141,18 +144,16 @@ class Splitting:
         ):
             slot = step.slot(target)
             if isinstance(slot, Variable) and slot in variables_set(self.scopes, self.inner):
-                later, is_replaced = early_reads(slot, self.later)
-                reads = [
-                    each
-                    for each in ([] if is_replaced else reads_after(self.scopes, slot, step.backward))
-                    if each not in later
-                ]
-                if not later and not reads:
+                reads = early_reads(self.scopes, slot, self.later)
+                reads += (
+                    [] if is_replaced(self.scopes, slot, self.later) else reads_after(self.scopes, slot, step.backward)
+                )
+                if not reads:
                     continue
-                is_sure = slot in self.batch or early_reads(slot, self.inner)[1]
-                has_members = any(isinstance(key_read(self.scopes, each), str) for each in (*later, *reads))
-                if not is_sure or has_members or kind_of(self.scopes, (later or reads)[0]) == "dict":
-                    raise step.unsuitable(self.source.statement_of((later or reads)[0]), "read_later")
+                is_sure = slot in self.batch or is_replaced(self.scopes, slot, self.inner)
+                has_members = any(isinstance(key_read(self.scopes, each), str) for each in reads)
+                if not is_sure or has_members or kind_of(step.project.values, target) == "dict":
+                    raise step.unsuitable(self.source.statement_of(reads[0]), "read_later")
             if slot in self.set:
                 found[slot] = target
         return [*found.values()]
@@ -170,7 +171,7 @@ class Splitting:
         for value in self.values:
             if source.code(value) not in splits:
                 splits[source.code(value)] = Split(
-                    source.code(value), kind_of(self.scopes, value), part_name(edit, source, value)
+                    source.code(value), kind_of(self.step.project.values, value), part_name(edit, source, value)
                 )
         sizer = min(splits.values(), key=lambda each: each.kind != "tensor")
         sizes = [
@@ -192,7 +193,8 @@ class Splitting:
         for value in self.values:
             edit.replace(source, value, splits[source.code(value)].part)
 
-        starts, gathering, endings = [], [], []
+        joins: tuple[list[str], ...] = [], [], []
+        starts, gathering, endings = joins
         for target in self.outputs():
             code = source.code(target)
             own = splits[code].part if code in splits else code
@@ -206,7 +208,7 @@ class Splitting:
                     edit.code(source, first[0], "torch.cat"),
                 )
                 lines = f"{total} = []", f"{total}.append({own})", f"{code} = {join}({total})"
-            for kept, line in zip((starts, gathering, endings), lines):
+            for kept, line in zip(joins, lines):
                 kept.append(line)
 
         for statement in self.ahead:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-from typing import Iterable, Iterator, Union
+from typing import Iterable, Iterator, Sequence, Union
 
 from batches import bound_value
-from calling import functions_called
 from edit import TIGHT, Edit, Unsuitable
 from liveness import variables_set
+from passing import functions_called
 from project import Project
 from protocol import Stack
 from scopes import Variable
@@ -93,7 +93,7 @@ class Step:
         values = (bound_value(self.scopes, each) for each in stores if self.slot(each) == (self.slot(node) or node))
         return list(filter(None, values))
 
-    def terms(self, value: ast.expr, code: list[ast.stmt]) -> list[ast.expr]:
+    def terms(self, value: ast.expr, code: Sequence[ast.AST]) -> list[ast.expr]:
         """The value, and all that it is worked out from by arithmetic alone."""
         found = [value]
         for term in found:
@@ -103,7 +103,7 @@ class Step:
             ]
         return found
 
-    def is_summed(self, value: ast.expr, code: list[ast.stmt], depth: int = 0) -> bool:
+    def is_summed(self, value: ast.expr, code: Sequence[ast.AST], depth: int = 0) -> bool:
         """Whether it looks like a sum over the samples. It only orders the ways."""
         terms = self.terms(value, code)
         if any(
@@ -116,10 +116,10 @@ class Step:
                 literal(argument(each, len(each.args), "reduction")) == "sum" for each in (call, *makers[:1])
             ):
                 return True
-            for function in functions_called(self.scopes, call) if depth < 2 else ():
+            for function in functions_called(self.project.values, call) if depth < 2 else ():
                 returned = (each.value for each in nodes(function, ast.Return) if each.value)
                 if self.scopes.source_of(function) is self.source and any(
-                    self.is_summed(each, function.body, depth + 1) for each in returned
+                    self.is_summed(each, [function], depth + 1) for each in returned
                 ):
                     return True
         return False

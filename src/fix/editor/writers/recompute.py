@@ -10,13 +10,13 @@ import re
 from functools import partial
 from typing import Iterator
 
-from edit import Edit, Writing
+from edit import Edit, Writing, bracketed
 from models import Made, containers, entry_place, makings, path_names, running_calls
 from project import Place, Project
 from protocol import Did, Recompute
 from source import Source, last_name
+from training import statement_in
 
-LONGEST_LINE = 100
 KEEPING_BUFFERS = '''
 def NAME(module, *args, **kwargs):
     """The second pass gets copies of the buffers, so that batch norm counts each batch once."""
@@ -48,11 +48,8 @@ def checkpoint(edit: Edit, source: Source, at: ast.AST, keeps: bool) -> str:
 def pass_to(edit: Edit, source: Source, call: ast.Call, function: str, between: list[str], last: list[str]) -> None:
     given = [source.code(each) for each in call.args]
     given += [(f"{each.arg}=" if each.arg else "**") + source.code(each.value) for each in call.keywords]
-    arguments, line = ", ".join([source.code(call.func), *between, *given, *last]), source.line(call.lineno)
-    if len(line) - len(source.code(call).splitlines()[0]) + len(function) + len(arguments) > LONGEST_LINE:
-        start = source.newline + line[: len(line) - len(line.lstrip())]
-        arguments = start + source.indent_unit() + arguments + start
-    edit.replace(source, call, f"{function}({arguments})")
+    arguments = ", ".join([source.code(call.func), *between, *given, *last])
+    edit.replace(source, call, bracketed(source, call, f"{function}(", [arguments], ")"))
 
 
 def around_layer(place: Place, call: ast.Call, keeps: bool, edit: Edit) -> Did:
@@ -110,7 +107,11 @@ def module_ways(project: Project, action: Recompute) -> Iterator[partial[Did]]:
     place, names = entry_place(project, action.stack), path_names(action.module)[:1]
     names += [last_name(call) for call in running_calls(project.scopes, place, action.module)[: place.calls_module()]]
     for made in makings(project, action.stack, names, action.makers)[:1]:
-        yield partial(in_modules, made, action.module)
+        # As late as may be, since the path is that of the model as it runs.
+        block = made.source.block_of(made.statement)
+        users = (statement_in(project.scopes, block, each.statement) for each in project.places(action.stack))
+        at = min((block.index(each) - 1 for each in users if each), default=0)
+        yield partial(in_modules, made._replace(statement=block[max(at, block.index(made.statement))]), action.module)
 
 
 def ways(project: Project, action: Recompute) -> Iterator[Writing]:

@@ -22,7 +22,8 @@ def ways(project: Project, action: ReduceEarly) -> Iterator[Writing]:
         if each.arg == action.consumer
     }
     for call in consumers:
-        if keyword(call, action.reducer):
+        given = keyword(call, action.reducer)
+        if given and not isinstance(given.value, ast.Constant):
             raise Unsuitable("already_so", scopes.source_of(call), call)
     variables = [scopes.resolve(each) for value in consumers.values() for each in nodes(value, ast.Name)]
     functions = [each for one in variables if one for each in one.bindings if isinstance(each, ast.FunctionDef)]

@@ -21,12 +21,13 @@ def ways(project: Project, action: SetAttribute) -> Iterator[Writing]:
             source, assignment = scopes.source_of(target), scopes.parents[target]
             assert isinstance(assignment, ast.Assign)
             value = edit.code(source, target, action.value)
+            old = source.code(assignment.value)
             if len(assignment.targets) == 1:
                 edit.replace(source, assignment.value, value)
             else:  # the others keep their value
                 edit.insert(source, assignment, f"{source.code(target)} = {value}", after=True)
         places = [scopes.source_of(each).frame(each) for each in targets]
-        return Did("set_attribute", "attribute", places, [source.code(target)], source.code(assignment.value), value)
+        return Did("set_attribute", "attribute", places, [source.code(target)], old, value)
 
     if targets:
         yield write

@@ -34,7 +34,8 @@ def new_value(action: SetOption, source: Source, value: str, given: ast.expr | N
         return value
     if isinstance(old, dict) and {**old, **entries} == old:
         return source.code(given)
-    return f"{{**{source.code(given) if isinstance(given, ast.Dict) else f'({dotted(source, given)} or {{}})'}, {value[1:]}"
+    kept = source.code(given) if isinstance(given, ast.Dict) else f"({dotted(source, given)} or {{}})"
+    return f"{{**{kept}, {value[1:]}"
 
 
 def as_keyword(action: SetOption, takers: list[tuple[ast.Call, str]], edit: Edit) -> Did:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Iterator
 
 from batches import Split, is_plain, key_read, kind_of, loop_over, part_name
-from edit import Edit, Writing, dotted, rewritten
+from edit import Edit, Writing, bracketed, dotted, rewritten
 from liveness import reads_after
 from models import entry_place, running_calls
 from project import Place, Project
@@ -46,34 +46,42 @@ def result_of(scopes: Scopes, call: ast.Call, dimension: int) -> ast.expr:
             return result
 
 
-def fields_read(place: Place, scopes: Scopes, result: ast.expr) -> list[ast.expr]:
-    """Such as outputs.logits, if the result goes into a variable that is only read so."""
+def fields_read(place: Place, scopes: Scopes, result: ast.expr) -> list[ast.AST]:
+    """The reads of the variable that gets the result, if each takes a field, as outputs.logits does."""
     statement = scopes.parents[result]
     variable = scopes.variable(statement.targets[0]) if isinstance(statement, ast.Assign) else None
     reads = reads_after(scopes, variable, place.statement) if variable else []
-    fields = [scopes.parents[each] for each in reads if isinstance(key_read(scopes, each), str)]
-    return [each for each in fields if isinstance(each, ast.expr)] if len(fields) == len(reads) else []
+    return reads if all(isinstance(key_read(scopes, each), str) for each in reads) else []
 
 
 def write(place: Place, call: ast.Call, values: list[ast.expr], action: SplitCall, dimension: int, edit: Edit) -> Did:
     source, scopes = place.source, edit.project.scopes
-    splits = [Split(dotted(source, each), kind_of(scopes, each), part_name(edit, source, each)) for each in values]
+    named = {source.code(each): each for each in values}
+    splits = {
+        code: Split(dotted(source, each), kind_of(edit.project.values, each), part_name(edit, source, each))
+        for code, each in named.items()
+    }
     result = result_of(scopes, call, dimension)
-    piece = rewritten(source, result, {value: split.part for value, split in zip(values, splits)})
-    pieces = f"[{piece} {loop_over(edit, source, call, splits, action.pieces, dimension)}]"
-    join = edit.code(source, call, "torch.cat") + ("({}, dim=%d)" % dimension if dimension else "({})")
+    piece = rewritten(source, result, {each: splits[source.code(each)].part for each in values})
+    pieces = bracketed(
+        source, result, "[", [piece, loop_over(edit, source, call, [*splits.values()], action.pieces, dimension)], "]"
+    )
+    join = edit.code(source, call, "torch.cat") + (f"({{}}, dim={dimension})" if dimension else "({})")
     statement, fields = scopes.parents[result], fields_read(place, scopes, result)
     if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], (ast.Tuple, ast.List)):
         joined = f"[{join.format('each')} for each in zip(*{pieces})]"
     elif fields:
-        name, keys = (
-            edit.new_name(source, "pieces"),
-            dict.fromkeys(str(key_read(scopes, each.value)) for each in fields),
-        )  # type: ignore[attr-defined]
+        name, keys = edit.new_name(source, "pieces"), dict.fromkeys(key_read(scopes, each) for each in fields)
         edit.insert(source, place.statement, f"{name} = {pieces}")
-        if all(isinstance(each, ast.Attribute) for each in fields):
-            entries = (f"{key}={join.format(f'[each.{key} for each in {name}]')}" for key in keys)
-            joined = f"{edit.code(source, call, 'types.SimpleNamespace')}({', '.join(entries)})"
+        if all(isinstance(scopes.parents[each], ast.Attribute) for each in fields):
+            entries = [f"{key}={join.format(f'[each.{key} for each in {name}]')}," for key in keys]
+            joined = bracketed(
+                source,
+                result,
+                edit.code(source, call, "types.SimpleNamespace") + "(",
+                [*entries[:-1], entries[-1][:-1]],
+                ")",
+            )
         else:
             joined = f"{{key: {join.format(f'[each[key] for each in {name}]')} for key in {[*keys]}}}"
         edit.insert(source, place.statement, f"del {name}", after=True)

@@ -6,8 +6,8 @@ import ast
 from functools import partial
 from typing import Iterator, NamedTuple
 
-from batches import part_name
-from edit import Edit, Unsuitable, Writing, dotted, rewritten
+from batches import loop_header, part_name
+from edit import Edit, Unsuitable, Writing, bracketed, dotted, rewritten
 from liveness import reads_after, variables_set
 from models import running_calls
 from project import Place, Project
@@ -32,7 +32,7 @@ def table_assigned(follower: Follower, statement: ast.stmt) -> bool:
             follower.combined(statement, [targets[0], statement.value])
             if is_update
             else follower.follow(statement.value)
-        )  # type: ignore[arg-type]
+        )
         tables.pop(scopes.variable(targets[0]), None)
         tables.update({scopes.variable(targets[0]): table} if table else {})
         return bool(table)
@@ -94,7 +94,7 @@ def write(place: Place, work: Work, count: int, edit: Edit) -> Did:
         chunks = f"{dotted(source, operand.node)}.chunk({count}{', dim=1' * operand.dimension})"
         parts[chunks] = parts.get(chunks) or part_name(edit, source, operand.node)
         replacements[operand.node] = parts[chunks]
-    loop = f"for {', '.join(parts.values())} in {[*parts][0] if len(parts) == 1 else 'zip(' + ', '.join(parts) + ')'}"
+    loop = loop_header({name: chunks for chunks, name in parts.items()})
     names = []
     for result in work.results:
         node: ast.expr = result.node
@@ -102,7 +102,7 @@ def write(place: Place, work: Work, count: int, edit: Edit) -> Did:
         if is_pair and isinstance(parent, (ast.Attribute, ast.Subscript)) and parent.value is node:
             node, is_pair = parent, False
         piece = rewritten(source, node, replacements)
-        pieces = edit.new_name(source, "pieces") if work.building else f"[{piece} {loop}]"
+        pieces = edit.new_name(source, "pieces") if work.building else bracketed(source, node, "[", [piece, loop], "]")
         join = f"{edit.code(source, node, 'torch.cat')}({'each' if is_pair else pieces}{', dim=1' * result.dimension})"
         kind = edit.code(source, node, f"torch.return_types.{last_name(node)}") if is_pair else ""
         joined = f"[{join} for each in zip(*{pieces})]" if is_pair else join
@@ -154,6 +154,6 @@ def ways(project: Project, action: SplitTable) -> Iterator[Writing]:
     for place in reversed(project.places(action.stack)):
         for work in works_at(project.scopes, place, refusals):
             yield partial(write, place, work, action.pieces)
-            return
+            break
     if refusals:
         raise refusals[-1]

@@ -19,12 +19,12 @@ def ways(project: Project, action: SwitchMode) -> Iterator[Writing]:
     source, calls = place.source, running_calls(scopes, place, action.module)
     if not place.calls_module() or not calls:
         raise Unsuitable("not_found", source, place.statement)
-    if may_train(scopes, place.statement):
+    if may_train(project.values, place.statement):
         raise Unsuitable("trains", source, place.statement)
     statement, model = place.statement, dotted(source, calls[0].func)
     needed = set(map(scopes.variable, nodes(calls[0].func, ast.Name)))
     for loop in source.loops_around(statement)[:1]:
-        if not may_train(scopes, loop) and not needed & variables_set(scopes, [loop]):
+        if not may_train(project.values, loop) and not needed & variables_set(scopes, [loop]):
             statement = loop
 
     def write(edit: Edit) -> Did:

@@ -90,16 +90,16 @@ def trains(project: Project, action: Wrap, place: Place) -> bool:
     return (
         any((each.file, each.line) == place.frame[:2] for each in action.training)
         or any(path in frame.file for frame in place.inner for path in action.trainers)
-        or may_train(project.scopes, place.statement)
+        or may_train(project.values, place.statement)
     )
 
 
-def is_only_evaluated(project: Project, function: ast.AST) -> bool:
+def is_only_evaluated(project: Project, function: ast.FunctionDef) -> bool:
     """No backward pass starts in it, nor from what it gives."""
     scratch = Edit(project)
     with contextlib.suppress(Unsuitable):
         watch_graph_readers(scratch, function)
-        return len(scratch.watched) == len(project.request.watched) and not may_train(project.scopes, function)
+        return len(scratch.watched) == len(project.request.watched) and not may_train(project.values, function)
     return False
 
 
@@ -115,7 +115,11 @@ def untrained_parts(project: Project, action: Wrap, stack: Stack) -> list[ast.st
     function = inner.source.scope_of(inner.statement)
     calls = [*running_calls(scopes, inner, action.module)[:1]]
     is_paused = any(isinstance(each, PAUSES) for each in own_nodes(inner.statement, ast.expr))
-    own: list[ast.stmt | ast.expr] = [*calls] if is_paused else [inner.statement]
+    whole = inner.source.line_starter(inner.statement)
+    is_usable = (
+        whole in scopes.around(inner.statement) and whole is not function and not may_train(project.values, whole)
+    )
+    own: list[ast.stmt | ast.expr] = [*calls] if is_paused else [whole if is_usable else inner.statement]
     has_training = action.training or any(backward_calls(scopes, source.tree) for source in project.sources)
     if not has_training or inner is places[0] and last_training < 0:
         return own
