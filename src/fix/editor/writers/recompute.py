@@ -20,11 +20,12 @@ from training import statement_in
 KEEPING_BUFFERS = '''
 def NAME(module, *args, **kwargs):
     """The second pass gets copies of the buffers, so that batch norm counts each batch once."""
-    copies = {name: buffer.clone() for name, buffer in module.named_buffers()}
-    passes = iter([{}])
+    before = {name: buffer.clone() for name, buffer in module.named_buffers()}
+    passes = itertools.count()
 
     def run(*args, **kwargs):
-        return torch.func.functional_call(module, next(passes, copies), args, kwargs, tie_weights=False)
+        copies = {name: buffer.clone() for name, buffer in before.items()} if next(passes) else {}
+        return torch.func.functional_call(module, copies, args, kwargs, tie_weights=False)
 
     return CHECKPOINT(run, *args, use_reentrant=False, **kwargs)
 '''
