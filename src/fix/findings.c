@@ -38,7 +38,7 @@ static const struct kind {
     {"printed", RESULTS_DIFFER, "what it prints@ differs"},
     {"data", RESULTS_UNCHECKED, "other data reach the card@, as they do with padding or random augmentation"},
     {"unknown_operator", RESULTS_UNCHECKED, "$@ is not known to keep the parts of a batch apart"},
-    {"unmatched", RESULTS_UNCHECKED, "$@ is given parts of a batch, and has no counterpart in the unchanged job"},
+    {"unmatched", RESULTS_UNCHECKED, "$@ has no counterpart in the unchanged job"},
     {"in_place", RESULTS_UNCHECKED, "a tensor that is read@ was written in other parts than before"},
     {"added_on_host", RESULTS_UNCHECKED, "a number that is read@ now stands for fewer samples, and is not printed"},
     {"foreign", RESULTS_UNCHECKED, "the card does work that is no operator of PyTorch's, first noticed@"},
@@ -117,7 +117,7 @@ struct results word_conclusion(const json_t *conclusion) {
                 : steps       ? "the same samples, steps, learning rates and trained weights. Only rounding differs."
                               : "the same values, in pieces. Only rounding differs.");
     if (json_is_string(json_object_get(conclusion, "log")))
-        append_text(&text, " The progress that it prints%s%s has other figures.",
+        append_text(&text, " What it logs on the way%s%s may have other figures.",
                     *text_in(conclusion, "log") ? " at " : "", text_in(conclusion, "log"));
     return (struct results){is_regrouped ? RESULTS_EQUIVALENT : RESULTS_SAME, text};
 }

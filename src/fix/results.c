@@ -58,7 +58,8 @@ static bool has_measured_enough(const struct run *run, uint64_t milliseconds, vo
         close(open(request, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
         free(request);
     }
-    return has_concluded(measuring->folder);
+    /* A process also concludes as it crashes, so one that has ended is waited for. */
+    return has_concluded(measuring->folder) && count_files(measuring->folder, "early");
 }
 
 /* Returns a new string if the job crashed, or was stopped before it had concluded. */

@@ -107,8 +107,21 @@ def images(norm=lambda: nn.GroupNorm(2, 4)):
     return nn.Sequential(*parts), torch.randn(24, 3, 6, 6), torch.randint(3, (24,)), functional.cross_entropy
 
 
+class Recurrent(nn.LSTM):
+    def forward(self, x):
+        return super().forward(x)[0][:, -1]
+
+
+def sequences():
+    return Recurrent(3, 4, 2, batch_first=True), torch.randn(24, 5, 3), torch.randn(24, 4), functional.l1_loss
+
+
 def table(loss=functional.mse_loss, rows=24, dropout=0.0, make=torch.randn):
     return layers(dropout=dropout), make(rows, 6), make(rows, 6), loss
+
+
+def chosen(out, y):
+    return out[torch.arange(len(out), device=device), (y[:, 0] > 0).long()].exp().mean()
 
 
 def contrast(out, y):
@@ -119,11 +132,13 @@ def contrast(out, y):
     "equivalent",
     language=("equivalent", {"make": language}),
     images=("equivalent", {"make": images}),
+    sequences=("equivalent", {"make": sequences}),
     **{
         "one at a time": ("equivalent", {"make": images, "parts": 8}),
         "from the card": ("equivalent", {"is_on_card": True}),
         "of equal samples": ("equivalent", {"make": lambda: table(make=torch.ones)}),
         "on top of more": ("equivalent", {"before": 3}),
+        "of chosen columns": ("equivalent", {"make": lambda: table(chosen)}),
         "with a penalty": ("equivalent", {"penalty": 0.1}),
         "with a mean printed": ("equivalent", {"prints": lambda losses: sum(losses) / len(losses)}),
         "with a sum printed": ("printed", {"prints": sum}),

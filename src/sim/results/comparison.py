@@ -13,7 +13,7 @@ from .fingerprints import Finding, Origin, Value, first_why, is_in_backward, job
 from .observers import Observer
 from .output import compare_lines
 from .pieces import Piece, Rows, tiles
-from .record import Line, Step
+from .record import Line, Read, State, Step
 from .storages import Contents, Region
 
 MOST_PIECES = 4096
@@ -53,9 +53,10 @@ class Comparison(Observer):
         self.is_regrouped = self.has_other_manner = False
         self.unused, self.reads = Wanted(self.record.unused), Wanted(self.record.reads.keys())
         self.lines: list[Line] = []
-        self.first_why: Finding | None = None
-        self.read_why: Finding | None = None
+        # For what is missing: the why of a value that it made, by the operator, and of one that it read, by the step.
+        self.whys: dict[str | int, Finding] = {}
         self.partial_read = ""  # where the job read a number that now stands for fewer samples
+        self.partly_read: set[int] = set()  # since the last step, which itself may leave one
         self.calls_at_progress = 0
 
     def is_known(self, value: Value) -> bool:
@@ -103,7 +104,7 @@ class Comparison(Observer):
                 value.origin.why = first_why(each.value for each in call.operands if self.is_known(each.value))
             else:
                 value.origin.why = first_why(each.value for each in call.operands) or obstacle or self.novelty(call)
-                self.first_why = self.first_why or (None if call.is_view else value.origin.why)
+                self.whys[call.name] = value.origin.why
         if not call.is_view and not is_in_backward():
             self.note_made(values[0])
 
@@ -113,7 +114,8 @@ class Comparison(Observer):
         if dtype is not None and dtype not in self.record.dtypes:
             return Finding("dtype", jobs_line(), str(dtype).rpartition(".")[2])
         is_split = any(each.value.origin.pieces and not self.is_known(each.value) for each in call.operands)
-        kind = "random" if call.draw else "unmatched" if is_split else "gradients" if is_in_backward() else "other"
+        is_new = is_split or not call.operands or call.name not in self.record.operators
+        kind = "random" if call.draw else "unmatched" if is_new else "gradients" if is_in_backward() else "other"
         return Finding(kind, jobs_line(), call.name)
 
     def note_made(self, value: Value) -> None:
@@ -161,9 +163,11 @@ class Comparison(Observer):
             scale = piece.scale * value.scale if piece.outer else self.record.read_scales.get(piece.whole, 0)
             self.is_regrouped |= not piece.plus and self.reads.meet_in_part((piece.whole, rounded(scale)), piece)
             if not piece.outer and piece.whole in self.record.read_scales:
-                self.partial_read = self.partial_read or jobs_line()
-        if not value.origin.pieces:
-            self.read_why = self.read_why or value.origin.why
+                self.partial_read = jobs_line()
+                self.partly_read.add(piece.whole)
+        earlier = self.whys.get(self.steps)
+        if value.origin.why and not value.origin.pieces and (not earlier or earlier.kind == "partial_sum"):
+            self.whys[self.steps] = value.origin.why
 
     def stand_in(self, value: Value) -> float:
         """Rows add unequal amounts, so that only all of them give what the unchanged job read."""
@@ -181,8 +185,9 @@ class Comparison(Observer):
                 return whole, min(rows.starts or [0]) * count // rows.count
         return value, 0
 
-    def on_step(self, step: Step, gradients: list[Value | None], state: dict[tuple[int, str], tuple[str, int]]) -> None:
+    def on_step(self, step: Step, gradients: list[Value | None], state: State) -> None:
         self.steps += 1
+        self.partly_read.clear()
         if self.steps <= len(self.record.steps):
             self.calls_at_progress = self.calls
             theirs = self.record.steps[self.steps - 1]
@@ -192,13 +197,11 @@ class Comparison(Observer):
                 before, after = next((each for each in zip(theirs.rates, step.rates) if each[0] != each[1]), (0, 0))
                 self.findings.append(Finding("rate", "", str(self.steps), float(before), float(after)))
             elif step.weights != theirs.weights and not kinds - {"random", "state", "statistics", "state_updates"}:
-                why = compare_gradients(theirs, gradients)
-                is_vague = not why.where and why.kind in ("unmatched", "unknown_operator", "gradients", "mixes")
-                self.findings.append(self.first_why if is_vague and self.first_why else why)
+                self.findings.append(compare_gradients(theirs, gradients))
             self.compare_state(theirs.state, state)
         self.stop_if_enough()
 
-    def compare_state(self, theirs: Any, mine: Any) -> None:
+    def compare_state(self, theirs: State, mine: State) -> None:
         if all(each.kind == "random" for each in self.findings):
             for key, (name, updates) in theirs.items():
                 if key not in mine:
@@ -223,43 +226,45 @@ class Comparison(Observer):
         ):
             self.judge()
 
-    def missing_reads(self) -> list[str]:
+    def missing_reads(self) -> list[Read]:
         """A loss that is read as training goes on is only for the log, once batches are split."""
         last = len(self.record.steps)
         reads = (self.record.reads[key] for key in self.reads.counts)
-        return [each.where for each in reads if not (self.is_regrouped and each.is_scalar and each.step < last)]
+        return [each for each in reads if not (self.is_regrouped and each.is_scalar and each.step < last)]
 
-    def end(self, changed: Any, state: Any) -> None:
+    def end(self, changed: State, state: State) -> None:
         steps = len(self.record.steps)
         if self.steps < steps or (self.steps > steps and self.record.is_whole):
             self.findings.insert(
                 0, Finding("steps" if self.record.is_whole else "fewer_steps", "", "", steps, self.steps)
             )
         self.compare_state(self.record.last_state, state)
-        self.judge(has_ended=True)
+        self.judge()
 
     def give_up(self, finding: Finding) -> None:
         self.conclude([*self.findings, finding])
 
-    def judge(self, has_ended: bool = False) -> None:
+    def judge(self) -> None:
         findings, missing = self.findings, self.missing_reads()
         if all(each.kind == "random" for each in findings) and (missing or self.unused.counts):
-            findings.append(self.read_why or self.first_why or Finding("missing", missing[0] if missing else ""))
-        if findings and has_ended and self.record.is_whole and self.samples != self.record.samples:
+            operators = (self.record.makers[code] for code in self.unused.counts)
+            whys = (self.whys.get(key) for key in (*(each.step for each in missing), *operators))
+            findings.append(next(filter(None, whys), Finding("missing", missing[0].where if missing else "")))
+        if findings and self.record.is_whole and self.samples != self.record.samples:
             is_stepping = "steps" in findings[0].kind
             findings.insert(is_stepping, Finding("samples", "", "", self.record.samples, self.samples))
         where, is_progress = compare_lines(self.record, self.lines, self.is_regrouped, self.has_inexact_integers)
         if not findings and where is not None and not is_progress:
             findings.append(Finding("printed", where))
         is_shown = any(each.numbers and each.step == self.steps for each in self.lines)
-        if not findings and self.partial_read and not self.steps and not is_shown:
+        if not findings and len(self.partly_read) > bool(self.steps) and not is_shown and self.record.is_whole:
             findings.append(Finding("added_on_host", self.partial_read))
         self.steps = min(self.steps, len(self.record.steps))
         self.conclude(
             findings,
             is_whole=self.record.is_whole,
             is_regrouped=self.is_regrouped or self.has_other_manner,
-            log=where if is_progress else None,
+            log=where if is_progress else None if is_shown else self.partial_read or None,
         )
 
 

@@ -75,7 +75,9 @@ def constant(number: Any) -> Value:
 
 
 def first_why(values: Any) -> Finding | None:
-    return next((each.origin.why for each in values if each.origin.why), None)
+    """One from the forward pass has a line, and is the cause of those that follow."""
+    whys = [each.origin.why for each in values if each.origin.why]
+    return next((each for each in whys if each.where), whys[0] if whys else None)
 
 
 def jobs_line() -> str:

@@ -14,7 +14,7 @@ import torch
 from . import training
 from .fingerprints import Finding, Unfollowed, Value, jobs_line
 from .operators import follow_this_thread
-from .output import line_of
+from .output import is_lasting, line_of
 from .storages import attach, is_made_up, is_plain
 from .tensors import current, guarded, is_followed, process, value_of
 
@@ -79,8 +79,8 @@ def watch_output() -> None:
     def wrapper(text: str) -> int:
         if current() and isinstance(text, str):
             *lines, unfinished[0] = (unfinished[0] + text).split("\n")
-            for line in filter(str.strip, lines):
-                current().on_line(line_of(line.rstrip().rpartition("\r")[2], current().steps))
+            for line in filter(is_lasting, lines):
+                current().on_line(line_of(line, current().steps))
         return write(text)
 
     sys.stdout.write = wrapper  # type: ignore[method-assign,assignment]
@@ -88,6 +88,7 @@ def watch_output() -> None:
 
 def end() -> None:
     if current():
+        current().has_ended = True
         with guarded():
             if process.vramtrace_probe_has_foreign_kernels():
                 raise Unfollowed(Finding("foreign", jobs_line()))

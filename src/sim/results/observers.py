@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from .calls import Call
-from .fingerprints import Finding, Origin, Value, digest, is_in_backward, jobs_line
-from .record import ROW_HASH_BYTES, Line, Read, Record, Step
+from .fingerprints import UNSET, Finding, Origin, Value, digest, is_in_backward, jobs_line
+from .record import ROW_HASH_BYTES, Line, Read, Record, State, Step
 from .storages import Contents, Region
 
 MOST_CALLS = 1_000_000  # each takes about 400 bytes
@@ -21,7 +21,7 @@ CALLS_BETWEEN_LOOKS = 256
 class Observer:
     def __init__(self, path: Path, record: Record) -> None:
         self.path, self.record = path, record
-        self.is_on = True
+        self.is_on, self.has_ended = True, False
         self.has_inexact_integers = False  # the job has read some that were made up
         self.calls = self.steps = self.samples = 0
         path.with_suffix(".begun").touch()
@@ -55,7 +55,7 @@ class Observer:
     def on_read(self, value: Value, is_scalar: bool) -> None:
         raise NotImplementedError
 
-    def on_step(self, step: Step, gradients: list[Value | None], state: dict[tuple[int, str], tuple[str, int]]) -> None:
+    def on_step(self, step: Step, gradients: list[Value | None], state: State) -> None:
         """The state is all of it, where the step's is only what has changed."""
         raise NotImplementedError
 
@@ -68,7 +68,7 @@ class Observer:
     def write(self, contents: Contents, region: Region, value: Value) -> None:
         contents.write(region, value)
 
-    def end(self, changed: Any, state: Any) -> None:
+    def end(self, changed: State, state: State) -> None:
         """The job has ended, with this state in its modules."""
         raise NotImplementedError
 
@@ -78,6 +78,8 @@ class Observer:
     def conclude(self, findings: list[Finding], **figures: Any) -> None:
         self.is_on = False
         answer = {"findings": [each._asdict() for each in findings], "steps": self.steps, **figures}
+        if not self.has_ended:
+            self.path.with_suffix(".early").touch()
         self.path.with_suffix(".new").write_text(json.dumps(answer))
         self.path.with_suffix(".new").replace(self.path.with_suffix(".json"))
 
@@ -101,11 +103,14 @@ class Original(Observer):
             record.slices.setdefault(call.operands[0].value.origin.code, []).append(cut)
         for value in values:
             record.scales.setdefault(value.origin.code, value.scale)
+        record.operators.add(call.name)
         record.dtypes.update(each.dtype for each in call.operands)
         for operand in () if call.is_view else call.operands:
             self.use(operand.value)
-        if not call.is_view and not is_in_backward():
+        is_arithmetic = not call.draw and all(each.value.origin.code < 0 and not each.shape for each in call.operands)
+        if not (call.is_view or is_arithmetic or is_in_backward()):
             record.unused[code] += 1
+            record.makers[code] = call.name
             self.siblings.update((each.origin.code, code) for each in values[1:])
         # A job that is training is cut where a step ends.
         is_between_steps = self.calls - self.calls_at_step < 2 * self.longest_step
@@ -129,13 +134,16 @@ class Original(Observer):
         self.record.scales.setdefault(value.origin.code, 1.0)
 
     def on_read(self, value: Value, is_scalar: bool) -> None:
+        if value.origin.code == UNSET:
+            return
         self.record.read_scales.setdefault(value.origin.code, value.scale)
         self.record.reads[value.key()] = Read(jobs_line(), self.steps, is_scalar)
         self.use(value)
 
-    def on_step(self, step: Step, gradients: list[Value | None], state: dict[tuple[int, str], tuple[str, int]]) -> None:
+    def on_step(self, step: Step, gradients: list[Value | None], state: State) -> None:
         self.record.steps.append(step)
         self.record.unused.clear()
+        self.record.makers.clear()
         self.siblings.clear()
         self.steps += 1
         self.longest_step, self.calls_at_step = max(self.longest_step, self.calls - self.calls_at_step), self.calls
@@ -148,7 +156,7 @@ class Original(Observer):
         if self.calls > MOST_CALLS or os.path.exists(self.path.with_name("enough")):
             self.keep()
 
-    def end(self, changed: Any, state: Any) -> None:
+    def end(self, changed: State, state: State) -> None:
         self.record.last_state, self.record.is_whole = changed, True
         self.keep()
 

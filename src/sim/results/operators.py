@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from .calls import Call
 from .fingerprints import Finding, Unfollowed, digest, jobs_line
-from .storages import attach, contents_of, is_made_up, region_of
+from .storages import MADE_UP, attach, contents_of, is_made_up, region_of, trust_in
 from .tensors import begin, current, guarded, is_followed, observers, process, store, value_of
 from .translation import Operator, call_of_view, operand_of, take_arguments, tensors_in, value_of_view, values_of
 
@@ -22,6 +22,7 @@ KEEP_VALUES = "record_stream", "set", "resize", "is_pinned", "_has_compatible_sh
 
 
 class Thread(threading.local):
+    is_in_module = is_in_step = False
     is_in_update = False  # of an optimizer that is followed as a whole
 
 
@@ -76,7 +77,7 @@ class Following:
         # Batch norm's results do not depend on the statistics that it updates.
         self.call = take_arguments(operator, {**named, **dict.fromkeys(set(self.state) & set(STATISTICS))})
         read = [each for name, value in named.items() if name not in operator.unread for each in tensors_in(value)]
-        self.is_made_up = any(map(is_made_up, read))
+        self.trust = trust_in(read)
         self.drawn_from = generator_state(named, tensors) if operator.is_seeded else None
         if operator.name in READS or operator.is_collective:
             for tensor in filter(is_made_up, read):
@@ -87,7 +88,7 @@ class Following:
         if operator.is_view:
             self.finish_views(self.tensors[0], tensors_in(result))
         elif copies_storage(operator, named):
-            attach(named["self"], contents_of(named["src"]).copy()).is_made_up = is_made_up(named["src"])  # type: ignore[union-attr]
+            attach(named["self"], contents_of(named["src"]).copy()).trust = trust_in([named["src"]])  # type: ignore[union-attr]
         elif not operator.is_reshaping:
             self.finish_call(result)
 
@@ -108,10 +109,9 @@ class Following:
     def finish_call(self, result: Any) -> None:
         call, named = self.call, self.named
         written = tensors_in([named[name] for name in self.operator.written])
+        # Only a new storage has no fingerprints yet. Some operators hand an operand back.
         made = [
-            each
-            for each in tensors_in(result)
-            if not self.operator.is_collective and all(each is not other for other in written)
+            each for each in tensors_in(result) if not contents_of(each) and all(each is not one for one in written)
         ]
         if not written and not made:
             return
@@ -120,13 +120,14 @@ class Following:
         if call.name.startswith("nll_loss") and call.options["reduction"] == 2:
             made, asides = made[:1], made[1:]  # its count of targets is in the scale
             for each in asides:
-                store(each, operand_of("count", 1).value, True, True)
+                store(each, operand_of("count", 1).value, True, MADE_UP)
         values = values_of(call, written + made)
         for at, (tensor, value) in enumerate(zip(written + made, values)):
-            store(tensor, value, at >= len(written), self.is_made_up)
+            is_scratch = tensor.is_cpu and any(each.is_cuda for each in written + made)  # such as attention's seed
+            store(tensor, value, at >= len(written), MADE_UP if is_scratch else self.trust)
         for old in self.old_state if "backward" not in call.name else ():
             update = Call(call.name + " state", [*call.operands, old], call.options, [old.shape])
-            store(named[old.name], current().results_of(update)[0], False, True)
+            store(named[old.name], current().results_of(update)[0], False, MADE_UP)
 
 
 class Mode(TorchDispatchMode):  # type: ignore[misc]

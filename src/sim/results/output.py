@@ -19,6 +19,11 @@ OF_THE_MACHINE = re.compile(
 )
 
 
+def is_lasting(text: str) -> bool:
+    """And not blank, nor a progress bar."""
+    return bool(text.strip()) and not re.search(r"\r.|\x1b\[\d*[AK]|\d%\||━━.*\d/\d", text)
+
+
 def line_of(text: str, step: int) -> Line:
     text = OF_THE_MACHINE.sub("", text)
     words = "".join(re.sub(NUMBER, "#", text).split())

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any, Dict, NamedTuple, Tuple
 
 from .calls import Form
 
 ROW_HASH_BYTES = 8
+State = Dict[Tuple[int, str], Tuple[str, int]]  # modules' tensors by fingerprint: a name, and how many updates it took
 
 
 class Step(NamedTuple):
@@ -18,7 +19,7 @@ class Step(NamedTuple):
     gradients: list[tuple[int, str] | None]
     weights: int  # a hash of them all, afterwards
     manner: Any  # foreach, fused and the like, which only change the rounding
-    state: dict[tuple[int, str], tuple[str, int]]  # of modules, where it has changed: its name, and how many updates
+    state: State  # where it has changed
 
 
 class Line(NamedTuple):
@@ -48,11 +49,13 @@ class Record:
     # Of the host's tensors, by their dtype and the shape of a row: their rows' hashes, and each one's end and value.
     rows: dict[Any, tuple[bytearray, list[int], list[tuple[int, float]]]] = empty(dict)
     dtypes: set[Any] = empty(set)
+    operators: set[str] = empty(set)
     steps: list[Step] = empty(list)
-    last_state: dict[tuple[int, str], tuple[str, int]] = empty(dict)
+    last_state: State = empty(dict)
     reads: dict[tuple[int, str], Read] = empty(dict)
     read_scales: dict[int, float] = empty(dict)
     unused: collections.Counter[int] = empty(collections.Counter)  # made since the last step, and given to no operator
+    makers: dict[int, str] = empty(dict)  # their operators
     lines: list[Line] = empty(list)
     samples: int = 0
     calls: int = 0

@@ -117,7 +117,7 @@ class Reading:
                 results.append(Piece(code, scale, (rows,), math.prod(mine[: changed[0]]) * rounds))
             elif changed == [] and treatment == rules.SUMMING:
                 results.append(Piece(code, scale, (rows,), 0))
-            elif changed == [] and rules.is_aside(self.call, at):
+            elif rules.is_aside(self.call, at, changed == []):
                 results.append(Origin(code))
         if len(results) < len(codes) or treatment not in (rules.APART, rules.SUMMING):
             self.mixing = rules.UNKNOWN if treatment == rules.UNKNOWN else rules.MIXING

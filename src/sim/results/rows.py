@@ -20,7 +20,7 @@ ELEMENTWISE = {
     *("native_dropout", "native_dropout_backward", "log_sigmoid_forward", "log_sigmoid_backward", "isin"),
     *("hardswish", "hardswish_backward", "hardsigmoid", "hardsigmoid_backward", "hardtanh", "hardtanh_backward"),
     *("leaky_relu", "leaky_relu_backward", "elu", "elu_backward", "gelu", "softplus", "softplus_backward", "mish"),
-    *("mish_backward", "threshold", "_prelu_kernel", "_prelu_kernel_backward"),
+    *("mish_backward", "threshold", "_prelu_kernel", "_prelu_kernel_backward", "select_backward"),
 }
 # Each works along the dimensions that it is given, and on all if it is given none.
 ALONG_DIMENSIONS = {
@@ -63,7 +63,11 @@ def is_lookup(call: Call, split: dict[str, int]) -> bool:
     if call.name not in ("embedding", "index_select", "index") or len(split) > 1 or len(indices) > 1:
         return False
     if "self" not in split:
-        return indices[0] in split and (call.name != "index" or "bool" not in str(call.operands[1].dtype))
+        return (
+            bool(indices)
+            and indices[0] in split
+            and (call.name != "index" or "bool" not in str(call.operands[1].dtype))
+        )
     if call.name == "index_select":
         return bool(call.options["dim"] % len(call.operands[0].shape) != split["self"])
     return call.options["indices"][split["self"] : split["self"] + 1] == [None]
@@ -85,11 +89,18 @@ def treatment(call: Call, dims: dict[int, int]) -> str:
         return along_dimensions(call, dims)
     if name == "embedding_dense_backward":
         return MIXING if options["scale_grad_by_freq"] else SUMMING
+    if "rows" in split:
+        ranks = {len(each.shape) for each in call.operands if each.name in ("rows", "indices")}
+        is_apart = "self" in split and not any(dims.values()) and max(ranks) == len(call.operands[1].shape)
+        return APART if is_apart and None not in options["indices"] else UNKNOWN
     if is_lookup(call, split):
         return APART
     last = on_last_dimensions(call, dims)
     if last is not None:
         is_apart = all(dim < len(call.operands[at].shape) - last for at, dim in dims.items())
+    elif name.startswith("_cudnn_rnn"):
+        sequences = {"input", "output", "grad_output"} if options["batch_first"] else set()
+        is_apart = not options["batch_sizes"] and all(dim == (each not in sequences) for each, dim in split.items())
     elif BATCH_FIRST.fullmatch(name):
         is_norming = "batch_norm" in name and options.get("training", options.get("train", True))
         is_apart = not any(dims.values()) and not is_norming and options.get("reduction") != 1
@@ -100,9 +111,11 @@ def treatment(call: Call, dims: dict[int, int]) -> str:
     return SUMMING if is_backward or "loss" in name else APART
 
 
-def is_aside(call: Call, result: int) -> bool:
-    """A further result, such as attention's seed, that is the same for any rows."""
-    return result > 0 and bool(BATCH_FIRST.fullmatch(call.name))
+def is_aside(call: Call, result: int, is_as_large: bool) -> bool:
+    """A further result that is the same for any rows, such as attention's seed, or that nothing depends on."""
+    if call.name == "_cudnn_rnn":
+        return result > 2 or is_as_large
+    return result > 0 and is_as_large and bool(BATCH_FIRST.fullmatch(call.name))
 
 
 def differing(mine: Any, theirs: Any) -> list[int] | None:

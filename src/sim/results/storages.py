@@ -9,6 +9,8 @@ import torch
 from .fingerprints import Origin, Value, digest, first_why
 
 MOST_WRITES, MOST_VIEWS = 256, 1024
+# A small model's floats may be true here, but they differ in their rounding, so they never stand for themselves.
+REAL, LEARNED, MADE_UP = range(3)
 
 
 class Region(NamedTuple):
@@ -46,7 +48,7 @@ class Contents:
         self.writes: list[tuple[Region, Value]] = []  # oldest first
         self.views: dict[Region, Value] = {}
         self.updates = 0
-        self.is_made_up = False  # something that it was made of was
+        self.trust = REAL
 
     def write(self, region: Region, value: Value) -> None:
         self.updates += 1
@@ -98,13 +100,20 @@ def is_made_up(tensor: Any) -> bool:
         shadow = getattr(tensor.untyped_storage(), "shadow", None)
         return not shadow or shadow.is_made_up
     contents = contents_of(tensor)
-    return bool(contents and contents.is_made_up)
+    return bool(contents and contents.trust == MADE_UP)
+
+
+def trust_in(tensors: list[Any]) -> int:
+    """What is left of it for a result of theirs."""
+    if any(map(is_made_up, tensors)):
+        return MADE_UP
+    is_learned = (isinstance(each, torch.nn.Parameter) or getattr(contents_of(each), "trust", REAL) for each in tensors)
+    return LEARNED if any(is_learned) else REAL
 
 
 def real_values(tensor: Any) -> Any:
-    """On the host, or None unless they are true and were computed from true ones."""
-    contents = contents_of(tensor)
-    if is_made_up(tensor) or contents and contents.is_made_up:
+    """On the host, or None unless they are true and owe nothing to weights."""
+    if trust_in([tensor]) != REAL:
         return None
     return tensor.untyped_storage().shadow.values_of(tensor) if tensor.is_cuda else tensor
 

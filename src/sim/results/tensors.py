@@ -100,7 +100,7 @@ def value_of(tensor: Any) -> Value:
     return value
 
 
-def store(tensor: Any, value: Value, is_new: bool, is_made_up: bool) -> None:
+def store(tensor: Any, value: Value, is_new: bool, trust: int) -> None:
     contents = contents_of(tensor)
     if not contents:
         contents, storage = Contents(), tensor.untyped_storage()
@@ -108,7 +108,7 @@ def store(tensor: Any, value: Value, is_new: bool, is_made_up: bool) -> None:
             whole = torch.empty(0, dtype=tensor.dtype, device="cpu").set_(storage)
             contents.write(region_of(whole), value_of_data(whole))
         attach(tensor, contents)
-    contents.is_made_up = is_made_up or contents.is_made_up and tensor.nbytes < tensor.untyped_storage().nbytes()
+    contents.trust = max(trust, contents.trust) if tensor.nbytes < tensor.untyped_storage().nbytes() else trust
     region = region_of(tensor)
     if tensor.numel() and (region not in contents.views or contents.views[region].key() != value.key()):
         current().write(contents, region, value)

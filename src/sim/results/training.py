@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import functools
 import weakref
-from typing import Any, Callable, Dict, Tuple
+from typing import Any, Callable
 
 import torch
 
-from .fingerprints import Origin, Value, digest, is_in_backward, rounded
-from .operators import Thread, thread
-from .record import Step
-from .storages import contents_of
+from .fingerprints import UNSET, Origin, Value, digest, is_in_backward, rounded
+from .operators import thread
+from .record import State, Step
+from .storages import MADE_UP, contents_of, is_plain
 from .tensors import current, guarded, is_followed, store, value_of
 from .translation import option_of, tensors_in
 
 MANNERS = "foreach", "fused", "capturable"
-State = Dict[Tuple[int, str], Tuple[str, int]]
 
-modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-
-in_module, in_step = Thread(), Thread()
+modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by id
+seen: dict[int, dict[str, Any]] = {}  # likewise: each tensor's fingerprint and count of updates, at the last look
 
 
 def local(tensor: Any) -> Any:
@@ -31,32 +29,17 @@ def key_of(value: Any) -> Any:
     return value_of(local(value)).key() if isinstance(value, torch.Tensor) else option_of(value)
 
 
-class Seen:
-    """What a module's own tensors were when they were last looked at."""
-
-    def __init__(self) -> None:
-        self.keys: dict[str, Any] = {}
-
-
-seen: dict[int, Seen] = {}
-
-
 def look_at(module: Any, changed: State, state: State) -> None:
-    earlier = seen.setdefault(id(module), Seen()).keys
+    earlier = seen.setdefault(id(module), {})
     for name, given in (*module._parameters.items(), *module._buffers.items()):
         tensor = local(given)
-        contents = (
-            tensor is not None
-            and tensor.layout is torch.strided
-            and type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-            and tensor.untyped_storage().nbytes()
-            and contents_of(tensor)
-        )
+        is_dense = tensor is not None and is_plain(tensor) and tensor.layout is torch.strided
+        contents = contents_of(tensor) if is_dense and tensor.untyped_storage().nbytes() else None
         if contents:
             key = value_of(tensor).key()
-            first_key, first_updates = earlier.setdefault(name, (key, contents.updates))
-            state[key] = f"{type(module).__name__}.{name}", contents.updates - first_updates
-            if key != first_key:
+            old_key, old_updates = earlier.get(name, (key, contents.updates))
+            state[key] = f"{type(module).__name__}.{name}", contents.updates - old_updates
+            if key != old_key:
                 changed[key] = state[key]
             earlier[name] = key, contents.updates
 
@@ -84,7 +67,7 @@ def noting_module(method: Callable[..., Any]) -> Callable[..., Any]:
 def counting_samples(call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
     def wrapper(module: Any, *args: Any, **kwargs: Any) -> Any:
-        was_inside, in_module.is_in_update = in_module.is_in_update, True
+        was_inside, thread.is_in_module = thread.is_in_module, True
         if current() and (id(module) not in seen or not was_inside):
             with guarded():
                 if id(module) not in seen:
@@ -94,7 +77,7 @@ def counting_samples(call: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return call(module, *args, **kwargs)
         finally:
-            in_module.is_in_update = was_inside
+            thread.is_in_module = was_inside
 
     return wrapper
 
@@ -126,8 +109,8 @@ def apply_update(optimizer: Any, codes: list[tuple[Any, int]]) -> None:
     for weight, code in codes:
         for key, each in [("weight", weight), *optimizer.state.get(weight, {}).items()]:
             if isinstance(each, torch.Tensor) and is_followed(local(each)):
-                value = Value(Origin(digest(code, key)))
-                store(local(each), value, False, True)
+                value = Value(Origin(UNSET if key == "step" else digest(code, key)))
+                store(local(each), value, False, MADE_UP)
                 current().on_mixture(value)
 
 
@@ -146,11 +129,7 @@ def following_step(step: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(step)
     def wrapper(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
-        if (
-            not current()
-            or in_step.is_in_update
-            or not any(is_followed(local(each)) for each, _ in weights_of(optimizer))
-        ):
+        if not current() or thread.is_in_step or not any(is_followed(local(each)) for each, _ in weights_of(optimizer)):
             return step(optimizer, *args, **kwargs)
         is_whole = step.__module__.startswith("torch.optim.") and "foreach" in optimizer.defaults
         closure, loss = [*args, *kwargs.values(), None][0], None
@@ -165,11 +144,11 @@ def following_step(step: Callable[..., Any]) -> Callable[..., Any]:
                     gradients_of(optimizer),
                     plan_update(optimizer, step.__qualname__) if is_whole else [],
                 )
-        in_step.is_in_update, thread.is_in_update = True, is_whole
+        thread.is_in_step, thread.is_in_update = True, is_whole
         try:
             result = step(optimizer, *args, **kwargs)
         finally:
-            in_step.is_in_update = thread.is_in_update = False
+            thread.is_in_step = thread.is_in_update = False
         if current():
             with guarded():
                 apply_update(optimizer, codes)

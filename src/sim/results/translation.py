@@ -19,7 +19,7 @@ from .tensors import current, value_of
 IGNORED = {
     *("device", "layout", "pin_memory", "memory_format", "non_blocking", "generator", "implicit", "benchmark"),
     *("output_mask", "grad_input_mask", "compute_log_sumexp", "keepdim", "size", "repeats", "input_size"),
-    *("input_sizes", "bias_sizes", "N", "dtype", "total_weight"),
+    *("input_sizes", "bias_sizes", "N", "dtype", "total_weight", "reserve"),
 }
 FILLS = {"zero": 0, "zeros": 0, "ones": 1}
 OVERWRITING = re.compile(
@@ -89,7 +89,16 @@ def take_arguments(operator: Operator, named: dict[str, Any]) -> Call:
             call.options[name] = option_of(value)
     if operator.name.startswith("nll_loss") and named["reduction"] == MEAN:
         average_over_targets(call, named)
+    if operator.name in ("index", "index_put", "_index_put_impl") and numbers_rows(named["self"], named["indices"][0]):
+        call.operands[1] = call.operands[1]._replace(name="rows", value=constant(1))
     return call
+
+
+def numbers_rows(tensor: Any, index: Any) -> bool:
+    """As in scores[torch.arange(len(scores)), chosen], which means the same for any number of rows."""
+    numbers = None if index is None or index.dtype is not torch.int64 else real_values(index)
+    is_column = numbers is not None and numbers.shape[:1] == tensor.shape[:1] == (numbers.numel(),)
+    return bool(is_column and numbers.flatten().equal(torch.arange(len(tensor), device="cpu")))
 
 
 def average_over_targets(call: Call, named: dict[str, Any]) -> None:
