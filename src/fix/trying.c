@@ -49,10 +49,17 @@ static void build_on(struct trying *trying, const struct candidate *base, const 
 
 static size_t count_watched(const struct candidate *candidate) { return json_array_size(candidate->writing.watched); }
 
+/* A way that only adds to another's name, as split_summed does, mends its effect on results and nothing else. */
+static const struct candidate *unlike_way(const struct candidate *tried) {
+    const struct candidate *next = another_way(tried);
+    while (next && starts_with(next->way, tried->way) && next->way[strlen(tried->way)] == '_') next = another_way(next);
+    return next;
+}
+
 /* A change that fails elsewhere is worth taking further, and one that got further is worth building on. */
 static void follow_up(struct trying *trying, const struct attempt *attempt, const struct trial *trial,
                       struct failing before) {
-    const struct candidate *tried = attempt->candidate, *next = another_way(tried);
+    const struct candidate *tried = attempt->candidate, *next = unlike_way(tried);
     struct failing now = failing_of(trial);
     bool is_short = attempt->result == RESULT_OUT_OF_MEMORY || attempt->result == RESULT_GROWS;
     bool has_helped = is_short && (now.events > before.events || tried->is_adjustable);
@@ -61,12 +68,11 @@ static void follow_up(struct trying *trying, const struct attempt *attempt, cons
     } else if (has_helped) {
         next = NULL;
         if (count_changes(tried) < MOST_COMBINED) build_on(trying, tried, trial);
+    } else if (is_short && tried->is_workaround && now.events != before.events) {
+        next = NULL; /* it took effect, and another way would save no more */
     } else if (attempt->has_missed_line) {
         while (next && count_watched(next) >= count_watched(tried)) next = another_way(next);
-    } else if (is_short) { /* a way that only adds to this one's name mends an effect, and saves no more */
-        while (next && starts_with(next->way, tried->way) && strcmp(next->way, tried->way) != 0)
-            next = another_way(next);
-    } else if (!next) {
+    } else if (!next && !is_short) {
         next = costlier_fallback(tried);
     }
     enqueue(trying, next, before, true);
@@ -78,9 +84,8 @@ static bool is_settled(const struct attempt *attempt) {
 }
 
 static bool makes_needless(const struct candidate *fix, const struct candidate *other) {
-    return other->is_last_resort ||
-           (fix->rank <= other->rank && (count_changes(other) > 1 || have_same_kinds(fix, other) ||
-                                         (other->alters_results && other->is_workaround && !fix->is_workaround)));
+    return other->is_last_resort || (other->is_workaround && !fix->is_workaround) ||
+           (fix->rank <= other->rank && (count_changes(other) > 1 || have_same_kinds(fix, other)));
 }
 
 /* While every fix is known to change results, the search goes on for one that does not, however long the job. */

@@ -65,7 +65,8 @@ static bool came_before(const struct incident *incident, const struct exception_
     return !exception->time || incident->time <= exception->time + CLOCK_TICK_MS;
 }
 
-/* The latest of those that agree with it best. One that seemed overcome needs its size or its line to agree. */
+/* The failure that agrees best with the exception, and the latest of equals. One that the job seemed to get past must
+ * agree in its size or its line. */
 static struct incident *find_raised_failure(struct process *process, const struct exception_record *exception) {
     const char *text = catalog_text(&process->catalog, exception->text);
     uint64_t quoted = quoted_size(text);

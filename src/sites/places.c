@@ -118,7 +118,7 @@ static void read_native_frames(struct place *place, const struct places *places,
     for (int depth = 0; id && depth <= TRACE_MAX_DEPTH; id = catalog->native.items[id].caller, depth++) {
         const char *name = symbol_name(places->symbols, (uint32_t)id);
         const char *path = catalog_text(catalog, catalog->modules.items[catalog->native.items[id].module].path);
-        /* What lies beyond is not this line's doing. */
+        /* Native frames further out than the interpreter belong to this line's callers. */
         if (starts_with(name, "_PyEval_EvalFrame")) {
             if (!skipped_runs) break;
             skipped_runs -= starts_with(name, "_PyEval_EvalFrameDefault");

@@ -42,7 +42,8 @@ static void assert_planned(struct trial_facts facts, const char *expected) {
 
 static void what_changes_results_comes_last(void **folder) {
     open_sample(*folder, "format-1/working_set_batch");
-    assert_planned((struct trial_facts){0}, "smaller_batch checkpoint offload precision");
+    assert_planned((struct trial_facts){0}, "checkpoint smaller_batch offload precision");
+    assert_planned((struct trial_facts){.loader.batch_size = 8}, "smaller_batch checkpoint offload precision");
     assert_planned((struct trial_facts){.applied = TEXTS("checkpoint", "smaller_batch")}, "offload precision");
     assert_planned((struct trial_facts){.wanted = "offload"}, "offload");
     free_report(&report);

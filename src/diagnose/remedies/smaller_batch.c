@@ -28,11 +28,13 @@ static char *label_lowering(const struct change *change, const struct did *did) 
 }
 
 static char *label_accumulation(const struct change *change, const struct did *did) {
+    const char *loss = ends_with(did->way, "_summed") ? ", as for a loss that is a sum" : "";
     if (starts_with(did->way, "split"))
-        return format_text("Run each batch at %s in %u parts, and add up their gradients before the optimizer's step.",
-                           did->places, change->stretch);
+        return format_text(
+            "Run each batch at %s in %u parts, and add up their gradients before the optimizer's step%s.", did->places,
+            change->stretch, loss);
     char *text = describe_lowering(change, "");
-    append_text(&text, ", and accumulate %u times as many gradients.", change->stretch);
+    append_text(&text, ", and accumulate %u times as many gradients%s.", change->stretch, loss);
     return text;
 }
 
@@ -40,6 +42,7 @@ static struct change *add_accumulation(struct plan *plan, const struct remedy *r
                                        uint64_t parts, unsigned dose, size_t first) {
     struct change *change = add_lowering(plan, remedy, dial, dial->value / parts, label_accumulation);
     change->stretch = (unsigned)parts;
+    change->is_last_resort = !dial->value; /* nothing shows that the job has a batch */
     change->dose = dose;
     change->is_fallback = plan->changes.count > first + 1;
     return change;
