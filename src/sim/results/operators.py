@@ -137,6 +137,8 @@ class Mode(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE):  # it only works out shapes
+            return op(*args, **kwargs)
         if any(each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for each in types):
             return NotImplemented  # a wrapper, such as a DTensor, comes here again with the tensors inside it
         following, operator = None, operator_of(op)

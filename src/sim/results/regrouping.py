@@ -150,7 +150,7 @@ def explain(record: Record, call: Call, values: list[Value], findings: list[Find
     for reading in readings(record, call):
         shared = reading.shared_sum() if reading.sums else None
         if reading.sums and not shared:
-            obstacle = Finding("partial_sum", jobs_line(), call.name)
+            obstacle = Finding("partial_sum" if rules.is_bent(call) else rules.UNKNOWN, jobs_line(), call.name)
             continue
         signature, scale = call.signature(reading.values)
         scale /= values[0].scale

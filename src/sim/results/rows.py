@@ -30,6 +30,7 @@ ALONG_DIMENSIONS = {
     *("glu_backward", "cat", "slice", "slice_backward", "flip", "roll", "gather", "scatter", "scatter_add"),
     *("_fft_r2c", "_fft_c2r", "_fft_c2c"),
 }
+REORDERING = "cat", "slice", "slice_backward", "flip", "gather", "scatter"
 BATCH_FIRST = re.compile(
     r"(convolution|native_group_norm|(_?adaptive_)?(max|avg)_pool\dd(_with_indices)?|_?upsample_\w+|grid_sampler_\dd"
     r"|(cudnn|native)_batch_norm|(reflection|replication)_pad\dd|im2col|col2im|pixel_(un)?shuffle|nll_loss(2d)?"
@@ -44,7 +45,9 @@ def along_dimensions(call: Call, dims: dict[int, int]) -> str:
     rank = len(call.operands[at].shape)
     worked = {each % rank for each in ([given] if isinstance(given, int) else given or range(rank))}
     if any(each.shape and at not in dims for at, each in enumerate(call.operands)) or len(set(dims.values())) > 1:
-        return MIXING
+        return UNKNOWN
+    if dim in worked and call.name in REORDERING:  # which later operators may undo
+        return UNKNOWN
     return APART if dim not in worked else SUMMING if call.name == "sum" else MIXING
 
 
@@ -84,7 +87,7 @@ def treatment(call: Call, dims: dict[int, int]) -> str:
         return APART if name != "isin" or "test_elements" not in split else MIXING
     if name in ("expand", "repeat"):
         shape, dim = call.operands[0].shape, split["self"]
-        return APART if shape[dim] == call.results[0][dim - len(shape)] else MIXING
+        return APART if shape[dim] == call.results[0][dim - len(shape)] else UNKNOWN
     if name in ALONG_DIMENSIONS:
         return along_dimensions(call, dims)
     if name == "embedding_dense_backward":
@@ -109,6 +112,11 @@ def treatment(call: Call, dims: dict[int, int]) -> str:
     if not is_apart or SHARED & split.keys():
         return MIXING
     return SUMMING if is_backward or "loss" in name else APART
+
+
+def is_bent(call: Call) -> bool:
+    """Whether it is known that its results for the parts of a sum do not add up."""
+    return call.name not in ("add", "cast", "where") and (call.is_pointwise or "norm" in call.name)
 
 
 def is_aside(call: Call, result: int, is_as_large: bool) -> bool:
