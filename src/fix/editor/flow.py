@@ -107,6 +107,10 @@ class Flow:
         if kind == CHANGES and self.is_moved or kind in kinds and state.kinship != ALIAS:
             self.risks[state, kind] = None
 
+    def breaks(self) -> list[State]:
+        """Where the job may fail or go wrong if nothing is brought back. What is stored may be changed where it is."""
+        return [state for state, kind in self.risks if kind != CHANGES or state.kinship == ALIAS]
+
     def is_number(self, node: ast.AST, depth: int = 0) -> bool:
         """Or anything else that is surely no tensor."""
         if isinstance(node, (ast.Constant, ast.JoinedStr)):

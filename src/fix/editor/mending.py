@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from flow import CHANGES, MEETS_CARD, SAME, Flow, State
+from flow import ALIAS, CANNOT_BE_MENDED, CHANGES, MEETS_CARD, SAME, Flow, State
 from values import is_read
 
 # These take anything. A copy's note of its device is lost by any operation on it, so it comes back before the first.
@@ -78,7 +78,7 @@ def plan_mends(flow: Flow) -> Mends:
     copies = set(flow.closure(mended, lambda state: flow.later[state]))
     unmended = set(on_host) - set(mended)
     unsure = [state for state, kind in flow.risks if state in (copies if kind == CHANGES else unmended)]
-    unsure += [state for state, kind in flow.risks if kind not in (MEETS_CARD, CHANGES) and state in mended]
+    unsure += [state for state, kind in flow.risks if kind == CANNOT_BE_MENDED or state.kinship == ALIAS]
     each = {state.node: None for state in mended if state.path and is_gone_through(flow, state.node)}
     # All of a collection may not fit, and what takes it may be meant to change it.
     unsure += [state for state in mended if state.path and state.node not in each and not state.is_few]

@@ -109,7 +109,12 @@ class Values:
             method_of = self.class_of_method(function) if origin in self.parameters(function)[:1] else None
             dotted = self.scopes.dotted_name(maker)
             is_librarys = dotted and (maker is origin or dotted.rpartition(".")[2][0].isupper())
-            is_plain = isinstance(origin, LITERALS) or dotted in ("list", "dict", "set", "collections.deque")
+            is_plain = isinstance(origin, (*LITERALS, ast.alias)) or dotted in (
+                "list",
+                "dict",
+                "set",
+                "collections.deque",
+            )
             if path or not (own or method_of or is_librarys or is_plain):
                 return None
             found += (self.family(method_of) or [method_of]) if method_of else own

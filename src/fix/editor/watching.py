@@ -100,4 +100,4 @@ def watch_graph_readers(edit: Edit, code: ast.stmt | ast.expr) -> None:
     flow.follow(State(call) for call in calls if not flow.gives_no_graph(call))
     watch(edit, [each for each in calls if starts_backward(each)])
     start = code.body[bool(ast.get_docstring(code))] if isinstance(code, FUNCTIONS) else code
-    watch_ways_to(edit, flow, (state for state, _ in flow.risks), start)
+    watch_ways_to(edit, flow, flow.breaks(), start)

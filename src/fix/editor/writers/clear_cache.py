@@ -11,7 +11,7 @@ from project import Place, Project
 from protocol import Chain, Did, Stack
 from scopes import Scopes
 from source import FUNCTIONS
-from watching import watch
+from watching import watch_with_callers
 
 CACHES = "functools.lru_cache", "functools.cache"
 OF_CACHE = "cache_clear", "cache_info", "cache_parameters", "__wrapped__"
@@ -54,7 +54,7 @@ def watch_calls(edit: Edit, function: ast.AST) -> None:
         each for each in uses if not is_cache(values.scopes, getattr(values.parents[each], "func", None) or each)
     ]
     calls = [each for each in outside if getattr(values.parents[each], "attr", "") not in OF_CACHE]
-    watch(edit, calls, -1, [each.iter for each in values.scopes.all(ast.comprehension)])
+    watch_with_callers(edit, calls)
 
 
 def remove(edit: Edit, function: ast.FunctionDef, name: str) -> Did:

@@ -7,7 +7,7 @@ import functools
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from edit import TIGHT, Edit, Unsuitable, Writing
-from flow import ALIAS, CHANGES, COMPUTED, JOINS, SAME, VIEWS, Flow, State
+from flow import ALIAS, COMPUTED, JOINS, SAME, VIEWS, Flow, State
 from mending import FROM_HOST, HELPERS, plan_mends
 from order import reached_from
 from project import Project
@@ -128,7 +128,8 @@ class Writer:
         is_detached = method_name(part.node) == "detach"
         suffix = ".detach()" * (self.action.drops_graph and not is_detached) + f".{METHODS[self.action.transform]}()"
         steps = part.steps[: len(path_of(part.steps))] if self.is_model else part.steps
-        if any(step.kind == "attribute" or step.owner not in CONTAINERS for step in steps):
+        is_doubtful = self.is_model and len(self.parts) > len(self.stores)  # which of them is the model
+        if is_doubtful or any(step.kind == "attribute" or step.owner not in CONTAINERS for step in steps):
             raise Unsuitable("layout", source, part.node)
         items = [edit.naming(source).new_name("t", "each", "part") for _ in steps]
         code = ["\0", *items][-1] + suffix
@@ -181,17 +182,19 @@ class Writer:
         self.brackets = []
         self.change_stores(edit)
         stored = self.parts[0].node
-        if self.way == "mended":
+        way = self.way
+        if way == "mended":
             mends = plan_mends(self.moved)
             for node in mends.each + mends.whole:
                 name = edit.define(self.scopes.source_of(node), node, "from_host", FROM_HOST)
                 self.brackets.append((node, f"map({name}, " if node in mends.each else f"{name}(", ")"))
             watch_ways_to(edit, self.moved, mends.unsure, stored)
+            way = way if mends.each or mends.whole else "tolerant"
         elif self.is_moved:
-            watch_ways_to(edit, self.moved, (state for state, kind in self.moved.risks if kind != CHANGES), stored)
+            watch_ways_to(edit, self.moved, self.moved.breaks(), stored)
         if self.action.transform == "detach" or self.action.drops_graph:
             detached = self.follow(Flow(self.values, is_moved=False))
-            watch_ways_to(edit, detached, (state for state, _ in detached.risks), stored)
+            watch_ways_to(edit, detached, detached.breaks(), stored)
         if self.action.transform != "detach":
             others = Flow(self.values, is_moved=True)
             others.ends = self.moved.ends
@@ -199,7 +202,7 @@ class Writer:
             watch_ways_to(edit, others, (state for state, _ in others.risks), stored)
         self.put_brackets(edit)
         places = [self.scopes.source_of(part.node).frame(part.node) for part in self.parts]
-        return Did("transform_store", self.way, list(dict.fromkeys(places)))
+        return Did("transform_store", way, list(dict.fromkeys(places)))
 
     def put_brackets(self, edit: Edit) -> None:
         """They may nest, so the outer one opens first and closes last."""
@@ -243,5 +246,5 @@ def ways(project: Project, action: TransformStore) -> Iterator[Writing]:
     )
     if action.transform == "to_host" and not (plain.joins or any(each.is_addition or each.steps for each in stores)):
         raise Unsuitable("no_store")  # it is one tensor, which is in use
-    is_safe = action.transform != "to_host" or all(kind == CHANGES for _, kind in plain.moved.risks)
+    is_safe = action.transform != "to_host" or not plain.moved.breaks()
     yield from (each.write for each in ((plain, mended) if is_safe else (mended, plain, tolerant)))
