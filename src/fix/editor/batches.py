@@ -6,7 +6,7 @@ import ast
 from typing import NamedTuple
 
 from edit import Edit, Unsuitable
-from passing import passed_on
+from passing import passed_on, taking_call
 from scopes import Scopes
 from source import Source, index_of, integer, last_name, literal, method_name, nodes
 from values import Values
@@ -14,6 +14,7 @@ from values import Values
 PLAIN_CALLS = "len", "int", "float", "bool", "str", "range", "round", "torch.device", "math.", "random.", "time."
 PLAIN_MEMBERS = "size", "item", "dim", "numel", "shape", "ndim", "device", "dtype"
 TENSOR_MEMBERS = *PLAIN_MEMBERS, "T", "mT", "data", "real", "imag", "is_cuda", "requires_grad"
+SIZED = "range", *(f"torch.{name}" for name in ("empty", "zeros", "ones", "rand", "randn", "randint", "arange"))
 SPLIT_DICT = """
 def NAME(batch, parts):
     count = len(next(iter(batch.values())))
@@ -39,11 +40,24 @@ def bound_value(scopes: Scopes, target: ast.AST) -> ast.expr | None:
 
 def is_counter(scopes: Scopes, target: ast.AST) -> bool:
     parent = scopes.parents[target]
-    is_first = isinstance(parent, ast.Tuple) and parent.elts[0] is target
-    loop = scopes.parents[parent] if is_first else parent
-    return isinstance(loop, ast.For) and last_name(loop.iter) in (
-        ["enumerate"] if is_first else ["range", "trange", "count"]
-    )
+    loop = scopes.parents[parent] if isinstance(parent, ast.Tuple) and parent.elts[0] is target else None
+    if isinstance(parent, ast.For):
+        return last_name(parent.iter) in ("range", "trange", "count")
+    return isinstance(loop, ast.For) and last_name(loop.iter) == "enumerate"
+
+
+def is_list_of_numbers(value: ast.AST | None) -> bool:
+    if isinstance(value, ast.BinOp):
+        return is_list_of_numbers(value.left)
+    return isinstance(value, (ast.List, ast.Tuple)) and any(isinstance(each, ast.Constant) for each in value.elts)
+
+
+def is_size(scopes: Scopes, read: ast.AST) -> bool:
+    """As in torch.zeros(rows, 4) and x.view(rows, -1)."""
+    call = taking_call(scopes, scopes.parents[read] if isinstance(scopes.parents[read], ast.Tuple) else read)
+    if not call or isinstance(scopes.parents[read], ast.keyword):
+        return False
+    return method_name(call) in ("view", "expand") or scopes.dotted_name(call.func) in SIZED
 
 
 def is_plain(scopes: Scopes, value: ast.AST | None, seen: tuple[object, ...] = ()) -> bool:
@@ -59,8 +73,10 @@ def is_plain(scopes: Scopes, value: ast.AST | None, seen: tuple[object, ...] = (
         variable = scopes.variable(value)
         return variable is not None and (
             variable in seen
+            or any(is_size(scopes, each) for each in variable.reads)
             or all(
                 is_counter(scopes, each)
+                or is_list_of_numbers(getattr(scopes.parents[each], "iter", None))
                 or last_name(getattr(each, "annotation", None) or each) in ("int", "float", "bool", "str")
                 or is_plain(scopes, bound_value(scopes, each), (*seen, variable))
                 for each in variable.bindings

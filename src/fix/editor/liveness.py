@@ -10,6 +10,10 @@ from scopes import COMPREHENSIONS, Scopes, Variable
 from source import nodes
 
 
+def is_written(node: ast.AST) -> bool:
+    return isinstance(getattr(node, "ctx", None), ast.Store)
+
+
 def variables_set(scopes: Scopes, statements: Iterable[ast.AST]) -> set[Variable]:
     names = (each for one in statements for each in nodes(one, ast.Name) if not isinstance(each.ctx, ast.Load))
     return {each for each in map(scopes.variable, names) if each and not isinstance(each.scope, COMPREHENSIONS)}

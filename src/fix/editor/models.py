@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple, Sequence
 
 from edit import Unsuitable
+from liveness import is_written
 from project import Place, Project
 from protocol import Stack
 from scopes import Scopes
@@ -38,7 +39,7 @@ def entry_place(project: Project, stack: Stack) -> Place:
 def is_object_call(scopes: Scopes, call: ast.Call) -> bool:
     """It calls what may be a module, and is not known to be a function, a class or a tensor's method."""
     if isinstance(call.func, ast.Attribute):
-        stored = (each for each in scopes.attributes[call.func.attr] if isinstance(each.ctx, ast.Store))
+        stored = (each for each in scopes.attributes[call.func.attr] if is_written(each))
         return any(stored) and not scopes.imported(call.func)
     variable = scopes.resolve(call.func) if isinstance(call.func, ast.Name) else None
     if variable:
@@ -88,7 +89,7 @@ def assignments(project: Project, place: Place | None, name: str) -> list[ast.ex
     scopes = project.scopes
     variable = scopes.lookup(name, place.statement) if place else None
     targets = variable.bindings if variable else [*scopes.attributes[name]] if not place else []
-    found = [each for each in targets if isinstance(each, ast.expr) and isinstance(getattr(each, "ctx", 0), ast.Store)]
+    found = [each for each in targets if isinstance(each, ast.expr) and is_written(each)]
     found = [
         each for each in found if isinstance(scopes.source_of(each).statement_of(each), (ast.Assign, ast.AnnAssign))
     ]

@@ -8,7 +8,7 @@ import re
 from typing import Callable, Iterator, NamedTuple
 
 from edit import Edit, Unsuitable
-from flags import declared_flags, plain, set_flag
+from flags import declared_flags, find_flag, plain, set_flag
 from passing import passed_on, reads_of, taking_call
 from project import Project
 from protocol import Frame, Setting
@@ -17,6 +17,7 @@ from source import Source, argument, index_of, integer, last_name, literal, meth
 SETTINGS_FILES = ".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".sh"
 KEY_AND_NUMBER = re.compile(rb"""([A-Za-z_][\w.-]*)["']?(?:[ \t]*[=:][ \t]*|[ \t]+)(\d+)(?![\w.])""")
 SECTION = re.compile(r"""\[+([\w. -]+)]+|[- ]*["']?([\w.-]+)["']? *:(?: *[{&#].*)?""")
+PASSING, MOST_FOLLOWED = ("int", "min", "max", "dict"), 200
 LOADER = "torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoader"
 
 
@@ -106,9 +107,8 @@ class Settings:
             around = [*getattr(statement, "targets", ()), *(call.args[:1] if call else ())]
             context = [*map(last_name, around), *(getattr(each, "name", "") for each in source.around(node))]
             own = reads_of(self.scopes, target) if target else [node]
-            is_member = (
-                not target or isinstance(source.parents[statement], ast.ClassDef) or statement in source.tree.body
-            )
+            is_outermost = isinstance(source.parents[statement], (ast.ClassDef, ast.Module))
+            is_member = not target or (is_outermost and not isinstance(target, ast.arg))
             reads = self.keyed(plain(name), *own) if is_member and not self.is_loaders(call) else lambda: own
             turn = functools.partial(set_in_file, source, source.span(node))
             number = f"{source.path}:{source.span(node)[0]}", name, plain(name), value
@@ -148,9 +148,8 @@ class Settings:
         """The one that wins comes first."""
         found = [*self.in_command()]
         words = [word.rpartition("=")[2] for word in self.project.command]
-        words += [
-            str(literal(flag.default)) for flag in self.flags if not set(flag.spellings) & {*self.project.command}
-        ]
+        unset = (flag for flag in self.flags if not find_flag(self.project.command, flag.spellings)[0])
+        words += [str(literal(flag.default)) for flag in unset]
         for source in filter(None, (self.project.open(word) for word in words if word.endswith(SETTINGS_FILES))):
             found += self.in_settings_file(source)
         for source in self.project.sources:
@@ -167,10 +166,23 @@ class Settings:
         calls = (taking_call(self.scopes, each) for each in passed_on(self.project.values, number.reads()))
         return list(dict.fromkeys(filter(None, calls)))
 
+    def reached_calls(self, number: Number) -> list[ast.Call]:
+        """Also by what is worked out from it, as in total // ranks, and by a dict of keywords that holds it."""
+        found = passed_on(self.project.values, number.reads())
+        for value in found:
+            holder = taking_call(self.scopes, value) or self.scopes.parents[value]
+            if isinstance(holder, (ast.BinOp, ast.Dict)) or (
+                isinstance(holder, ast.Call) and last_name(holder) in PASSING
+            ):
+                found += [each for each in passed_on(self.project.values, [holder]) if each not in found] * (
+                    len(found) < MOST_FOLLOWED
+                )
+        return list(dict.fromkeys(filter(None, (taking_call(self.scopes, each) for each in found))))
+
     def described(self, number: Number) -> Setting:
         reaches = [
             self.scopes.source_of(call).frame(call)._replace(line=line)
-            for call in self.takers(number)
+            for call in self.reached_calls(number)
             for line in range(call.lineno, (call.end_lineno or 0) + 1)
         ]
         context = [each.lower() for each in number.context if each]

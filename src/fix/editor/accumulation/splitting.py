@@ -6,13 +6,14 @@ import ast
 
 from batches import Split, is_batch_size, is_plain, key_read, kind_of, loop_over, part_name
 from edit import Edit
-from liveness import early_reads, is_replaced, reads_after, variables_set
-from models import is_object_call
+from liveness import early_reads, is_written
+from models import is_object_call, running_calls
 from passing import taking_call
 from protocol import Did
 from scopes import Variable
 from source import last_name, method_name, nodes
 
+from accumulation.joining import Joining
 from accumulation.step import Slot, Step, calls_method, jumps
 
 MOVING = "to", "cuda", "long", "float", "half", "contiguous"
@@ -36,8 +37,16 @@ class Splitting:
                 raise step.unsuitable(
                     self.source.statement_of(early_reads(self.scopes, slot, self.code)[0]), "not_separable"
                 )
-        if not self.values:
-            raise step.unsuitable(step.forward, "not_found")
+        if not self.is_models_input():
+            raise step.unsuitable(step.forward)
+
+    def is_models_input(self) -> bool:
+        """Or else each part would run the model on the whole batch."""
+        reached: set[Slot] = set(filter(None, self.batch))
+        for statement in (each for each in self.inner if each.lineno <= self.step.forward.lineno):
+            reached |= self.step.sets(statement) if self.step.reads(statement) & reached else set()
+        calls = running_calls(self.scopes, self.step.place)[:1] or [self.step.forward]
+        return bool(self.values) and any(self.step.reads(each) & reached for each in calls)
 
     def builds_graph(self, statement: ast.stmt) -> bool:
         contexts = {last_name(each.context_expr) for each in getattr(statement, "items", ())}
@@ -97,7 +106,7 @@ class Splitting:
             self.scopes.variable(each)
             for loop in loops
             for each in nodes(loop, ast.Name)
-            if isinstance(each.ctx, ast.Store) and each not in inside
+            if is_written(each) and each not in inside
         }
         if not loops:
             fresh = set(self.scopes.variables[self.source.scope_of(self.step.backward)].values())
@@ -133,40 +142,8 @@ class Splitting:
         ]
         return [each for each in members if isinstance(each, ast.expr)]
 
-    def outputs(self) -> list[ast.expr]:
-        """A target for each value of the parts that is read afterwards."""
-        step, found = self.step, {}
-        for target in (
-            each
-            for one in self.inner
-            for each in nodes(one, ast.expr)
-            if isinstance(getattr(each, "ctx", 0), ast.Store)
-        ):
-            slot = step.slot(target)
-            if isinstance(slot, Variable) and slot in variables_set(self.scopes, self.inner):
-                reads = early_reads(self.scopes, slot, self.later)
-                reads += (
-                    [] if is_replaced(self.scopes, slot, self.later) else reads_after(self.scopes, slot, step.backward)
-                )
-                if not reads:
-                    continue
-                is_sure = slot in self.batch or is_replaced(self.scopes, slot, self.inner)
-                has_members = any(isinstance(key_read(self.scopes, each), str) for each in reads)
-                if not is_sure or has_members or kind_of(step.project.values, target) == "dict":
-                    raise step.unsuitable(self.source.statement_of(reads[0]), "read_later")
-            if slot in self.set:
-                found[slot] = target
-        return [*found.values()]
-
-    def is_one_number(self, target: ast.expr) -> bool:
-        step = self.step
-        terms = {step.slot(each) for loss in step.losses for each in step.terms(loss, self.inner)}
-        variable = self.scopes.variable(target)
-        uses = (self.source.parents[each] for each in variable.reads) if variable else ()
-        return step.slot(target) in terms or is_plain(self.scopes, target) or "item" in map(last_name, uses)
-
     def write(self, count: int, is_summed: bool, edit: Edit) -> Did:
-        step, source, unit, first = self.step, self.source, self.source.indent_unit(), self.inner[:1] or self.code
+        step, source, unit, first = self.step, self.source, self.source.indent_unit(), self.code[0]
         splits: dict[str, Split] = {}
         for value in self.values:
             if source.code(value) not in splits:
@@ -193,31 +170,15 @@ class Splitting:
         for value in self.values:
             edit.replace(source, value, splits[source.code(value)].part)
 
-        joins: tuple[list[str], ...] = [], [], []
-        starts, gathering, endings = joins
-        for target in self.outputs():
-            code = source.code(target)
-            own = splits[code].part if code in splits else code
-            own += "" if is_plain(self.scopes, target) else ".detach()"
-            if self.is_one_number(target):
-                total = edit.new_name(source, f"{last_name(target)}_sum")
-                lines = f"{total} = 0", f"{total} += {own}{f' * {share}' * bool(share)}", f"{code} = {total}"
-            else:
-                total, join = (
-                    edit.new_name(source, f"{last_name(target)}_parts"),
-                    edit.code(source, first[0], "torch.cat"),
-                )
-                lines = f"{total} = []", f"{total}.append({own})", f"{code} = {join}({total})"
-            for kept, line in zip(joins, lines):
-                kept.append(line)
-
+        joining = Joining(step, self.inner, edit, share)
+        joining.join(self.later, {code: each.part for code, each in splits.items()})
         for statement in self.ahead:
-            edit.move(source, statement, first[0])
-        loop = loop_over(edit, source, first[0], [*splits.values()], count)
-        edit.insert(source, first[0], *starts, f"{loop}:", *(unit + line for line in opening))
+            edit.move(source, statement, first)
+        loop = loop_over(edit, source, first, [*splits.values()], count)
+        edit.insert(source, first, *joining.starts, f"{loop}:", *(unit + line for line in opening))
         for statement in self.code:
-            edit.deepen(source, statement, with_comments=statement is not first[0])
-        edit.insert(source, step.backward, *(unit + line for line in gathering), *endings, after=True)
+            edit.deepen(source, statement, with_comments=statement is not first)
+        edit.insert(source, step.backward, *(unit + line for line in joining.gathering), *joining.endings, after=True)
         for statement in self.later:
             edit.move(source, statement, step.backward, after=True)
         return Did("accumulate", "split" + "_summed" * is_summed, [source.frame(step.forward)], [*splits], pieces=count)

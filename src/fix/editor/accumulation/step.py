@@ -7,7 +7,7 @@ from typing import Iterable, Iterator, Sequence, Union
 
 from batches import bound_value
 from edit import TIGHT, Edit, Unsuitable
-from liveness import variables_set
+from liveness import is_written, variables_set
 from passing import functions_called
 from project import Project
 from protocol import Stack
@@ -35,10 +35,12 @@ class Step:
     def __init__(self, project: Project, stack: Stack) -> None:
         self.project, self.scopes = project, project.scopes
         places = project.places(stack)
-        span = next(filter(None, (span_to_backward(self.scopes, each.statement) for each in reversed(places))), None)
-        if not span:
+        spans = ((each, span_to_backward(self.scopes, each.statement)) for each in reversed(places))
+        found = next((each for each in spans if each[1]), None)
+        if not found:
             raise Unsuitable("not_found" if places else "not_editable")
-        self.source = self.scopes.source_of(span[0])
+        self.place, span = found
+        self.source = self.place.source
         self.forward, self.backward = span[0], span[-1]
         self.block = self.source.block_of(self.backward)
         self.before, self.after = (
@@ -56,6 +58,8 @@ class Step:
             or calls_method([self.backward], "step")
         ):
             raise self.unsuitable(self.backward)
+        if any(each.arg in ("retain_graph", "create_graph") for call in calls for each in call.keywords):
+            raise self.unsuitable(self.backward, "read_later")
         self.feeding: list[ast.stmt] = []  # those before the backward pass that the loss depends on
         needed = self.reads(self.backward)
         for statement in reversed(self.before):
@@ -78,8 +82,8 @@ class Step:
 
     def sets(self, code: ast.AST) -> set[Slot]:
         """With what it fills or changes in place."""
-        changed: list[ast.AST] = [each for each in nodes(code, ast.Attribute) if isinstance(each.ctx, ast.Store)]
-        changed += [each.value for each in nodes(code, ast.Subscript) if isinstance(each.ctx, ast.Store)]
+        changed: list[ast.AST] = [each for each in nodes(code, ast.Attribute) if is_written(each)]
+        changed += [each.value for each in nodes(code, ast.Subscript) if is_written(each)]
         for call in (each.value for each in nodes(code, ast.Expr) if isinstance(each.value, ast.Call)):
             if isinstance(call.func, ast.Attribute) and (call.func.attr in FILLING or call.func.attr.endswith("_")):
                 changed.append(call.func.value)
@@ -87,9 +91,7 @@ class Step:
 
     def values(self, node: ast.expr, code: Iterable[ast.AST]) -> list[ast.expr]:
         """That the code assigns to this variable or attribute."""
-        stores = (
-            each for one in code for each in nodes(one, ast.expr) if isinstance(getattr(each, "ctx", 0), ast.Store)
-        )
+        stores = (each for one in code for each in nodes(one, ast.expr) if is_written(each))
         values = (bound_value(self.scopes, each) for each in stores if self.slot(each) == (self.slot(node) or node))
         return list(filter(None, values))
 

@@ -7,15 +7,16 @@ from __future__ import annotations
 
 import ast
 import re
+import string
 from functools import partial
 from typing import Iterator
 
 from edit import Edit, Writing, bracketed
-from models import Made, containers, entry_place, makings, path_names, running_calls
+from models import Made, containers, entry_place, is_object_call, makings, path_names, running_calls
 from project import Place, Project
 from protocol import Did, Recompute
-from source import Source, last_name
-from training import statement_in
+from source import Source, last_name, nodes
+from training import backward_calls, statement_in
 
 KEEPING_BUFFERS = '''
 def NAME(module, *args, **kwargs):
@@ -53,10 +54,13 @@ def pass_to(edit: Edit, source: Source, call: ast.Call, function: str, between: 
     edit.replace(source, call, bracketed(source, call, f"{function}(", [arguments], ")"))
 
 
-def around_layer(place: Place, call: ast.Call, keeps: bool, edit: Edit) -> Did:
-    function = checkpoint(edit, place.source, call, keeps)
-    pass_to(edit, place.source, call, function, [], [] if keeps else ["use_reentrant=False"])
-    return Did("recompute", "layer" + "_keeping_buffers" * keeps, [place.frame], [place.source.code(call.func)])
+def around_layers(place: Place, calls: list[ast.Call], keeps: bool, edit: Edit) -> Did:
+    source, function = place.source, checkpoint(edit, place.source, place.statement, keeps)
+    for call in calls:
+        pass_to(edit, source, call, function, [], [] if keeps else ["use_reentrant=False"])
+    return Did(
+        "recompute", "layer" + "_keeping_buffers" * keeps, [place.frame], [source.code(each.func) for each in calls]
+    )
 
 
 def around_sequence(place: Place, call: ast.Call, keeps: bool, edit: Edit) -> Did:
@@ -82,11 +86,14 @@ def in_modules(made: Made, path: str, keeps: bool, edit: Edit) -> Did:
             f"{plain}.forward = {block}.forward",
             f"{block}.forward = {bind}({function}, {plain})",
         ]
+    names, (owner, _, last) = [blocks if "[*]" in path else made.name], blocks.rpartition(".")
     if "[*]" not in path:
         kind = edit.code(source, at, "torch.nn.ModuleList")
         blocks = f"[each for m in {made.name}.modules() if isinstance(m, {kind}) for each in m]"
+    elif owner and last[-1].isdigit():  # one of several stages, such as layer1
+        stem = last.rstrip(string.digits)
+        blocks = f'[each for name, m in {owner}.named_children() if name[:-1] == "{stem}" for each in m.children()]'
     edit.insert(source, at, f"for {block} in {blocks}:", *(unit + line for line in lines), after=True)
-    names = [blocks if "[*]" in path else made.name]
     return Did("recompute", "modules" + "_keeping_buffers" * keeps, [source.frame(at)], names)
 
 
@@ -95,11 +102,27 @@ def runs_sequence(place: Place) -> bool:
     return bool(inner and inner.file.endswith("/torch/nn/modules/container.py"))
 
 
+def numbered_alike(project: Project, place: Place, call: ast.Call) -> list[ast.Call]:
+    """The calls of layer1 to layer4 in its function, for a call of one of them, but none that holds another."""
+    stem, source = place.source.code(call.func).rstrip(string.digits), place.source
+    calls = nodes(source.scope_of(call), ast.Call)
+    found = [each for each in calls if re.fullmatch(re.escape(stem) + r"\d+", source.code(each.func))]
+    found = [
+        each for each in found if is_object_call(project.scopes, each) and not set(source.around(each)) & set(found)
+    ]
+    return found if len({source.code(each.func) for each in found}) > 2 else []
+
+
 def call_ways(project: Project, action: Recompute) -> Iterator[partial[Did]]:
     for place in (each for each in project.places(action.stack) if each.calls_module()):
         for call in running_calls(project.scopes, place, action.module)[:1]:
-            if containers(project.scopes, call.func):
-                yield partial(around_layer, place, call)
+            loops, alike = place.source.loops_around(call)[:1], numbered_alike(project, place, call)
+            if containers(project.scopes, call.func) and not any(
+                backward_calls(project.scopes, each) for each in loops
+            ):
+                yield partial(around_layers, place, [call])
+            elif alike:
+                yield partial(around_layers, place, alike)
             elif runs_sequence(place) and len(call.args) == 1 and not call.keywords:
                 yield partial(around_sequence, place, call)
 

@@ -23,7 +23,7 @@ def ways(project: Project, action: ReduceEarly) -> Iterator[Writing]:
     }
     for call in consumers:
         given = keyword(call, action.reducer)
-        if given and not isinstance(given.value, ast.Constant):
+        if given and project.values.functions(given.value)[1]:
             raise Unsuitable("already_so", scopes.source_of(call), call)
     variables = [scopes.resolve(each) for value in consumers.values() for each in nodes(value, ast.Name)]
     functions = [each for one in variables if one for each in one.bindings if isinstance(each, ast.FunctionDef)]
@@ -32,7 +32,10 @@ def ways(project: Project, action: ReduceEarly) -> Iterator[Writing]:
 
     def write(edit: Edit) -> Did:
         for call in consumers:
-            edit.set_keyword(scopes.source_of(call), call, action.reducer, REDUCER)
+            source, given = scopes.source_of(call), keyword(call, action.reducer)
+            is_unset = not given or isinstance(scopes.live(given.value), ast.Constant)
+            value = REDUCER if not given or is_unset else f"{dotted(source, given.value)} or ({REDUCER})"
+            edit.set_keyword(source, call, action.reducer, value)
         for function in functions:
             edit.watch(scopes.source_of(function), function.body[-1])
         for call in reductions:

@@ -7,13 +7,13 @@ from functools import partial
 from typing import Iterator
 
 from batches import Split, is_plain, key_read, kind_of, loop_over, part_name
-from edit import Edit, Writing, bracketed, dotted, rewritten
+from edit import Edit, Unsuitable, Writing, bracketed, dotted, rewritten
 from liveness import reads_after
 from models import entry_place, running_calls
 from project import Place, Project
 from protocol import Did, SplitCall
 from scopes import Scopes
-from source import argument, arguments, integer, method_name, nodes
+from source import argument, arguments, integer, last_name, method_name, nodes
 
 KEEP_ROWS = "cpu", "float", "half", "detach", "sigmoid"
 ALONG_DIMENSION = "argmax", "argmin", "softmax", "log_softmax", "mean", "sum", "amax"
@@ -54,6 +54,15 @@ def fields_read(place: Place, scopes: Scopes, result: ast.expr) -> list[ast.AST]
     return reads if all(isinstance(key_read(scopes, each), str) for each in reads) else []
 
 
+def has_single_number(place: Place, scopes: Scopes, result: ast.expr) -> bool:
+    """Such as a loss, which has no rows to join."""
+    targets = nodes(place.statement.targets[0], ast.Name) if isinstance(place.statement, ast.Assign) else []
+    variables = filter(None, map(scopes.variable, targets if scopes.parents[result] is place.statement else []))
+    values = [result, *(each for variable in variables for each in reads_after(scopes, variable, place.statement))]
+    values += [scopes.parents[each] for each in values if key_read(scopes, each) is not None]
+    return any(last_name(scopes.parents[each]) in ("item", "backward") for each in values)
+
+
 def write(place: Place, call: ast.Call, values: list[ast.expr], action: SplitCall, dimension: int, edit: Edit) -> Did:
     source, scopes = place.source, edit.project.scopes
     named = {source.code(each): each for each in values}
@@ -62,6 +71,8 @@ def write(place: Place, call: ast.Call, values: list[ast.expr], action: SplitCal
         for code, each in named.items()
     }
     result = result_of(scopes, call, dimension)
+    if has_single_number(place, scopes, result):
+        raise Unsuitable("not_separable", source, place.statement)
     piece = rewritten(source, result, {each: splits[source.code(each)].part for each in values})
     pieces = bracketed(
         source, result, "[", [piece, loop_over(edit, source, call, [*splits.values()], action.pieces, dimension)], "]"

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import itertools
 from functools import partial
 from typing import Iterator
 
 from edit import Edit, Unsuitable, Writing
-from liveness import variables_set
+from liveness import is_written
 from models import callee_names, entry_place, is_object_call, path_names, running_calls
 from project import Place, Project
 from protocol import Did, Stack, Wrap
@@ -59,7 +60,7 @@ def decorate(action: Wrap, edit: Edit, source: Source, function: ast.FunctionDef
 def write(action: Wrap, parts: list[ast.stmt | ast.expr], edit: Edit) -> Did:
     """Statements that follow each other share one `with`."""
     scopes = edit.project.scopes
-    runs: list[list[ast.stmt]] = [[]]
+    runs: list[list[ast.stmt]] = []
     parts = [each for each in dict.fromkeys(parts) if not set(scopes.around(each)) & set(parts)]
     parts.sort(key=lambda each: (scopes.source_of(each).path, each.lineno))
     for part in parts:
@@ -68,19 +69,13 @@ def write(action: Wrap, parts: list[ast.stmt | ast.expr], edit: Edit) -> Did:
             decorate(action, edit, source, part)
         elif isinstance(part, ast.expr):
             wrap_value(action, edit, source, part, "loss" if action.extent == "forward" else "output")
-        elif runs[-1] and runs[-1][0] in source.block_of(part)[: source.block_of(part).index(part)][-len(runs[-1]) :]:
+        elif runs and (runs[-1][-1], part) in zip(source.block_of(part), source.block_of(part)[1:]):
             runs[-1].append(part)
         else:
             runs.append([part])
-    for run in runs[1:]:
+    for run in runs:
         wrap_statements(action, edit, scopes.source_of(run[0]), run)
-    way = (
-        "function"
-        if isinstance(parts[0], ast.FunctionDef)
-        else "call"
-        if isinstance(parts[0], ast.expr)
-        else "statement"
-    )
+    way = "function" if isinstance(parts[0], ast.FunctionDef) else "statement" if runs else "call"
     shown = [each for each in parts if not any(each in run[1:] for run in runs)]
     names = [each.name for each in parts if isinstance(each, ast.FunctionDef)]
     return Did("wrap", way, [scopes.source_of(each).frame(each) for each in shown], names, new=action.context)
@@ -103,30 +98,27 @@ def is_only_evaluated(project: Project, function: ast.FunctionDef) -> bool:
     return False
 
 
+def own_part(project: Project, place: Place, module: str) -> ast.stmt | ast.expr:
+    """The statement, or only its call if it yields, or its whole loop if that is on the same line."""
+    calls, whole = running_calls(project.scopes, place, module), place.source.line_starter(place.statement)
+    if calls and any(isinstance(each, PAUSES) for each in own_nodes(place.statement, ast.expr)):
+        return calls[0]
+    return whole if place.statement in ast.walk(whole) and not may_train(project.values, whole) else place.statement
+
+
 def untrained_parts(project: Project, action: Wrap, stack: Stack) -> list[ast.stmt | ast.expr]:
     """What to wrap for this stack, best first."""
-    entry, scopes = entry_place(project, stack), project.scopes
-    places = project.places(stack)
-    last_training = max((at for at, place in enumerate(places) if trains(project, action, place)), default=-1)
-    places = places[last_training + 1 :]
-    if not places or len(places[0].inner) < len(entry.inner) and not action.trainers:
+    entry, places = entry_place(project, stack), project.places(stack)
+    outward = reversed(places[: places.index(entry) + 1])
+    untrained = [*itertools.takewhile(lambda place: not trains(project, action, place), outward)]
+    if not untrained:
         raise Unsuitable("trains", entry.source, entry.statement)
-    inner = entry if entry in places else places[0]
-    function = inner.source.scope_of(inner.statement)
-    calls = [*running_calls(scopes, inner, action.module)[:1]]
-    is_paused = any(isinstance(each, PAUSES) for each in own_nodes(inner.statement, ast.expr))
-    whole = inner.source.line_starter(inner.statement)
-    is_usable = (
-        whole in scopes.around(inner.statement) and whole is not function and not may_train(project.values, whole)
-    )
-    own: list[ast.stmt | ast.expr] = [*calls] if is_paused else [whole if is_usable else inner.statement]
-    has_training = action.training or any(backward_calls(scopes, source.tree) for source in project.sources)
-    if not has_training or inner is places[0] and last_training < 0:
-        return own
+    own, function = own_part(project, entry, action.module), entry.source.scope_of(entry.statement)
+    if not action.training and not any(backward_calls(project.scopes, source.tree) for source in project.sources):
+        return [own]
     if isinstance(function, ast.FunctionDef) and is_only_evaluated(project, function):
-        return [function, *own]
-    # A line further in may be one that training shares.
-    return [places[0].statement] if places[0] != inner else own
+        return [function, own]
+    return [own_part(project, untrained[-1], action.module)]  # a line further in may be one that training shares
 
 
 def module_parts(project: Project, action: Wrap, stack: Stack) -> list[ast.stmt | ast.expr]:
@@ -157,7 +149,8 @@ def forward_parts(project: Project, action: Wrap) -> list[ast.stmt | ast.expr]:
     spans = list(filter(None, (span_to_backward(scopes, each) for each in statements)))
     if spans:
         *forward, last = max((each for each in spans if each[-1] is spans[0][-1]), key=len)
-        while len(forward) > 1 and not variables_set(scopes, forward[-1:]) and isinstance(forward[-1], ast.Expr):
+        needed = {last_name(each) for each in ast.walk(last)} - {""}
+        while len(forward) > 1 and not needed & {last_name(each) for each in ast.walk(forward[-1]) if is_written(each)}:
             forward.pop()
         loss = loss_of(backward_calls(scopes, last)[0])
         is_computed = loss and (not forward or any(each.args for each in nodes(loss, ast.Call)))

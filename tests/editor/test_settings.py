@@ -1,0 +1,81 @@
+"""The whole numbers that the editor finds in a job's command, settings files and code."""
+
+from answering import answer
+from harness import write_files
+
+JOB = """\
+import argparse
+from torch.utils.data import DataLoader as Loader
+from sizes import WIDTH
+
+parser = argparse.ArgumentParser()
+parser.add_argument("-b", "--batch-size", type=int, default=64)
+parser.add_argument("--crop", dest="side", type=int, default=224)
+parser.add_argument("--config", default="default.toml")
+args = parser.parse_args()
+
+def make(data, size, workers=2):
+    return Loader(data, size,
+                  num_workers=workers)
+
+def export(batch_size=1):
+    return trace(batch_size)
+
+train_loader = make(train_set, args.batch_size // ranks)
+val_loader = Loader(val_set, 48)
+options = {"batch_size": config["test"]["rows"], "rate": 0.5, "start": 0, "shuffle": True}
+Loader(test_set, **options)
+build(WIDTH)
+"""
+FILES = {
+    "job.py": JOB,
+    "sizes.py": "WIDTH = 512\n",
+    "a.yaml": "# rows: 1\ntrain:\n  data:\n    rows: 32\ntest:\n  rate: 1.5\n  rows: 16  # few\n",
+    "default.toml": "[model.head]\ndepth = 3\n",
+}
+
+
+def settings(folder, *words):
+    write_files(folder, FILES)
+    request = {"folder": str(folder), "command": ["python", "job.py", *words], "actions": [{"do": "find_settings"}]}
+    return answer(request)["settings"]
+
+
+def lines(setting):
+    return {JOB.split("\n")[each["line"] - 1].strip() for each in setting["reaches"]}
+
+
+def test_the_one_that_wins_comes_first(tmp_path):
+    found = settings(tmp_path, "-b", "8", "--config=a.yaml", "model.depth=4")
+    assert [(each["name"], each["key"], each["value"]) for each in found] == [
+        ("model.depth", "depth", 4),
+        ("-b", "batch_size", 8),
+        ("rows", "rows", 32),
+        ("rows", "rows", 16),
+        ("--batch-size", "batch_size", 64),
+        ("--crop", "side", 224),
+        ("batch_size", "batch_size", 48),
+        ("workers", "workers", 2),
+        ("batch_size", "batch_size", 1),
+        ("WIDTH", "width", 512),
+    ]
+    assert len({each["id"] for each in found}) == len(found)
+
+
+def test_the_names_around_a_setting(tmp_path):
+    contexts = {each["value"]: each["context"] for each in settings(tmp_path, "a.yaml")}
+    assert [contexts[value] for value in (32, 16, 3, 48)] == [
+        ["data", "train"],
+        ["test"],
+        ["model.head"],
+        ["val_loader", "val_set"],
+    ]
+
+
+def test_the_calls_that_a_setting_reaches(tmp_path):
+    reached = {each["value"]: lines(each) for each in settings(tmp_path, "a.yaml")}
+    assert {"return Loader(data, size,", "num_workers=workers)"} < reached[64]
+    assert reached[48] == {"val_loader = Loader(val_set, 48)"}
+    assert reached[16] == {"Loader(test_set, **options)"}
+    assert reached[1] == {"return trace(batch_size)"}
+    assert reached[512] == {"build(WIDTH)"}
