@@ -32,10 +32,10 @@ def version(diff, mark):
     return "".join(line[1:] + "\n" for line in lines if line[:1] in ("", " ", mark))
 
 
-def write_files(folder, files):
+def write_files(folder, files, saved=str.encode):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+        (folder / name).write_bytes(saved(text))
 
 
 class Case:
@@ -76,9 +76,9 @@ class Case:
             return next(each["id"] for each in settings if each["name"] == value[1:])
         return value
 
-    def request(self, folder):
+    def request(self, folder, saved=str.encode):
         """Writes the files there first."""
-        write_files(folder, self.before)
+        write_files(folder, self.before, saved)
         request = {"folder": str(folder), "command": self.command, **self.keys.get("request", {})}
         return request | {"actions": self.expanded(request, self.actions)}
 

@@ -49,6 +49,19 @@ def test_case(case, tmp_path, capsys):
     assert {path: Path(path).read_text() for path in before} == after
 
 
+@pytest.mark.parametrize("case", [case for case in CASES if case.before != case.after], ids=lambda case: case.name)
+def test_a_file_as_windows_saves_it(case, tmp_path):
+    """With a byte order mark, carriage returns, and no end to its last line."""
+
+    def saved(text):
+        return text.rstrip("\n").replace("\n", "\r\n").encode("utf-8-sig")
+
+    files = answer(case.request(tmp_path, saved))["ways"][case.keys.get("way", 0)]["files"]
+    assert {path: text.encode("latin-1").rstrip(b"\r\n") for path, text in files.items()} == {
+        str(tmp_path / name): saved(text) for name, text in case.after.items() if text != case.before[name]
+    }
+
+
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_writer_has_a_case_and_one_that_runs(writer):
     own = [case for case in CASES if case.actions[0]["do"] == writer]

@@ -11,9 +11,9 @@ from scopes import Scopes, Variable
 from source import argument, arguments, index_of, integer, keyword, last_name, literal, method_name
 
 ROWS, COLUMNS, FEATURES = "rows", "columns", "features"
-ELEMENTWISE = """abs add bool clamp clamp_max clamp_min clip contiguous cos cpu detach div double eq exp float ge gt half
-    int le log log1p long lt masked_fill maximum minimum mul nan_to_num ne neg pow reciprocal relu rsqrt sigmoid sin
-    sqrt square sub tanh to where"""
+ELEMENTWISE = """abs add bool clamp clamp_max clamp_min clip contiguous cos cpu detach div double eq exp float ge gt
+    half int le log log1p long lt masked_fill maximum minimum mul nan_to_num ne neg pow reciprocal relu rsqrt sigmoid
+    sin sqrt square sub tanh to where"""
 REDUCING = "argmin argmax min max amin amax sum mean prod logsumexp any all std var median count_nonzero"
 PAIRS = "min", "max", "median", "topk", "kthvalue"  # of values and indices
 DIMENSION_AT = {"topk": 1, "kthvalue": 1, "norm": 1, "vector_norm": 1, **dict.fromkeys(REDUCING.split(), 0)}

@@ -45,7 +45,7 @@ class Splitting:
         reached: set[Slot] = set(filter(None, self.batch))
         for statement in (each for each in self.inner if each.lineno <= self.step.forward.lineno):
             reached |= self.step.sets(statement) if self.step.reads(statement) & reached else set()
-        calls = running_calls(self.scopes, self.step.place)[:1] or [self.step.forward]
+        calls: list[ast.AST] = [*running_calls(self.scopes, self.step.place)[:1]] or [self.step.forward]
         return bool(self.values) and any(self.step.reads(each) & reached for each in calls)
 
     def builds_graph(self, statement: ast.stmt) -> bool:
