@@ -52,26 +52,47 @@ MENDED = {
     "result": ("def latest():\n    return step, bank[-1]", "at, part = latest()\npart @ query"),
     "generator": ("def parts():\n    yield from bank", "next(parts()) @ query"),
     "lambda": ("latest = lambda: bank[-1]", "latest() @ query"),
-    "closure": ("def make(rows):\n    def score():\n        return rows[0] @ query\n    return score\nscore = make(bank)", "score()"),
+    "closure": (
+        "def make(rows):\n    def score():\n        return rows[0] @ query\n    return score\nscore = make(bank)",
+        "score()",
+    ),
     "global": ("def remember():\n    global best\n    best = bank[0]", "remember()\nbest @ query"),
     "method": (BOX + "    def last(self):\n        return self.rows[-1]\nbox = Box(bank)", "box.last() @ query"),
-    "property": (BOX + "    @property\n    def last(self):\n        return self.rows[-1]\nbox = Box(bank)", "box.last @ query"),
-    "subscript": (BOX + "    def __getitem__(self, at):\n        return self.rows[at]\nbox = Box(bank)", "box[0] @ query"),
-    "subclass": (BOX + "class Near(Box):\n    def score(self):\n        return self.rows[0] @ query", "Near(bank).score()"),
+    "property": (
+        BOX + "    @property\n    def last(self):\n        return self.rows[-1]\nbox = Box(bank)",
+        "box.last @ query",
+    ),
+    "subscript": (
+        BOX + "    def __getitem__(self, at):\n        return self.rows[at]\nbox = Box(bank)",
+        "box[0] @ query",
+    ),
+    "subclass": (
+        BOX + "class Near(Box):\n    def score(self):\n        return self.rows[0] @ query",
+        "Near(bank).score()",
+    ),
     "getattr": (BOX + "box = Box(bank)", "getattr(box, 'ro' + 'ws')[0] @ query"),
-    "method by name": (BOX + "    def last(self):\n        return self.rows[-1]\nbox = Box(bank)", "getattr(box, 'last')() @ query"),
+    "method by name": (
+        BOX + "    def last(self):\n        return self.rows[-1]\nbox = Box(bank)",
+        "getattr(box, 'last')() @ query",
+    ),
     "vars": (BOX + "box = Box(bank)", "vars(box)['rows'][0] @ query"),
     "globals": ("", "globals()['ba' + 'nk'][0] @ query"),
     "own module": ("", "sys.modules[__name__].bank[0] @ query"),
-    "record": ("import collections\nPair = collections.namedtuple('Pair', 'x y')", "pair = Pair(bank[0], 1)\npair.x @ query, pair[0] @ query"),
+    "record": (
+        "import collections\nPair = collections.namedtuple('Pair', 'x y')",
+        "pair = Pair(bank[0], 1)\npair.x @ query, pair[0] @ query",
+    ),
     "copy": ("weight = weight.detach()", "copy.deepcopy(bank)[0] @ query"),
     "saved": ("", "torch.save({'bank': bank}, 'state.pt')\ntorch.load('state.pt')['bank'][0] @ query"),
     "pickled object": (BOX + "box = Box(bank)", "pickle.loads(pickle.dumps(box)).rows[0] @ query"),
     "other file": ("import other", "other.score(bank, query)", "def score(rows, x):\n    return rows[0] @ x"),
     "imported": ("", "import other", "from __main__ import bank as rows, query\nrows[0] @ query"),
     "another store": ("", "bank.append(None)\nbank.append(query)\nbank[-1] @ query"),
-    "store through a helper": ("def push(rows, x):\n    rows.append(x)", "push(bank, query)\ntorch.stack(bank[-2:]) @ query"),
-}  # fmt: skip
+    "store through a helper": (
+        "def push(rows, x):\n    rows.append(x)",
+        "push(bank, query)\ntorch.stack(bank[-2:]) @ query",
+    ),
+}
 
 WATCHED = {
     "to_host": {
@@ -91,10 +112,14 @@ WATCHED = {
         "grad": ("def penalty():\n    return sum(bank).sum()", "torch.autograd.grad(penalty(), weight)  # watched"),
         "shared line": ("def learn(x):\n    x.sum().backward()\nlearn(weight)", "learn(bank[0])  # watched"),
         "scaled": ("", "scaler.scale(bank[0].sum()).backward()  # watched"),
-        "other file": ("import other", "other.learn(bank)", "def learn(rows):\n    rows[0].sum().backward()  # watched"),
+        "other file": (
+            "import other",
+            "other.learn(bank)",
+            "def learn(rows):\n    rows[0].sum().backward()  # watched",
+        ),
     },
     "clone": {"on the original": ("", "features += 1  # watched")},
-}  # fmt: skip
+}
 
 HARMLESS = {
     "to_host": "print(len(bank), bank[0].shape, sum(each.mean().item() for each in bank))\n"

@@ -18,7 +18,7 @@ MEETS_CARD, CHANGES, CANNOT_BE_MENDED, DIFFERENTIATES = range(4)
 ADD_ONE = "append", "appendleft", "add", "insert", "setdefault", "put", "put_nowait"
 ADD_MANY = "extend", "extendleft", "update"
 TIDY = {"clear", "keys", "reverse", "rotate", "move_to_end", "qsize", "empty", "full"}
-SAME_ANYWHERE = {"item", "tolist", "shape", "size", "ndim", "dim", "numel", "dtype", "element_size", "keys"}
+SAME_ANYWHERE = {"item", "tolist", "shape", "size", "ndim", "dim", "numel", "dtype", "element_size", "keys", "numpy"}
 TAKE_ANYTHING = {
     *("len", "print", "float", "int", "bool", "str", "repr", "isinstance", "is_tensor", "hasattr", "shuffle"),
     *("format", "debug", "info", "warning", "add_scalar"),
@@ -28,10 +28,11 @@ PICK_FEW = {"sample", "choices"}
 JOINS = {"cat", "concat", "concatenate", "stack", "vstack", "hstack", "sum", "max", "min", "pad_sequence"}
 VIEWS = {
     *("view", "view_as", "reshape", "flatten", "squeeze", "unsqueeze", "t", "transpose", "permute", "narrow", "select"),
-    *("expand", "detach", "contiguous", "float", "half", "to", "chunk", "split", "unbind", "numpy", "values", "items"),
+    *("expand", "detach", "contiguous", "float", "half", "to", "chunk", "split", "unbind", "values", "items"),
     *("get", "cpu", "cuda"),
 }
 INDEXING = "Tuple", "Slice", "Index", "ExtSlice"
+WITHOUT_GRAPHS = {"time", "os", "math", "numpy", "json", "logging", "open", "sklearn"}
 OF_GRAPH = {"grad", "grad_fn", "requires_grad", "register_hook", "retain_grad"}
 
 
@@ -66,9 +67,9 @@ def starts_backward(call: ast.Call) -> bool:
 class Flow:
     """Of tensors that are now in host RAM, or else of ones that have lost their graph."""
 
-    def __init__(self, values: Values, is_moved: bool) -> None:
+    def __init__(self, values: Values, is_moved: bool, has_models: bool = False) -> None:
         self.values, self.scopes, self.parents = values, values.scopes, values.parents
-        self.is_moved = is_moved
+        self.is_moved, self.has_models = is_moved, has_models
         self.seeds: list[State] = []
         self.ends: set[ast.AST] = set()  # what the edit itself changes
         self.stored_values: set[ast.AST] = set()  # all that goes into the container
@@ -139,7 +140,8 @@ class Flow:
             "zip",
             "enumerate",
         }
-        return is_known and not (self.values.callees(call) or [()])[0]
+        package = self.scopes.dotted_name(call.func).partition(".")[0]
+        return (is_known or package in WITHOUT_GRAPHS) and not (self.values.callees(call) or [()])[0]
 
     def is_device(self, node: ast.AST) -> bool:
         def is_one(origin: ast.AST) -> bool:
@@ -178,6 +180,8 @@ class Flow:
 
     def stored_in_attribute(self, state: State, owner: ast.AST, name: str) -> list[State]:
         reads = self.values.attribute_reads(self.values.classes(owner), name)
+        # A tensor is not called, so x.sum() does not read a meter's sum.
+        reads = [each for each in reads if self.has_models or not self.values.is_called(each[0])]
         return [state.at(node, (*keys, *state.path)) for node, keys in reads]
 
     def stored(self, state: State) -> Iterator[State]:
@@ -187,8 +191,10 @@ class Flow:
             is_own = target in variable.bindings
             reads = self.values.reaches(variable, target) if is_own else self.scopes.references(variable)
             yield from map(state.at, reads)
-            yield from (state.at(node, (*keys, *state.path)) for node, keys in self.values.reads_by_name(variable))
-            for call in self.values.evaluations_of(variable):
+            by_name, evaluations = dict(self.values.reads_by_name(variable)), self.values.evaluations_of(variable)
+            later = self.values.lookups_after(variable, target, [*by_name, *evaluations])
+            yield from (state.at(node, (*by_name[node], *state.path)) for node in later if node in by_name)
+            for call in (each for each in later if each not in by_name):
                 for result in state.derived(call):
                     self.risk(result, CANNOT_BE_MENDED)
                     yield result
@@ -298,7 +304,8 @@ class Flow:
                 for one in (state.item(parameter) if is_spread else [state]) * (each is argument):
                     yield one.at(parameter, (*keys, *one.path))
         fields = self.values.fields(call)
-        if is_sure or name in TAKE_ANYTHING or (name == "load_state_dict" and self.is_moved):
+        is_numpys = self.scopes.dotted_name(call.func).startswith(("numpy.", "sklearn.", "math."))
+        if is_sure or is_numpys or name in TAKE_ANYTHING or (name == "load_state_dict" and self.is_moved):
             return
         if fields:
             is_counted = argument in call.args and not any(isinstance(each, ast.Starred) for each in call.args)
@@ -415,8 +422,8 @@ class Flow:
             yield from state.derived(parent) * (not isinstance(getattr(parent, "op", None), ast.Not))
         elif isinstance(parent, ast.arguments) and isinstance(self.parents[parent], CALLABLES):
             yield from (state.at(each) for each, value in self.values.defaults(self.parents[parent]) if value is node)
-        else:
-            self.risk(state, MEETS_CARD if self.is_moved or self.is_index(node) else CANNOT_BE_MENDED)
+        else:  # as an index, a context or a pattern's subject
+            self.risk(state, CANNOT_BE_MENDED if hasattr(parent, "cases") else MEETS_CARD)
 
     def is_index(self, node: ast.AST) -> bool:
         outer = next((each for each in self.scopes.around(node) if type(each).__name__ not in INDEXING), None)

@@ -78,7 +78,8 @@ def plan_mends(flow: Flow) -> Mends:
     copies = set(flow.closure(mended, lambda state: flow.later[state]))
     unmended = set(on_host) - set(mended)
     unsure = [state for state, kind in flow.risks if state in (copies if kind == CHANGES else unmended)]
-    unsure += [state for state, kind in flow.risks if kind == CANNOT_BE_MENDED or state.kinship == ALIAS]
+    unsure += [state for state, kind in flow.risks if kind == CANNOT_BE_MENDED and state in mended]
+    unsure += [state for state, _ in flow.risks if state.kinship == ALIAS]
     each = {state.node: None for state in mended if state.path and is_gone_through(flow, state.node)}
     # All of a collection may not fit, and what takes it may be meant to change it.
     unsure += [state for state in mended if state.path and state.node not in each and not state.is_few]

@@ -8,11 +8,10 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 from flow import ADD_MANY, ADD_ONE, SAME, Flow, State
 from project import Project
 from protocol import Chain, Step
-from scopes import Variable
+from scopes import COMPREHENSIONS, Variable
 from source import FUNCTIONS, arguments, last_name, method_name
 from values import Classes, Held, Path, Values, index_of, is_read, key_of, may_match, parts_of
 
-NAMED = ast.Name, ast.Attribute, ast.Subscript
 EMPTY_MAKERS = "list", "dict", "set", "deque", "defaultdict", "OrderedDict", "Queue"
 
 
@@ -62,6 +61,10 @@ def assigned(values: Values, target: ast.AST) -> ast.expr | None:
     return next((part for key, part in parts if key is not None and key == own), target)
 
 
+def is_named(value: ast.AST) -> bool:
+    return isinstance(value, (ast.Name, ast.Attribute, ast.Subscript)) and is_read(value)
+
+
 def is_empty(value: ast.AST) -> bool:
     """As in total = 0, seen = {"loss": []} and items = deque(maxlen=9)."""
     if isinstance(value, ast.Call):
@@ -98,29 +101,25 @@ def stores_into(values: Values, names: list[ast.AST], steps: Sequence[Step], see
     path = path_of(steps)
     starts: list[Held] = [(each, path) for each in names]
     aliases = Flow(values, is_moved=False).follow(State(*each) for each in values.ancestors(starts) if each[1])
-    containers = [each for each in aliases.earlier if each.path and each.kinship == SAME and not each.is_mixed]
-    found = [
-        Store(value, steps, False, bool(path))
-        for each in names
-        if not is_read(each)
-        for value in [assigned(values, each)]
-        if value
-    ]
-    for state in containers if path else ():
-        if len(state.path) <= len(path):
+    found = []
+    for state in aliases.earlier:
+        if 0 < len(state.path) <= len(path) and state.kinship == SAME and not state.is_mixed:
             found += additions_at(values, state, steps[len(path) - len(state.path) :])
-    own = {each.node for each in containers if each.path == path}
+    # In seen = torch.cat(seen), nothing new is stored.
+    remade = {state.node for state, earlier in aliases.earlier.items() if found and earlier}
+    for value in filter(None, (assigned(values, each) for each in names if not is_read(each))):
+        made: list[ast.AST] = [value]
+        if path and is_named(value):
+            made = [each for each, inner in values.origins(value, path) if inner == path]
+        for each in made:
+            if isinstance(each, ast.expr) and not (each in remade and isinstance(each, (ast.Call, *COMPREHENSIONS))):
+                found.append(Store(each, steps, False, bool(path)))
     stores = []
-    for store in {each.value: each for each in found}.values():
-        if (
-            store.value in seen
-            or is_empty(store.value)
-            or (store.value in own and isinstance(store.value, NAMED) and is_read(store.value))
-        ):
-            continue
-        seen.add(store.value)
-        is_filled = path_of(store.steps) and isinstance(store.value, NAMED) and is_read(store.value)
-        stores += is_filled and stores_into(values, [store.value], store.steps, seen) or [store]
+    for store in found:
+        if store.value not in seen and not is_empty(store.value):
+            seen.add(store.value)
+            is_filled = store.is_addition and path_of(store.steps) and is_named(store.value)
+            stores += (stores_into(values, [store.value], store.steps, seen) if is_filled else []) or [store]
     return stores
 
 

@@ -43,6 +43,17 @@ def remembered(method: Method) -> Method:
     return ask  # type: ignore[return-value]
 
 
+def cached(method: Method) -> Method:
+    """For a question that can lead back to itself only through a remembered one."""
+
+    @functools.wraps(method)
+    def ask(self: Values, *question: Any) -> Any:
+        key = method, *question
+        return self.answers[key] if key in self.answers else self.answers.setdefault(key, method(self, *question))
+
+    return ask  # type: ignore[return-value]
+
+
 def index_of(node: ast.Subscript) -> ast.AST:
     return getattr(node.slice, "value", node.slice) if type(node.slice).__name__ == "Index" else node.slice  # 3.8
 
@@ -124,14 +135,20 @@ class Values:
         own = self.classes(expression)
         return own is None or classes is None or not (own or classes) or bool(set(own) & set(classes))
 
+    @cached
     def members(self, classes: Classes, name: str) -> list[Variable]:
         """What the bodies of these classes, and of their bases, bind to the name."""
         kinds = self.scopes.all(ast.ClassDef) if classes is None else classes
         tables = (self.scopes.variables[each] for kind in kinds for each in self.ancestry(kind) or [kind])
         return list(dict.fromkeys(table[name] for table in tables if name in table))
 
+    @cached
     def attribute_uses(self, classes: Classes, name: str) -> list[ast.Attribute]:
         return [each for each in self.scopes.attributes[name] if self.may_be(each.value, classes)]
+
+    @cached
+    def is_users_attribute(self, name: str) -> bool:
+        return bool(self.members(None, name)) or not all(map(is_read, self.scopes.attributes[name]))
 
     def fields(self, call: ast.Call) -> list[str]:
         """In order, if it makes a named tuple, a dataclass or a namespace."""
@@ -161,10 +178,12 @@ class Values:
         found: list[ast.AST] = []
         is_sure = True
         if isinstance(expression, ast.Attribute) and not self.scopes.resolve(expression):
+            if not self.is_users_attribute(expression.attr):
+                return [], False
             is_super = isinstance(expression.value, ast.Call) and last_name(expression.value) == "super"
             owner = next((each for each in self.scopes.around(expression) if isinstance(each, ast.ClassDef)), None)
             classes = self.ancestry(owner)[1:] if is_super and owner else self.classes(expression.value)
-            found = self.methods(classes, expression.attr)
+            found = [each for each in self.methods(classes, expression.attr) if not self.is_property(each)]
             if found or is_super:
                 return found, bool(found and classes)
         for origin, path in self.origins(expression):
@@ -182,6 +201,7 @@ class Values:
     def callees(self, call: ast.Call) -> tuple[list[ast.AST], bool] | None:
         return self.functions(call.func)
 
+    @cached
     def mentions(self, function: ast.AST) -> list[ast.expr]:
         """By name. An __init__ is named by its class."""
         owner, name = self.scopes.scope_of[function], getattr(function, "name", "")
@@ -199,6 +219,7 @@ class Values:
     def is_property(self, function: ast.AST) -> bool:
         return any(last_name(each).endswith("property") for each in getattr(function, "decorator_list", ()))
 
+    @cached
     def escapes(self, function: ast.AST) -> bool:
         """Whether something other than a call by name may run it: a library, or Python itself."""
         mentions, name = self.mentions(function), getattr(function, "name", "")
@@ -208,7 +229,7 @@ class Values:
     def hands_out(self, function: ast.AST) -> bool:
         """Whether its result may go where we cannot follow. One that nothing can call has none."""
         variable, owner = self.scopes.variable(function), self.class_of_method(function)
-        if variable and self.reads_looked_up(variable):
+        if variable and self.lookups_after(variable, function, self.reads_looked_up(variable)):
             return True
         if self.mentions(function) or not variable or variable.name.startswith("__"):
             return self.escapes(function)
@@ -218,7 +239,7 @@ class Values:
 
     def named_callers(self, function: ast.AST) -> list[ast.AST]:
         if self.is_property(function):
-            return [*self.mentions(function)]
+            return [each for each in self.mentions(function) if not self.is_called(each)]
         return [self.parents[each] for each in self.mentions(function) if self.is_called(each)]
 
     @remembered
@@ -249,6 +270,7 @@ class Values:
             if spec.kwarg and not (named and given.arg):
                 yield given.value, spec.kwarg, (given.arg,)
 
+    @cached
     def results(self, function: ast.AST) -> list[Held]:
         """Each with its key in what the call gives."""
         if isinstance(function, ast.Lambda):
@@ -259,14 +281,11 @@ class Values:
 
     # Where a value comes from.
 
+    @cached
     def reaches(self, variable: Variable, binding: ast.AST) -> list[ast.AST]:
         """The reads that may see what this binding stored."""
-        key = variable, binding
-        if key not in self.answers:
-            reads = self.scopes.references(variable)
-            is_only = len(variable.bindings) == 1
-            self.answers[key] = reads if is_only else reached_from(self.scopes, variable, binding, reads)
-        return list(self.answers[key])
+        reads = self.scopes.references(variable)
+        return [*reads] if len(variable.bindings) == 1 else reached_from(self.scopes, variable, binding, reads)
 
     def given_to(self, target: ast.AST, path: Path) -> Iterator[Held | None]:
         parent = self.parents[target]
@@ -274,10 +293,8 @@ class Values:
             function = self.scopes.scope_of[target]
             is_self = self.class_of_method(function) and target in self.parameters(function)[:1]
             yield from [None] * bool(is_self or self.escapes(function))
-            for call in () if is_self else self.named_callers(function):
-                for argument, parameter, keys in self.bind(call, function) if isinstance(call, ast.Call) else ():
-                    if parameter is target:
-                        yield (argument, path[len(keys) :]) if len(path) >= len(keys) else None
+            for argument, keys in () if is_self else self.arguments_for(target):
+                yield (argument, path[len(keys) :]) if len(path) >= len(keys) else None
             yield from ((value, path) for each, value in self.defaults(function) if each is target)
         elif isinstance(parent, (ast.Assign, ast.AnnAssign, ast.NamedExpr)):
             yield from [(parent.value, path)] if parent.value else []
@@ -290,6 +307,12 @@ class Values:
             if isinstance(parent, ast.AugAssign):  # it may be the same object as before
                 yield from self.bindings_of(target, path)
 
+    @cached
+    def arguments_for(self, parameter: ast.arg) -> list[Held]:
+        function = self.scopes.scope_of[parameter]
+        calls = (each for each in self.named_callers(function) if isinstance(each, ast.Call))
+        return [(given, keys) for call in calls for given, each, keys in self.bind(call, function) if each is parameter]
+
     def defaults(self, function: Any) -> list[tuple[ast.arg, ast.expr]]:
         places, spec = self.parameters(function), function.args
         pairs = *zip(reversed(places), reversed(spec.defaults)), *zip(spec.kwonlyargs, spec.kw_defaults)
@@ -301,7 +324,9 @@ class Values:
             found = [each for each in variable.bindings if node in self.reaches(variable, each)]
             found += (each for each in self.scopes.attributes[variable.name] if self.stores_to(each, variable))
             yield from ((each, path) for each in found) if found else [None]
-        elif isinstance(node, ast.Attribute) and not self.scopes.dotted_name(node):
+        elif (
+            isinstance(node, ast.Attribute) and self.is_users_attribute(node.attr) and not self.scopes.dotted_name(node)
+        ):
             classes = self.classes(node.value)
             found = [each for each in self.attribute_uses(classes, node.attr) if not is_read(each)]
             found += (each for member in self.members(classes, node.attr) for each in member.bindings)
@@ -422,6 +447,18 @@ class Values:
         uses = self.attribute_uses(classes, name)
         named = [(each, ()) for each in uses if is_read(each) or isinstance(self.parents[each], ast.AugAssign)]
         return [*named, *self.lookups(name, lambda owner: self.may_be(owner, classes))]
+
+    def lookups_after(
+        self, variable: Variable, start: ast.AST, lookups: list[ast.AST], is_included: bool = False
+    ) -> list[ast.AST]:
+        """As reached_from. A table that is kept, as in names = globals(), goes on showing the variable."""
+        found = reached_from(self.scopes, variable, start, lookups, is_included) if lookups else []
+        for each in lookups:
+            parent = self.parents[each]
+            is_passed = isinstance(parent, ast.Call) and bool((self.callees(parent) or [()])[0])
+            is_table = last_name(each) in ("globals", "vars", "f_globals", "__dict__", "__globals__")
+            found += [each] * (is_table and (is_passed or isinstance(parent, (ast.Assign, ast.Return, ast.keyword))))
+        return found
 
     def reads_looked_up(self, variable: Variable) -> list[ast.AST]:
         """Those that may find it without its name being written as one."""

@@ -6,13 +6,10 @@ import ast
 from typing import Iterator, NamedTuple, Sequence
 
 from edit import Edit, Unsuitable, Writing
-from order import reached_from
 from project import Project
 from protocol import Chain, Did, Frame, Stack
 from scopes import Variable
-from source import last_name
 from stores import root_variable
-from values import Values
 
 
 class ReleaseName(NamedTuple):
@@ -20,14 +17,6 @@ class ReleaseName(NamedTuple):
 
     chains: Sequence[Chain]
     stack: Stack
-
-
-def is_kept(values: Values, lookup: ast.AST) -> bool:
-    """As in names = globals(), which goes on showing the variable."""
-    parent = values.parents[lookup]
-    is_passed = isinstance(parent, ast.Call) and bool((values.callees(parent) or [()])[0])
-    is_table = last_name(lookup) in ("globals", "vars", "f_globals", "__dict__", "__globals__")
-    return is_table and (is_passed or isinstance(parent, (ast.Assign, ast.Return, ast.keyword)))
 
 
 def release(edit: Edit, variable: Variable, stack: Stack) -> Frame:
@@ -49,8 +38,7 @@ def release(edit: Edit, variable: Variable, stack: Stack) -> Frame:
     block = source.block_of(statement)
     earlier = [each for each in block[: block.index(statement)] if each in touching]
     anchor = earlier[-1] if earlier else statement
-    lasting = [each for each in hidden if is_kept(values, each)]
-    for read in lasting + reached_from(scopes, variable, anchor, reads, is_included=not earlier):
+    for read in values.lookups_after(variable, anchor, reads, is_included=not earlier):
         reader = scopes.source_of(read)
         raise Unsuitable("read_later", reader, reader.statement_of(read))
     edit.insert(source, anchor, f"{variable.name} = None", after=bool(earlier))  # del fails on a run that never set it

@@ -14,7 +14,7 @@ from project import Project
 from protocol import Chain, Did, Stack, Step
 from source import Source, last_name, method_name, nodes
 from stores import Store, field_argument, find_stores, is_empty, path_of
-from values import SEQUENCES, is_read, may_match, parts_of
+from values import SEQUENCES, Path, is_read, may_match, parts_of
 from watching import watch, watch_ways_to
 
 METHODS = {"detach": "detach", "clone": "clone", "to_host": "cpu", "models_to_host": "cpu"}
@@ -50,7 +50,7 @@ class Writer:
         self.action, self.stores, self.way = action, stores, way
         self.is_model, self.is_moved = action.transform == "models_to_host", action.transform.endswith("to_host")
         self.joins: dict[ast.AST, ast.expr] = {}  # by each part of what they join
-        self.moved = Flow(self.values, is_moved=True)
+        self.moved = Flow(self.values, is_moved=True, has_models=self.is_model)
         self.parts = [part for each in stores for part in self.parts_of(each.value, each.steps, each.is_many)]
         self.brackets: list[tuple[Any, str, str]] = []
         self.follow(self.moved)
@@ -129,6 +129,8 @@ class Writer:
         suffix = ".detach()" * (self.action.drops_graph and not is_detached) + f".{METHODS[self.action.transform]}()"
         steps = part.steps[: len(path_of(part.steps))] if self.is_model else part.steps
         is_doubtful = self.is_model and len(self.parts) > len(self.stores)  # which of them is the model
+        is_doubtful |= len(self.stores) > 1 and not self.joins  # a trial may not reach them all
+        is_doubtful |= not self.has_one_origin(part.node, path_of(steps))
         if is_doubtful or any(step.kind == "attribute" or step.owner not in CONTAINERS for step in steps):
             raise Unsuitable("layout", source, part.node)
         items = [edit.naming(source).new_name("t", "each", "part") for _ in steps]
@@ -146,14 +148,16 @@ class Writer:
         code = code.replace(".cpu()", ".detach().cpu()") if self.action.drops_graph else code
         return f"{edit.define(source, node, name, code)}({value})"
 
-    def watch_kinds(self, edit: Edit, part: Part) -> None:
-        """A method needs a tensor, so each way for a value to get there must be seen."""
-        passed = self.values.ancestors([(part.node, ())])
-        origins = [node for (node, _), is_made in passed.items() if is_made]
-        if len(origins) > 1:
-            if any(isinstance(each, ast.Constant) for each in origins):
-                raise Unsuitable("layout", self.scopes.source_of(part.node), part.node)
-            watch(edit, (node for node, _ in passed if isinstance(node, ast.expr)), -1, self.iterables())
+    def has_one_origin(self, node: ast.AST, path: Path = (), depth: int = 0) -> bool:
+        """Then a trial shows that it is always a tensor. Otherwise it may be None or a number on another way there."""
+        origins = self.values.origins(node, path)
+        if any(each in self.moved.ends and each is not node for each, _ in origins):  # its own earlier value
+            return True
+        operands = [
+            each for origin, _ in origins if isinstance(origin, ast.BinOp) for each in (origin.left, origin.right)
+        ]
+        others = (each for each in operands if not self.moved.is_number(each))
+        return len(origins) == 1 and depth < 4 and all(self.has_one_origin(each, (), depth + 1) for each in others)
 
     def iterables(self) -> list[ast.expr]:
         return [each.iter for store in self.stores for each in nodes(store.value, ast.comprehension)]
@@ -173,7 +177,6 @@ class Writer:
                 own = source.code(part.node)
                 edit.insert(source, source.statement_of(part.node), f"{own} = " + code.replace("\0", own), after=True)
             if self.way == "plain":
-                self.watch_kinds(edit, part)
                 watch(edit, [part.node], -1, self.iterables())
 
     def write(self, edit: Edit) -> Did:
@@ -196,7 +199,7 @@ class Writer:
             detached = self.follow(Flow(self.values, is_moved=False))
             watch_ways_to(edit, detached, detached.breaks(), stored)
         if self.action.transform != "detach":
-            others = Flow(self.values, is_moved=True)
+            others = Flow(self.values, is_moved=True, has_models=self.is_model)
             others.ends = self.moved.ends
             others.follow(self.other_names())
             watch_ways_to(edit, others, (state for state, _ in others.risks), stored)
