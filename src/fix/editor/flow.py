@@ -4,64 +4,24 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from typing import Callable, Iterable, Iterator, NamedTuple
+from typing import Callable, Iterable, Iterator
 
+import flow_state as known
+from flow_state import (
+    ALIAS,
+    CANNOT_BE_MENDED,
+    CHANGES,
+    COMPUTED,
+    DIFFERENTIATES,
+    MEETS_CARD,
+    VIEW,
+    State,
+    starts_backward,
+)
+from lookups import attribute_reads, evaluations_of, hands_out, lookups_after, reads_by_name
 from scopes import CALLABLES, COMPREHENSIONS
 from source import arguments, keyword, last_name, method_name
-from values import GIVE_ITEM, LONGEST_PATH, SEQUENCES, Path, Values, index_of, is_read, key_of, may_match, parts_of
-
-# How a value stands to what was stored. An ALIAS has not been changed by the edit, but no longer shares its memory.
-SAME, VIEW, COMPUTED, ALIAS = range(4)
-# What a line does with it: it needs it on the card, writes to it, does both, or starts a backward pass from it.
-MEETS_CARD, CHANGES, CANNOT_BE_MENDED, DIFFERENTIATES = range(4)
-
-ADD_ONE = "append", "appendleft", "add", "insert", "setdefault", "put", "put_nowait"
-ADD_MANY = "extend", "extendleft", "update"
-TIDY = {"clear", "keys", "reverse", "rotate", "move_to_end", "qsize", "empty", "full"}
-SAME_ANYWHERE = {"item", "tolist", "shape", "size", "ndim", "dim", "numel", "dtype", "element_size", "keys", "numpy"}
-TAKE_ANYTHING = {
-    *("len", "print", "float", "int", "bool", "str", "repr", "isinstance", "is_tensor", "hasattr", "shuffle"),
-    *("format", "debug", "info", "warning", "add_scalar"),
-}
-KEEP_ITEMS = {"list", "tuple", "sorted", "reversed", "iter", "tqdm", "deque", "dict", "copy", "deepcopy", "islice"}
-PICK_FEW = {"sample", "choices"}
-JOINS = {"cat", "concat", "concatenate", "stack", "vstack", "hstack", "sum", "max", "min", "pad_sequence"}
-VIEWS = {
-    *("view", "view_as", "reshape", "flatten", "squeeze", "unsqueeze", "t", "transpose", "permute", "narrow", "select"),
-    *("expand", "detach", "contiguous", "float", "half", "to", "chunk", "split", "unbind", "values", "items"),
-    *("get", "cpu", "cuda"),
-}
-INDEXING = "Tuple", "Slice", "Index", "ExtSlice"
-WITHOUT_GRAPHS = {"time", "os", "math", "numpy", "json", "logging", "open", "sklearn"}
-OF_GRAPH = {"grad", "grad_fn", "requires_grad", "register_hook", "retain_grad"}
-
-
-class State(NamedTuple):
-    node: ast.AST
-    path: Path = ()  # from the node's value to what is followed
-    kinship: int = SAME
-    is_mixed: bool = False  # other items beside it may be on the card
-    is_few: bool = False  # of all that is stored
-    is_taken: bool = True  # unlike another name for its container, which may be older than it
-
-    def at(self, node: ast.AST, path: Path | None = None) -> State:
-        return self._replace(node=node, path=self.path if path is None else path)
-
-    def derived(self, node: ast.AST, kinship: int = COMPUTED) -> list[State]:
-        if self.kinship == ALIAS and kinship == COMPUTED:
-            return []
-        return [State(node, (), max(self.kinship, kinship), self.is_mixed)]
-
-    def item(self, node: ast.AST, key: str | int | None = None) -> list[State]:
-        if not self.path:
-            return self.derived(node, VIEW)
-        is_mixed = self.is_mixed or (key is None and self.path[0] is not None)
-        state = self._replace(node=node, path=self.path[1:], is_mixed=is_mixed, is_taken=True)
-        return [state] * may_match(key, self.path[0])
-
-
-def starts_backward(call: ast.Call) -> bool:
-    return last_name(call).endswith("backward") or last_name(call) in ("grad", "retain_grad", "register_hook")
+from values import GIVE_ITEM, LONGEST_PATH, SEQUENCES, Path, Values, index_of, is_read, key_of, parts_of
 
 
 class Flow:
@@ -117,8 +77,8 @@ class Flow:
         if isinstance(node, (ast.Constant, ast.JoinedStr)):
             return True
         if isinstance(node, ast.Call):
-            return last_name(node) in {*SAME_ANYWHERE, "len", "int", "float", "str", "range"}
-        if isinstance(node, ast.Attribute) and (node.attr in SAME_ANYWHERE or self.scopes.dotted_name(node)):
+            return last_name(node) in {*known.SAME_ANYWHERE, "len", "int", "float", "str", "range"}
+        if isinstance(node, ast.Attribute) and (node.attr in known.SAME_ANYWHERE or self.scopes.dotted_name(node)):
             return True
         if isinstance(node, (ast.Name, ast.Attribute)):
             origins = [each for each, _ in self.values.origins(node)] if depth < 3 else [node]
@@ -132,16 +92,16 @@ class Flow:
     def gives_no_graph(self, call: ast.Call) -> bool:
         """As far as its name shows. The user's own functions may."""
         is_known = last_name(call) in {
-            *SAME_ANYWHERE,
-            *TAKE_ANYTHING,
-            *KEEP_ITEMS,
+            *known.SAME_ANYWHERE,
+            *known.TAKE_ANYTHING,
+            *known.KEEP_ITEMS,
             "detach",
             "range",
             "zip",
             "enumerate",
         }
         package = self.scopes.dotted_name(call.func).partition(".")[0]
-        return (is_known or package in WITHOUT_GRAPHS) and not (self.values.callees(call) or [()])[0]
+        return (is_known or package in known.WITHOUT_GRAPHS) and not (self.values.callees(call) or [()])[0]
 
     def is_device(self, node: ast.AST) -> bool:
         def is_one(origin: ast.AST) -> bool:
@@ -179,7 +139,7 @@ class Flow:
         return found
 
     def stored_in_attribute(self, state: State, owner: ast.AST, name: str) -> list[State]:
-        reads = self.values.attribute_reads(self.values.classes(owner), name)
+        reads = attribute_reads(self.values, self.values.classes(owner), name)
         # A tensor is not called, so x.sum() does not read a meter's sum.
         reads = [each for each in reads if self.has_models or not self.values.is_called(each[0])]
         return [state.at(node, (*keys, *state.path)) for node, keys in reads]
@@ -191,8 +151,8 @@ class Flow:
             is_own = target in variable.bindings
             reads = self.values.reaches(variable, target) if is_own else self.scopes.references(variable)
             yield from map(state.at, reads)
-            by_name, evaluations = dict(self.values.reads_by_name(variable)), self.values.evaluations_of(variable)
-            later = self.values.lookups_after(variable, target, [*by_name, *evaluations])
+            by_name, evaluations = dict(reads_by_name(self.values, variable)), evaluations_of(self.values, variable)
+            later = lookups_after(self.values, variable, target, [*by_name, *evaluations])
             yield from (state.at(node, (*by_name[node], *state.path)) for node in later if node in by_name)
             for call in (each for each in later if each not in by_name):
                 for result in state.derived(call):
@@ -209,7 +169,7 @@ class Flow:
 
     def returned(self, state: State, function: ast.AST, keys: Path) -> Iterator[State]:
         if function not in self.inside:
-            if self.values.hands_out(function) and (self.is_moved or not getattr(function, "name", "").endswith("__")):
+            if hands_out(self.values, function) and (self.is_moved or not getattr(function, "name", "").endswith("__")):
                 self.risk(state, MEETS_CARD if self.is_moved else DIFFERENTIATES)
             is_mixed = state.is_mixed or len(self.values.results(function)) > 1
             for caller in self.values.callers(function):
@@ -221,7 +181,7 @@ class Flow:
         elif name in ("values", "copy", "items", "popitem"):
             keys: Path = {"items": (None, 1), "popitem": (1,), "values": (None,)}.get(name, state.path[:1])
             yield state.at(call, (*keys, *state.path[1:]))._replace(is_mixed=state.item(call)[0].is_mixed)
-        elif name not in (*ADD_ONE, *ADD_MANY, *TIDY):
+        elif name not in (*known.ADD_ONE, *known.ADD_MANY, *known.TIDY):
             self.risk(state, CANNOT_BE_MENDED if self.is_moved else MEETS_CARD)
             yield from state.derived(call)
 
@@ -233,12 +193,12 @@ class Flow:
             yield from self.method_of_container(state, call, name)
         elif starts_backward(call):
             self.risk(state, DIFFERENTIATES)
-        elif self.is_moved and (name in ("cpu", "cuda") or (name == "to" and self.names_device(call))):
+        elif self.is_moved and (name in ("cpu", "cuda", "numpy") or (name == "to" and self.names_device(call))):
             yield from state.derived(call, ALIAS) if state.kinship != COMPUTED else ()
-        elif name not in SAME_ANYWHERE and (self.is_moved or name != "detach"):
+        elif name not in known.SAME_ANYWHERE and (self.is_moved or name != "detach"):
             is_change = name.endswith("_") or name in ("append", "extend", "update", "pop", "clear", "insert")
             (self.change if is_change else self.meet)(state, arguments(call))
-            yield from state.derived(call, VIEW if is_change or name in VIEWS else COMPUTED)
+            yield from state.derived(call, VIEW if is_change or name in known.VIEWS else COMPUTED)
 
     def names_device(self, call: ast.Call) -> bool:
         return bool(keyword(call, "device")) or any(map(self.is_device, call.args[:1]))
@@ -248,15 +208,15 @@ class Flow:
         if isinstance(call, ast.Call) and call.func is parent:
             yield from self.method(state, call, parent.attr)
         elif state.path:  # a record's fields are followed by their names
-            if parent.attr in (*ADD_ONE, *ADD_MANY, *GIVE_ITEM, "__getitem__"):
+            if parent.attr in (*known.ADD_ONE, *known.ADD_MANY, *GIVE_ITEM, "__getitem__"):
                 self.risk(state, CANNOT_BE_MENDED)
         elif not is_read(parent):
             self.change(state, [getattr(call, "value", call)])
         elif parent.attr in ("device", "is_cuda", "is_cpu"):
             self.risk(state, MEETS_CARD)
-        elif parent.attr in OF_GRAPH and not self.is_moved:
+        elif parent.attr in known.OF_GRAPH and not self.is_moved:
             self.risk(state, DIFFERENTIATES)
-        elif parent.attr not in SAME_ANYWHERE and (self.is_moved or parent.attr != "data"):
+        elif parent.attr not in known.SAME_ANYWHERE and (self.is_moved or parent.attr != "data"):
             yield from state.derived(parent, VIEW)
 
     def subscript(self, state: State, parent: ast.Subscript) -> Iterator[State]:
@@ -282,14 +242,14 @@ class Flow:
             return [state.at(call, (state.path[0], None, *rest))] if state.path else state.derived(call, VIEW)
         if name in ("zip", "enumerate") and state.path:
             return [items.at(call, (None, call.args.index(argument) if name == "zip" else 1, *rest))]  # type: ignore[arg-type]
-        if name in (*KEEP_ITEMS, *PICK_FEW) and (state.path or name == "deepcopy"):
-            return [state.at(call)._replace(is_few=state.is_few or name in PICK_FEW)]
-        if name in ("next", "choice", "zip", "enumerate", *KEEP_ITEMS):
+        if name in (*known.KEEP_ITEMS, *known.PICK_FEW) and (state.path or name == "deepcopy"):
+            return [state.at(call)._replace(is_few=state.is_few or name in known.PICK_FEW)]
+        if name in ("next", "choice", "zip", "enumerate", *known.KEEP_ITEMS):
             return state.item(call)
         is_plain = self.scopes.dotted_name(call.func).rpartition(".")[0] in ("torch", "torch.nn.functional")
-        if name in JOINS or (is_plain and not state.path and not name.endswith(("_", "_like"))):
+        if name in known.JOINS or (is_plain and not state.path and not name.endswith(("_", "_like"))):
             self.meet(state, (each for each in arguments(call) if each is not argument))
-            if name in JOINS and (items.is_mixed or isinstance(argument, ast.Starred)):
+            if name in known.JOINS and (items.is_mixed or isinstance(argument, ast.Starred)):
                 self.risk(state, MEETS_CARD)
             return state.derived(call)
         return None
@@ -305,7 +265,7 @@ class Flow:
                     yield one.at(parameter, (*keys, *one.path))
         fields = self.values.fields(call)
         is_numpys = self.scopes.dotted_name(call.func).startswith(("numpy.", "sklearn.", "math."))
-        if is_sure or is_numpys or name in TAKE_ANYTHING or (name == "load_state_dict" and self.is_moved):
+        if is_sure or is_numpys or name in known.TAKE_ANYTHING or (name == "load_state_dict" and self.is_moved):
             return
         if fields:
             is_counted = argument in call.args and not any(isinstance(each, ast.Starred) for each in call.args)
@@ -315,8 +275,8 @@ class Flow:
                 for field in fields if at is None else fields[at : at + 1]:
                     yield from self.stored_in_attribute(one, call, field)
                 yield from [one.at(call, (at, *one.path))] * self.is_tuple(call)
-        elif method_name(call) in (*ADD_ONE, *ADD_MANY) and not self.may_be_arithmetic(call):
-            is_many = name in ADD_MANY and state.path and not getattr(given, "arg", None)
+        elif method_name(call) in (*known.ADD_ONE, *known.ADD_MANY) and not self.may_be_arithmetic(call):
+            is_many = name in known.ADD_MANY and state.path and not getattr(given, "arg", None)
             path = state.path[1:] if is_many else state.path
             yield from self.fill(state, call.func.value, (None, *path))  # type: ignore[attr-defined]
             if name == "update" and not state.path:  # as a metric's is
@@ -331,8 +291,8 @@ class Flow:
                 if self.scopes.dotted_name(each.func).startswith(f"{home}.") and not place:
                     yield state.at(each)
         else:
-            known = self.regrouped(state, call, argument)
-            yield from self.given_to_library(state, call) if known is None else known
+            regrouped = self.regrouped(state, call, argument)
+            yield from self.given_to_library(state, call) if regrouped is None else regrouped
 
     def is_tuple(self, record: ast.Call) -> bool:
         kinds = [each for each in self.values.definitions(record.func) if isinstance(each, ast.ClassDef)]
@@ -426,5 +386,5 @@ class Flow:
             self.risk(state, CANNOT_BE_MENDED if hasattr(parent, "cases") else MEETS_CARD)
 
     def is_index(self, node: ast.AST) -> bool:
-        outer = next((each for each in self.scopes.around(node) if type(each).__name__ not in INDEXING), None)
+        outer = next((each for each in self.scopes.around(node) if type(each).__name__ not in known.INDEXING), None)
         return isinstance(outer, ast.Subscript) and outer.value not in (node, *self.scopes.around(node))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from flow import ALIAS, CANNOT_BE_MENDED, CHANGES, MEETS_CARD, SAME, Flow, State
+from flow import Flow
+from flow_state import ALIAS, CANNOT_BE_MENDED, CHANGES, MEETS_CARD, SAME, State
 from values import is_read
 
 # These take anything. A copy's note of its device is lost by any operation on it, so it comes back before the first.

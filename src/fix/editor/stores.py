@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
-from flow import ADD_MANY, ADD_ONE, SAME, Flow, State
+from flow import Flow
+from flow_state import ADD_MANY, ADD_ONE, SAME, State
 from project import Project
 from protocol import Chain, Step
 from scopes import COMPREHENSIONS, Variable

@@ -226,17 +226,6 @@ class Values:
         is_special = name in CALLED_BY_SYNTAX or (name.startswith("__") and name != "__init__")
         return is_special or not mentions or not (self.is_property(function) or all(map(self.is_called, mentions)))
 
-    def hands_out(self, function: ast.AST) -> bool:
-        """Whether its result may go where we cannot follow. One that nothing can call has none."""
-        variable, owner = self.scopes.variable(function), self.class_of_method(function)
-        if variable and self.lookups_after(variable, function, self.reads_looked_up(variable)):
-            return True
-        if self.mentions(function) or not variable or variable.name.startswith("__"):
-            return self.escapes(function)
-        bases = [base for kind in self.ancestry(owner) or () for base in kind.bases] if owner else []
-        is_registered = getattr(function, "decorator_list", ()) and not self.is_property(function)
-        return bool(is_registered or variable.name == "forward" or not all(map(self.definitions, bases)))
-
     def named_callers(self, function: ast.AST) -> list[ast.AST]:
         if self.is_property(function):
             return [each for each in self.mentions(function) if not self.is_called(each)]
@@ -395,88 +384,3 @@ class Values:
 
     def origins(self, expression: ast.AST, path: Path = ()) -> list[Held]:
         return [held for held, is_made in self.ancestors([(expression, path)]).items() if is_made]
-
-    # Reads that do not spell the name out.
-
-    def tables_of(self, variable: Variable) -> list[ast.expr]:
-        """What may give a dictionary with the variable in it, as globals() does."""
-        is_global, source = isinstance(variable.scope, ast.Module), self.scopes.source_of(variable.scope)
-        found: list[ast.expr] = [*self.scopes.attributes["f_globals" if is_global else "f_locals"]]
-        found += self.scopes.attributes["__globals__"] * is_global
-        for call in self.builtin_calls("globals", "locals", "vars"):
-            is_here = self.scopes.function_around(call) is variable.scope or any(
-                self.scopes.scope_of[read] is self.scopes.scope_of[call] for read in variable.reads
-            )
-            if last_name(call) == "globals":
-                found += [call] * (is_global and self.scopes.source_of(call) is source)
-            elif not call.args:
-                found += [call] * is_here
-        return found
-
-    def evaluations_of(self, variable: Variable) -> list[ast.Call]:
-        """Calls of eval and exec that can see it."""
-        calls = self.builtin_calls("eval", "exec")
-        return [each for each in calls if self.scopes.lookup(variable.name, each) is variable]
-
-    @remembered
-    def builtin_calls(self, *names: str) -> list[ast.Call]:
-        calls = self.scopes.all(ast.Call)
-        return [each for each in calls if getattr(each.func, "id", "") in names and not self.scopes.variable(each.func)]
-
-    def may_be_module(self, expression: ast.AST, source_tree: ast.AST) -> bool:
-        for origin, _ in self.origins(expression):
-            module, maker = self.scopes.module(origin), getattr(origin, "func", origin)
-            if (module and module.tree is source_tree) or self.scopes.dotted_name(maker) in (
-                "sys.modules",
-                "importlib.import_module",
-                "__import__",
-            ):
-                return True
-        return False
-
-    def lookups(self, name: str, is_owner: Callable[[ast.AST], bool]) -> Iterator[Held]:
-        """Of an attribute, by getattr or in the dictionary of an object that may have it."""
-        for call in self.builtin_calls("getattr"):
-            if len(call.args) > 1 and may_match(key_of(call.args[1]), name) and is_owner(call.args[0]):
-                yield call, ()
-        tables = [each for each in self.scopes.all(ast.Call) if each.args and last_name(each) in ("vars", "asdict")]
-        yield from ((each, (name,)) for each in tables if is_owner(each.args[0]))
-        yield from ((each, (name,)) for each in self.scopes.attributes["__dict__"] if is_owner(each.value))
-
-    def attribute_reads(self, classes: Classes, name: str) -> list[Held]:
-        uses = self.attribute_uses(classes, name)
-        named = [(each, ()) for each in uses if is_read(each) or isinstance(self.parents[each], ast.AugAssign)]
-        return [*named, *self.lookups(name, lambda owner: self.may_be(owner, classes))]
-
-    def lookups_after(
-        self, variable: Variable, start: ast.AST, lookups: list[ast.AST], is_included: bool = False
-    ) -> list[ast.AST]:
-        """As reached_from. A table that is kept, as in names = globals(), goes on showing the variable."""
-        found = reached_from(self.scopes, variable, start, lookups, is_included) if lookups else []
-        for each in lookups:
-            parent = self.parents[each]
-            is_passed = isinstance(parent, ast.Call) and bool((self.callees(parent) or [()])[0])
-            is_table = last_name(each) in ("globals", "vars", "f_globals", "__dict__", "__globals__")
-            found += [each] * (is_table and (is_passed or isinstance(parent, (ast.Assign, ast.Return, ast.keyword))))
-        return found
-
-    def reads_looked_up(self, variable: Variable) -> list[ast.AST]:
-        """Those that may find it without its name being written as one."""
-        found = []
-        for node, keys in self.reads_by_name(variable) or ():
-            parent = self.parents[node]
-            is_other = keys and isinstance(parent, ast.Subscript) and not may_match(key_of(index_of(parent)), keys[0])
-            found += [node] * (not is_other and last_name(node) != variable.name)
-        return found
-
-    @remembered
-    def reads_by_name(self, variable: Variable) -> list[Held]:
-        found: list[Held] = [(each, (variable.name,)) for each in self.tables_of(variable)]
-        if isinstance(variable.scope, ast.ClassDef):
-            found += self.attribute_reads(self.family(variable.scope), variable.name)
-        elif isinstance(variable.scope, ast.Module):
-            is_owner = functools.partial(self.may_be_module, source_tree=variable.scope)
-            uses = filter(is_read, self.scopes.attributes[variable.name])
-            found += ((each, ()) for each in uses if not self.scopes.resolve(each) and is_owner(each.value))
-            found += self.lookups(variable.name, is_owner)
-        return found

@@ -9,7 +9,8 @@ import ast
 from typing import Collection, Iterable
 
 from edit import Edit, Unsuitable
-from flow import Flow, State, starts_backward
+from flow import Flow
+from flow_state import State, starts_backward
 from scopes import COMPREHENSIONS, Scopes
 from source import FUNCTIONS, nodes
 from values import is_read

@@ -7,6 +7,7 @@ import functools
 from typing import Iterator, NamedTuple
 
 from edit import Edit, Unsuitable, Writing
+from lookups import reads_looked_up
 from project import Place, Project
 from protocol import Chain, Did, Stack
 from scopes import Scopes
@@ -48,7 +49,7 @@ def watch_calls(edit: Edit, function: ast.AST) -> None:
     uses = [
         *values.mentions(function),
         *values.callers(function),
-        *(values.reads_looked_up(variable) if variable else ()),
+        *(reads_looked_up(values, variable) if variable else ()),
     ]
     outside = [
         each for each in uses if not is_cache(values.scopes, getattr(values.parents[each], "func", None) or each)

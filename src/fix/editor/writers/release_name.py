@@ -6,6 +6,7 @@ import ast
 from typing import Iterator, NamedTuple, Sequence
 
 from edit import Edit, Unsuitable, Writing
+from lookups import evaluations_of, lookups_after, reads_by_name, reads_looked_up
 from project import Project
 from protocol import Chain, Did, Frame, Stack
 from scopes import Variable
@@ -25,8 +26,8 @@ def release(edit: Edit, variable: Variable, stack: Stack) -> Frame:
     if not places:
         raise Unsuitable("not_found")
     source, statement = places[0].source, places[0].statement
-    hidden = *values.reads_looked_up(variable), *values.evaluations_of(variable)
-    named = (node for node, _ in values.reads_by_name(variable) if getattr(node, "attr", "") == variable.name)
+    hidden = *reads_looked_up(values, variable), *evaluations_of(values, variable)
+    named = (node for node, _ in reads_by_name(values, variable) if getattr(node, "attr", "") == variable.name)
     reads = [*scopes.references(variable), *named, *hidden]
     reads += (each for each in scopes.all(ast.alias) if scopes.step_through_import(each) is variable)
     touching = {outer for each in (*reads, *variable.bindings) for outer in scopes.around(each)}
@@ -38,7 +39,7 @@ def release(edit: Edit, variable: Variable, stack: Stack) -> Frame:
     block = source.block_of(statement)
     earlier = [each for each in block[: block.index(statement)] if each in touching]
     anchor = earlier[-1] if earlier else statement
-    for read in values.lookups_after(variable, anchor, reads, is_included=not earlier):
+    for read in lookups_after(values, variable, anchor, reads, is_included=not earlier):
         reader = scopes.source_of(read)
         raise Unsuitable("read_later", reader, reader.statement_of(read))
     edit.insert(source, anchor, f"{variable.name} = None", after=bool(earlier))  # del fails on a run that never set it

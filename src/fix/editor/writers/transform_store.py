@@ -7,7 +7,8 @@ import functools
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from edit import TIGHT, Edit, Unsuitable, Writing
-from flow import ALIAS, COMPUTED, JOINS, SAME, VIEWS, Flow, State
+from flow import Flow
+from flow_state import ALIAS, COMPUTED, JOINS, SAME, VIEWS, State
 from mending import FROM_HOST, HELPERS, plan_mends
 from order import reached_from
 from project import Project

@@ -7,6 +7,7 @@ import functools
 from typing import Iterator, NamedTuple, Sequence
 
 from edit import Edit, Unsuitable, Writing
+from lookups import attribute_reads
 from project import Project
 from protocol import Chain, Did
 from source import last_name, nodes
@@ -62,7 +63,7 @@ def weaken(edit: Edit, link: Chain, cycle: Sequence[Chain]) -> Did:
         raise Unsuitable("no_link")
     # Its object may be gone by the time that it is read.
     members = tuple(kind for each in cycle for kind in classes_named(values, each.name) or ())
-    reads = [node for node, _ in values.attribute_reads(classes, name)]
+    reads = [node for node, _ in attribute_reads(values, classes, name)]
     watch_with_callers(edit, [*reads, *copies_of(values, members)])
     return Did("weaken_link", "proxy", places, [f"{link.name}.{name}"])
 
