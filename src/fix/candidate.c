@@ -24,7 +24,7 @@ static char *joined(const char *first, const char *second) {
 
 struct candidate *changed_candidate(const struct candidate *base, const struct change *change, struct writing writing,
                                     const struct did *did) {
-    if (base->is_adjustable && strcmp(base->kinds.items[count_changes(base) - 1], change->kind) == 0) base = base->base;
+    if (base->is_adjustable && strcmp(last_kind(base), change->kind) == 0) base = base->base;
     char *label = change->label(change, did);
     struct candidate *candidate = NEW(struct candidate);
     *candidate = (struct candidate){writing,

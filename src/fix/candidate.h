@@ -42,6 +42,11 @@ void free_candidate(struct candidate *);
 
 static inline size_t count_changes(const struct candidate *candidate) { return candidate->kinds.count - 1; }
 
+/* It must have a change. */
+static inline const char *last_kind(const struct candidate *candidate) {
+    return candidate->kinds.items[count_changes(candidate) - 1];
+}
+
 bool have_same_kinds(const struct candidate *, const struct candidate *);
 bool have_same_command(const struct candidate *, const struct candidate *);
 bool are_same_job(const struct candidate *, const struct candidate *);

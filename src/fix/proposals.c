@@ -48,8 +48,7 @@ static char *describe_refusal(const struct refusal *refusal) {
     for (size_t i = 0; refusal->key && i < COUNT_OF(reasons); i++) {
         if (strcmp(refusal->key, reasons[i].key) != 0) continue;
         if (!reasons[i].follows_place) return format_text("%s.", reasons[i].words);
-        return refusal->file ? format_text("%s:%d %s.", basename(refusal->file), refusal->line, reasons[i].words)
-                             : format_text("The code %s.", reasons[i].words);
+        if (refusal->file) return format_text("%s:%d %s.", basename(refusal->file), refusal->line, reasons[i].words);
     }
     return NULL;
 }

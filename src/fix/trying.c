@@ -88,6 +88,12 @@ static bool makes_needless(const struct candidate *fix, const struct candidate *
            (fix->rank <= other->rank && (count_changes(other) > 1 || have_same_kinds(fix, other)));
 }
 
+/* A change that altered results by itself does so on top of others too. */
+static bool adds_same_change(const struct candidate *combined, const struct candidate *single) {
+    return count_changes(combined) > 1 && count_changes(single) == 1 &&
+           strcmp(last_kind(combined), last_kind(single)) == 0 && strcmp(combined->way, single->way) == 0;
+}
+
 /* While every fix is known to change results, the search goes on for one that does not, however long the job. */
 static bool is_worth_a_trial(const struct trying *trying, const struct candidate *candidate) {
     bool is_wanted = !trying->search->fixes || !candidate->alters_results;
@@ -95,6 +101,8 @@ static bool is_worth_a_trial(const struct trying *trying, const struct candidate
         if (are_same_job(attempt->candidate, candidate)) return false;
         bool is_rival = is_settled(attempt) || (attempt->result == RESULT_FITS && candidate->alters_results);
         if (is_rival && makes_needless(attempt->candidate, candidate)) return false;
+        if (attempt->result == RESULT_FITS && !is_settled(attempt) && adds_same_change(candidate, attempt->candidate))
+            return false;
         is_wanted &= !is_settled(attempt);
     }
     return is_wanted || trying->runner->trials < trying->last_alternative;

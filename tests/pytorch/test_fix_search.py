@@ -55,15 +55,14 @@ def test_the_loaders_setting_is_turned_and_a_fix_that_keeps_results_comes_first(
     assert lowered["text"] == "Lower rows_at_once from 64 to 32." and lowered["trial"] < pieces["trial"]
 
 
-@pytest.mark.parametrize("work", ["net(rows.cuda()).mean().backward()", "torch.no_grad()(net)(rows.cuda())"])
-def test_no_trial_is_spent_on_splitting_a_batch_of_one(fix, work):
+def test_no_trial_is_spent_on_splitting_a_batch_of_one(fix):
     answer = fix(
-        f"""
+        """
         batch_size = 8
-        for rows in torch.utils.data.DataLoader(torch.zeros(2, 32768, 16), 1):
-            {work}
+        for rows in torch.utils.data.DataLoader(torch.zeros(2, 1 << 17, 16), 1):
+            with torch.no_grad():
+                scores = net(rows.cuda())
         """,
         "--json",
     )
-    assert answer["reproduced"] and answer["fixes"]
-    assert not {kind for each in answer["fixes"] for kind in each["kinds"]} & {"smaller_batch", "pieces"}
+    assert answer["reproduced"] and {each["kind"] for each in answer["fixes"]} == {"precision"}
