@@ -52,9 +52,8 @@ def test_rules_leave_the_wording_of_remedies_to_their_own_files():
         return [name for file in files for name in re.findall(pattern, file.read_text())]
 
     assert names("causes", r"REMEDY\(") == names("remedies", r"PROPOSE\(") == []
-    assert sorted(names("remedies", r"REMEDY\((\w+)")) == sorted(
-        set(names("", r"PROPOSE\(\s*(?:report|plan),\s*(\w+)"))
-    )
+    proposed = names("", r"PROPOSE\(\s*(?:report|plan),\s*(\w+)") + names("", r"&(\w+)_remedy\b")
+    assert sorted(names("remedies", r"REMEDY\((\w+)")) == sorted(set(proposed))
 
 
 def anchors(page):
