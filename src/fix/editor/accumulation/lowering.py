@@ -18,7 +18,12 @@ class Lowering:
     def __init__(self, step: Step, settings: Settings, number: Number) -> None:
         self.step, self.scopes, self.source, self.number = step, step.scopes, step.source, number
         loop = step.loops[0] if step.loops else None
-        if not isinstance(loop, ast.For) or loop.body is not step.block or not calls_method(step.after, "step"):
+        if (
+            not isinstance(loop, ast.For)
+            or loop.body is not step.block
+            or not calls_method(step.after, "step")
+            or step.branches
+        ):
             raise step.unsuitable(step.backward)
         for statement in step.before:
             if any(isinstance(each, ast.Continue) for each in jumps(statement)):  # it could skip a step's last batch

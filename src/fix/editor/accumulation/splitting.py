@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 
 from batches import Split, is_batch_size, is_plain, key_read, kind_of, loop_over, part_name
-from edit import Edit
+from edit import Edit, rewritten
 from liveness import early_reads, is_written
 from models import is_object_call, running_calls
 from passing import taking_call
 from protocol import Did
 from scopes import Variable
-from source import last_name, method_name, nodes
+from source import argument, keyword, last_name, method_name, nodes
 
 from accumulation.joining import Joining
 from accumulation.step import Slot, Step, calls_method, jumps
@@ -28,15 +28,13 @@ class Splitting:
         self.ahead: list[ast.stmt] = []  # moved before the parts
         self.later: list[ast.stmt] = []  # moved after them
         self.sort_statements()
-        self.code = [*self.inner, step.backward]
+        self.code = [*self.inner, *([each[0] for each in step.branches] or [step.backward])]
         self.set = {slot for each in self.inner for slot in step.sets(each)}
         self.values = self.batch_values()
         self.batch = {self.scopes.variable(name) for each in self.values for name in nodes(each, ast.Name)}
         for slot in self.set - self.batch:  # such as a recurrent state, which one part would hand to the next
-            if isinstance(slot, Variable) and early_reads(self.scopes, slot, self.code):
-                raise step.unsuitable(
-                    self.source.statement_of(early_reads(self.scopes, slot, self.code)[0]), "not_separable"
-                )
+            for read in early_reads(self.scopes, slot, self.code) if isinstance(slot, Variable) else ():
+                raise step.unsuitable(self.source.statement_of(read), "not_separable")
         if not self.is_models_input():
             raise step.unsuitable(step.forward)
 
@@ -59,12 +57,7 @@ class Splitting:
     def first_inner(self) -> int:
         """The first with a graph, or else that starts a sum or a list for the later ones."""
         step = self.step
-        start = min(
-            [
-                step.block.index(step.forward),
-                *(step.block.index(each) for each in step.feeding if self.builds_graph(each)),
-            ]
-        )
+        start = min(map(step.block.index, (step.forward, *filter(self.builds_graph, step.feeding))))
         changed = {slot for each in step.feeding if step.block.index(each) >= start for slot in step.sets(each)}
         starters = (each for each in step.feeding if isinstance(each, ast.Assign) and is_plain(self.scopes, each.value))
         return min([start, *(step.block.index(each) for each in starters if step.sets(each) & changed)])
@@ -84,12 +77,9 @@ class Splitting:
                 self.inner.append(statement)
                 used |= step.reads(statement)
             elif is_bound:
-                # It would now leave with this batch's gradients in place.
-                if (
-                    any(jumps(statement))
-                    and not calls_method(step.before, "zero_grad")
-                    or calls_method([statement], "zero_grad")
-                ):
+                # After the backward pass, it must neither leave this batch's gradients to the next nor clear them.
+                leaves = any(jumps(statement)) and not calls_method(step.before, "zero_grad")
+                if leaves or calls_method([statement], "zero_grad"):
                     raise step.unsuitable(statement)
                 self.later.append(statement)
             else:
@@ -110,7 +100,7 @@ class Splitting:
         }
         if not loops:
             fresh = set(self.scopes.variables[self.source.scope_of(self.step.backward)].values())
-        names = [each for statement in self.code for each in nodes(statement, ast.Name)]
+        names = [each for code in (*self.inner, *self.step.losses) for each in nodes(code, ast.Name)]
         found: list[ast.expr] = []
         for variable in dict.fromkeys(map(self.scopes.variable, names)):
             if (
@@ -142,43 +132,75 @@ class Splitting:
         ]
         return [each for each in members if isinstance(each, ast.expr)]
 
+    def counted_targets(self, parts: dict[ast.expr, str]) -> tuple[str, str] | None:
+        """How many the part and the whole have, for a mean that leaves out padding."""
+        step = self.step
+        calls = [each for each in step.terms(step.losses[0], self.inner) if isinstance(each, ast.Call)]
+        targets = argument(calls[0], 1, "target") if len(calls) == 1 else None
+        if not targets or step.reads(targets) & self.set or not set(nodes(targets, ast.expr)) & set(parts):
+            return None
+        for maker in step.makers(calls[0]):
+            given = keyword(maker, "ignore_index")
+            if given:
+                code = (
+                    self.source.code(given.value)
+                    if maker is calls[0]
+                    else f"{self.source.code(calls[0].func)}.{given.arg}"
+                )
+                part, whole = rewritten(self.source, targets, parts), self.source.code(targets)
+                return f"({part} != {code}).sum()", f"({whole} != {code}).sum()"
+        return None
+
+    def lift_backward(self, edit: Edit, share: str) -> list[str]:
+        """Takes it out of the branches that also step, and gives the lines of a like `if` for it alone."""
+        step, source = self.step, self.source
+        lines: list[str] = []
+        assert isinstance(step.backward, ast.If)
+        for header, branch, loss in zip(
+            (f"if {source.code(step.backward.test)}:", "else:"), step.branches, step.losses
+        ):
+            weighed = {loss: source.code(loss).join(step.weighing(loss, share))} if share else {}
+            lines += header, source.indent_unit() + rewritten(source, branch[0], weighed)
+            edit.remove(source, branch[0])
+        return lines
+
     def write(self, count: int, is_summed: bool, edit: Edit) -> Did:
         step, source, unit, first = self.step, self.source, self.source.indent_unit(), self.code[0]
-        splits: dict[str, Split] = {}
-        for value in self.values:
-            if source.code(value) not in splits:
-                splits[source.code(value)] = Split(
-                    source.code(value), kind_of(self.step.project.values, value), part_name(edit, source, value)
-                )
+        values = {source.code(each): each for each in self.values}
+        splits = {
+            code: Split(code, kind_of(step.project.values, each), part_name(edit, source, each))
+            for code, each in values.items()
+        }
+        parts = {each: splits[source.code(each)].part for each in self.values}
         sizer = min(splits.values(), key=lambda each: each.kind != "tensor")
-        sizes = [
-            name
-            for each in self.code
-            for name in nodes(each, ast.Name)
-            if is_batch_size(self.scopes, name) and step.slot(name) not in self.set
-        ]
-        opening = []
-        if sizes:
-            size = edit.new_name(source, "part_size")
-            opening.append(f"{size} = {sizer.size(sizer.part)}")
-        share = "" if is_summed else edit.new_name(source, "share")
+        names = (name for each in self.code for name in nodes(each, ast.Name) if step.slot(name) not in self.set)
+        sizes = [name for name in names if is_batch_size(self.scopes, name)]
+        size, share = edit.new_name(source, "part_size"), "" if is_summed else edit.new_name(source, "share")
+        opening = [f"{size} = {sizer.size(sizer.part)}"] * bool(sizes)
         if share:
-            opening.append(f"{share} = {sizer.size(sizer.part)} / {sizer.size(sizer.code)}")
+            own, whole = self.counted_targets(parts) or (sizer.size(sizer.part), sizer.size(sizer.code))
+            opening += (
+                [f"{share} = {own} / {whole}"]
+                if len(own) < 32
+                else [f"{share} = {own}", f"{share} = {share} / {whole}"]
+            )
+        if share and not step.branches:
             step.weigh_loss(edit, share)
-        for name in sizes:
-            edit.replace(source, name, size)
-        for value in self.values:
-            edit.replace(source, value, splits[source.code(value)].part)
+        for node, code in (*((each, size) for each in sizes), *parts.items()):
+            edit.replace(source, node, code)
 
         joining = Joining(step, self.inner, edit, share)
-        joining.join(self.later, {code: each.part for code, each in splits.items()})
+        stepping = [statement for branch in step.branches for statement in branch[1:]]
+        joining.join([*self.later, *stepping], {code: each.part for code, each in splits.items()})
         for statement in self.ahead:
             edit.move(source, statement, first)
         loop = loop_over(edit, source, first, [*splits.values()], count)
         edit.insert(source, first, *joining.starts, f"{loop}:", *(unit + line for line in opening))
-        for statement in self.code:
+        body = self.inner if step.branches else self.code
+        for statement in body:
             edit.deepen(source, statement, with_comments=statement is not first)
-        edit.insert(source, step.backward, *(unit + line for line in joining.gathering), *joining.endings, after=True)
+        closing = [*(self.lift_backward(edit, share) if step.branches else ()), *joining.gathering]
+        edit.insert(source, body[-1], *(unit + line for line in closing), *joining.endings, after=True)
         for statement in self.later:
-            edit.move(source, statement, step.backward, after=True)
+            edit.move(source, statement, body[-1], after=True)
         return Did("accumulate", "split" + "_summed" * is_summed, [source.frame(step.forward)], [*splits], pieces=count)

@@ -52,20 +52,27 @@ class Step:
         self.losses = [each for each in map(loss_of, calls) if each]
         whole = self.loops[0] if self.loops else self.source.scope_of(self.backward)
         is_repeated = any(isinstance(each, LOOPS) for each in ast.walk(self.backward))
-        if (
-            len(self.losses) != len(backward_calls(self.scopes, whole))
-            or is_repeated
-            or calls_method([self.backward], "step")
-        ):
+        # Each branch may go on to the optimizer's step.
+        self.branches = self.opening_branches() if calls_method([self.backward], "step") else []
+        if len(self.losses) != len(backward_calls(self.scopes, whole)) or is_repeated:
             raise self.unsuitable(self.backward)
         if any(each.arg in ("retain_graph", "create_graph") for call in calls for each in call.keywords):
             raise self.unsuitable(self.backward, "read_later")
         self.feeding: list[ast.stmt] = []  # those before the backward pass that the loss depends on
-        needed = self.reads(self.backward)
+        needed = {slot for each in calls for slot in self.reads(each)}
         for statement in reversed(self.before):
             if self.sets(statement) & needed or statement is self.forward:
                 self.feeding.insert(0, statement)
                 needed |= self.reads(statement)
+
+    def opening_branches(self) -> list[list[ast.stmt]]:
+        """Those of an if and its else, each of which begins with the backward pass from a variable."""
+        branches = [self.backward.body, self.backward.orelse] if isinstance(self.backward, ast.If) else [[]]
+        for branch in branches:
+            calls = backward_calls(self.scopes, branch[0]) if branch and isinstance(branch[0], ast.Expr) else []
+            if not calls or len(self.losses) != 2 or not all(map(self.slot, self.losses)):
+                raise self.unsuitable(self.backward)
+        return branches
 
     def unsuitable(self, statement: ast.stmt, key: str = "loop_shape") -> Unsuitable:
         return Unsuitable(key, self.source, statement)
@@ -113,9 +120,8 @@ class Step:
         ):
             return False
         for call in (each for each in terms if isinstance(each, ast.Call)):
-            makers = nodes(self.scopes.only_value(self.scopes.resolve(call.func)) or call.func, ast.Call)
             if (last_name(call) == "sum" and isinstance(call.func, ast.Attribute)) or any(
-                literal(argument(each, len(each.args), "reduction")) == "sum" for each in (call, *makers[:1])
+                literal(argument(each, len(each.args), "reduction")) == "sum" for each in self.makers(call)
             ):
                 return True
             for function in functions_called(self.project.values, call) if depth < 2 else ():
@@ -126,14 +132,18 @@ class Step:
                     return True
         return False
 
+    def makers(self, call: ast.Call) -> list[ast.Call]:
+        """The call, and those that may have made the criterion that it calls."""
+        origins = (each for each, _ in self.project.values.origins(call.func) if isinstance(each, ast.Call))
+        return [call, *(each for origin in origins for each in nodes(origin, ast.Call))]
+
+    def weighing(self, loss: ast.expr, share: str) -> tuple[str, str]:
+        """What goes before and after it."""
+        if not isinstance(loss, TIGHT):
+            return "(", f") * {share}"
+        return ("(", f" * {share})") if isinstance(self.source.parents[loss], ast.Attribute) else ("", f" * {share}")
+
     def weigh_loss(self, edit: Edit, share: str) -> None:
         for loss in self.losses:
-            start, end = self.source.span(loss)
-            if not isinstance(loss, TIGHT):
-                opening, closing = "(", f") * {share}"
-            elif isinstance(self.source.parents[loss], ast.Attribute):
-                opening, closing = "(", f" * {share})"
-            else:
-                opening, closing = "", f" * {share}"
-            edit.splice(self.source, start, start, opening)
-            edit.splice(self.source, end, end, closing)
+            for at, text in zip(self.source.span(loss), self.weighing(loss, share)):
+                edit.splice(self.source, at, at, text)

@@ -33,7 +33,7 @@ def wrap_statements(action: Wrap, edit: Edit, source: Source, run: list[ast.stmt
         watch_graph_readers(edit, statement)
 
 
-def wrap_value(action: Wrap, edit: Edit, source: Source, value: ast.expr, name: str) -> None:
+def wrap_value(action: Wrap, edit: Edit, source: Source, value: ast.expr, is_under_header: bool) -> None:
     """Computes it before its statement, which must be sure to compute it, once."""
     statement = source.statement_of(value)
     between = [each for each in source.around(value) if statement in source.around(each)]
@@ -41,9 +41,10 @@ def wrap_value(action: Wrap, edit: Edit, source: Source, value: ast.expr, name: 
         isinstance(each, (*COMPREHENSIONS, ast.Lambda, ast.IfExp, ast.BoolOp)) for each in between
     ):
         raise Unsuitable("layout", source, statement)
-    name, code = edit.new_name(source, name), source.code(value)
+    name, code = edit.new_name(source, "loss" if action.extent == "forward" else "output"), source.code(value)
     code = f"({code})" if "\n" in code and not isinstance(value, ast.Call) else code
-    edit.insert(source, statement, header(action, edit, source, statement), f"{source.indent_unit()}{name} = {code}")
+    opening = [] if is_under_header else [header(action, edit, source, statement)]
+    edit.insert(source, statement, *opening, f"{source.indent_unit()}{name} = {code}")
     edit.replace(source, value, name)
     if action.drops_graph:
         watch_graph_readers(edit, value)
@@ -65,18 +66,22 @@ def write(action: Wrap, parts: list[ast.stmt | ast.expr], edit: Edit) -> Did:
     parts.sort(key=lambda each: (scopes.source_of(each).path, each.lineno))
     for part in parts:
         source = scopes.source_of(part)
+        block = source.block_of(source.statement_of(part))
+        follows = bool(runs) and (runs[-1][-1], source.statement_of(part)) in zip(block, block[1:])
         if isinstance(part, ast.FunctionDef):
             decorate(action, edit, source, part)
         elif isinstance(part, ast.expr):
-            wrap_value(action, edit, source, part, "loss" if action.extent == "forward" else "output")
-        elif runs and (runs[-1][-1], part) in zip(source.block_of(part), source.block_of(part)[1:]):
+            wrap_value(action, edit, source, part, follows)
+        elif follows:
             runs[-1].append(part)
         else:
             runs.append([part])
     for run in runs:
         wrap_statements(action, edit, scopes.source_of(run[0]), run)
     way = "function" if isinstance(parts[0], ast.FunctionDef) else "statement" if runs else "call"
-    shown = [each for each in parts if not any(each in run[1:] for run in runs)]
+    shown = [each for each in parts if not any(each in run[1:] for run in runs)][
+        : 1 if action.extent == "forward" else None
+    ]
     names = [each.name for each in parts if isinstance(each, ast.FunctionDef)]
     return Did("wrap", way, [scopes.source_of(each).frame(each) for each in shown], names, new=action.context)
 
