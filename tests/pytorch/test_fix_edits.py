@@ -42,6 +42,19 @@ def test_or_else_the_fix_is_not_offered(fixes):
     assert (fix["fits"], fix["result"]) == (False, "unproven") and "job.py:6" in fix["outcome"]
 
 
+def test_a_line_that_ran_only_before_the_edit_proves_nothing(fixes):
+    text = """
+        import os, torch
+        query, kept = torch.empty(8 << 20, device="cuda"), []
+        for step in range(40):
+            if step == 0 or "LATE" in os.environ:
+                [part.add_(query) for part in kept]
+            kept.append(torch.empty(8 << 20, device="cuda"))
+    """
+    (fix,) = fixes(text)
+    assert (fix["fits"], fix["result"]) == (False, "unproven") and "job.py:6" in fix["outcome"]
+
+
 def test_a_variable_that_is_looked_up_by_name_is_not_dropped(fixes):
     text = """
         import torch

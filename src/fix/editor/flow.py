@@ -14,6 +14,7 @@ from flow_state import (
     COMPUTED,
     DIFFERENTIATES,
     MEETS_CARD,
+    SAME,
     VIEW,
     State,
     starts_backward,
@@ -21,7 +22,7 @@ from flow_state import (
 from lookups import attribute_reads, evaluations_of, hands_out, lookups_after, reads_by_name
 from scopes import CALLABLES, COMPREHENSIONS
 from source import arguments, keyword, last_name, method_name
-from values import GIVE_ITEM, LONGEST_PATH, SEQUENCES, Path, Values, index_of, is_read, key_of, parts_of
+from values import GIVE_ITEM, LITERALS, LONGEST_PATH, SEQUENCES, Path, Values, index_of, is_read, key_of, parts_of
 
 
 class Flow:
@@ -43,7 +44,11 @@ class Flow:
         self.seeds += pending
         self.earlier.update((each, []) for each in pending)
         for state in pending:
-            for following in () if state.node in self.ends and state not in self.seeds else self.step(state):
+            if state.node in self.ends and state not in self.seeds:
+                if state.kinship != SAME and self.seeds[0].kinship == SAME:  # it would be noted as from the host
+                    self.risk(state, MEETS_CARD)
+                continue
+            for following in self.step(state):
                 if len(following.path) > LONGEST_PATH:
                     self.risk(state, CANNOT_BE_MENDED)
                     continue
@@ -133,7 +138,11 @@ class Flow:
         if isinstance(container, ast.Subscript) and not is_read(container):
             path, container = (key_of(index_of(container)), *path), container.value
         aliases = self.values.ancestors([(container, path)])
-        found = [filled.at(node, inner) for node, inner in aliases if not isinstance(node, ast.Constant)]
+        found = [
+            filled.at(node, inner)
+            for node, inner in aliases
+            if len(inner) >= len(path) and not isinstance(node, ast.Constant)
+        ]
         for each in [each for each in found if isinstance(each.node, ast.Attribute) and is_read(each.node)]:
             found += self.stored_in_attribute(each, each.node.value, each.node.attr)  # type: ignore[attr-defined]
         return found
@@ -223,7 +232,7 @@ class Flow:
         index, statement = index_of(parent), self.parents[parent]
         if state.path and isinstance(index, ast.Slice):
             is_few = key_of(index.upper) is not None or isinstance(index.lower, ast.UnaryOp)
-            yield from [state.at(parent)._replace(is_few=is_few)] * is_read(parent)
+            yield from [state.reordered(parent)._replace(is_few=is_few)] * is_read(parent)
         elif state.path:
             yield from state.item(parent, key_of(index)) * (is_read(parent) or isinstance(statement, ast.AugAssign))
         elif is_read(parent):
@@ -242,8 +251,12 @@ class Flow:
             return [state.at(call, (state.path[0], None, *rest))] if state.path else state.derived(call, VIEW)
         if name in ("zip", "enumerate") and state.path:
             return [items.at(call, (None, call.args.index(argument) if name == "zip" else 1, *rest))]  # type: ignore[arg-type]
-        if name in (*known.KEEP_ITEMS, *known.PICK_FEW) and (state.path or name == "deepcopy"):
-            return [state.at(call)._replace(is_few=state.is_few or name in known.PICK_FEW)]
+        if name in ("dict", "OrderedDict") and rest[:1] == (1,):  # of pairs
+            return [items.at(call, (None, *rest[1:]))]
+        if name in ("dict", "copy", "deepcopy") and (state.path or name == "deepcopy"):
+            return [state.at(call)]
+        if name in (*known.KEEP_ITEMS, *known.PICK_FEW) and state.path:
+            return [state.reordered(call)._replace(is_few=state.is_few or name in known.PICK_FEW)]
         if name in ("next", "choice", "zip", "enumerate", *known.KEEP_ITEMS):
             return state.item(call)
         is_plain = self.scopes.dotted_name(call.func).rpartition(".")[0] in ("torch", "torch.nn.functional")
@@ -259,6 +272,8 @@ class Flow:
         functions, is_sure = self.values.callees(call) or ([], False)
         given = self.parents[argument]
         is_spread = isinstance(given, ast.keyword) and not given.arg
+        if any(getattr(each, "name", "") == "forward" for each in functions):  # it is mended here, and not in the model
+            self.risk(state, MEETS_CARD)
         for function in functions:
             for each, parameter, keys in self.values.bind(call, function):
                 for one in (state.item(parameter) if is_spread else [state]) * (each is argument):
@@ -360,21 +375,22 @@ class Flow:
             self.risk(state, MEETS_CARD)
             yield from state.derived(parent.target)
         elif isinstance(parent, (ast.For, ast.AsyncFor, ast.comprehension)):
-            yield from state.item(parent.target) * (parent.iter is node)
+            yield from state.item(parent.target) * (parent.iter is node and not self.is_dictionary(node))
         elif isinstance(parent, (ast.Return, ast.Yield, ast.YieldFrom, ast.Lambda)):
             function = self.scopes.function_around(node)
             yield from self.returned(state, function, (None,) * isinstance(parent, ast.Yield))
         elif isinstance(parent, (*SEQUENCES, ast.Dict, *COMPREHENSIONS)) and not self.is_index(parent):
             keys = [key for key, part in parts_of(parent) if part is node]
-            is_mixed = state.is_mixed or (not isinstance(parent, COMPREHENSIONS) and keys != [] and keys[0] is None)
-            path = (*keys, *state.path) if keys else state.path  # as after **
-            yield state._replace(node=parent, path=path, is_mixed=is_mixed)
+            keys = [None] if isinstance(parent, ast.List) else keys  # its items may change places
+            is_mixed = state.is_mixed or (keys == [None] and len(parts_of(parent)) > 1)
+            yield state._replace(node=parent, path=(*keys, *state.path), is_mixed=is_mixed)
         elif isinstance(parent, ast.IfExp) and self.scopes.live(parent) is not parent:
             yield from [state.at(parent)] * (self.scopes.live(parent) is self.scopes.live(node))
         elif isinstance(parent, (ast.IfExp, ast.BoolOp, ast.Await)):
             yield state._replace(node=parent, is_mixed=True)
         elif isinstance(parent, ast.BinOp) and state.path:
-            yield state._replace(node=parent, path=(None, *state.path[1:]), is_mixed=True)
+            self.meet(state, (each for each in (parent.left, parent.right) if not isinstance(each, LITERALS)))
+            yield state.reordered(parent)._replace(is_mixed=True)
         elif isinstance(parent, ast.Compare) and (state.path or isinstance(parent.ops[0], (ast.Is, ast.IsNot))):
             return
         elif isinstance(parent, (ast.BinOp, ast.Compare, ast.UnaryOp)):
@@ -384,6 +400,13 @@ class Flow:
             yield from (state.at(each) for each, value in self.values.defaults(self.parents[parent]) if value is node)
         else:  # as an index, a context or a pattern's subject
             self.risk(state, CANNOT_BE_MENDED if hasattr(parent, "cases") else MEETS_CARD)
+
+    def is_dictionary(self, node: ast.AST) -> bool:
+        """Going through one gives only its keys."""
+        kinds = ((last_name(each) or type(each).__name__, path) for each, path in self.values.origins(node))
+        return all(
+            kind in ("Dict", "DictComp", "dict", "defaultdict", "OrderedDict") and not path for kind, path in kinds
+        )
 
     def is_index(self, node: ast.AST) -> bool:
         outer = next((each for each in self.scopes.around(node) if type(each).__name__ not in known.INDEXING), None)

@@ -45,6 +45,10 @@ class State(NamedTuple):
     def at(self, node: ast.AST, path: Path | None = None) -> State:
         return self._replace(node=node, path=self.path if path is None else path)
 
+    def reordered(self, node: ast.AST) -> State:
+        """In a container whose items may have other keys now."""
+        return self._replace(node=node, path=(None, *self.path[1:]), is_mixed=self.is_mixed or self.path[0] is not None)
+
     def derived(self, node: ast.AST, kinship: int = COMPUTED) -> list[State]:
         if self.kinship == ALIAS and kinship == COMPUTED:
             return []

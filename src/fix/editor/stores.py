@@ -13,7 +13,7 @@ from scopes import COMPREHENSIONS, Variable
 from source import FUNCTIONS, arguments, last_name, method_name
 from values import Classes, Held, Path, Values, index_of, is_read, key_of, may_match, parts_of
 
-EMPTY_MAKERS = "list", "dict", "set", "deque", "defaultdict", "OrderedDict", "Queue"
+EMPTY_MAKERS = "list", "dict", "set", "deque", "defaultdict", "OrderedDict", "Queue", "field"
 
 
 class Store(NamedTuple):
@@ -102,7 +102,7 @@ def stores_into(values: Values, names: list[ast.AST], steps: Sequence[Step], see
     path = path_of(steps)
     starts: list[Held] = [(each, path) for each in names]
     aliases = Flow(values, is_moved=False).follow(State(*each) for each in values.ancestors(starts) if each[1])
-    found = []
+    found: list[Store] = []
     for state in aliases.earlier:
         if 0 < len(state.path) <= len(path) and state.kinship == SAME and not state.is_mixed:
             found += additions_at(values, state, steps[len(path) - len(state.path) :])

@@ -39,7 +39,9 @@ def release(edit: Edit, variable: Variable, stack: Stack) -> Frame:
     block = source.block_of(statement)
     earlier = [each for each in block[: block.index(statement)] if each in touching]
     anchor = earlier[-1] if earlier else statement
-    for read in lookups_after(values, variable, anchor, reads, is_included=not earlier):
+    callees = ((each, getattr(scopes.parents[each], "func", each)) for each in scopes.references(variable))
+    weak = [each for each, callee in callees if scopes.dotted_name(callee).startswith("weakref.")]
+    for read in weak + lookups_after(values, variable, anchor, reads, is_included=not earlier):
         reader = scopes.source_of(read)
         raise Unsuitable("read_later", reader, reader.statement_of(read))
     edit.insert(source, anchor, f"{variable.name} = None", after=bool(earlier))  # del fails on a run that never set it
