@@ -56,18 +56,18 @@ def mend(folder, card, *command, flags=(), env=None):
 
 
 FAULTS = {
-    "shared_step": ("no_grad", "+@torch.no_grad()\n def validate"),
+    "shared_step": ("no_grad", "+    with torch.no_grad():\n+        validate(net)"),
     "hidden_state": ("detach", "hidden = tuple(t.detach() for t in hidden)"),
     "records": ("move_to_cpu", '"features": net(rows(4096)).cpu()'),
-    "replay": ("move_to_cpu", "memory[-2:]]).cuda()"),
+    "replay": ("move_to_cpu", "from_host(each.state) for each in memory[-2:]"),
     "views": ("clone", "[0].clone()"),
     "cycle": ("break_cycle", "self.request = weakref.proxy(request)"),
     "errors": ("clear_frames", "traceback.clear_frames(error.__traceback__)"),
     "cache": ("clear_cache", "-@functools.lru_cache(None)"),
     "second_model": ("drop", "+    model = None"),
-    "folds": ("move_to_cpu", "net.cpu()"),
-    "all_pairs": ("pieces", "torch.cdist(rows, keys).argmin(dim=1) for rows in queries.chunk("),
-    "whole_dataset": ("pieces", "net(part) for part in rows(50000).chunk("),
+    "folds": ("move_to_cpu", "results.append(models_to_host((net, optimizer)))"),
+    "all_pairs": ("pieces", "for queries_part in queries.chunk("),
+    "whole_dataset": ("pieces", "net(rows_part) for rows_part in rows(50000).chunk("),
     "foreach": ("foreach_off", "foreach=False"),
 }
 

@@ -41,9 +41,11 @@ def shared_step():
 
 def hidden_state():
     rnn, hidden = nn.LSTM(512, 512).cuda(), None
+    optimizer = torch.optim.SGD(rnn.parameters())
     for _ in range(40):
         output, hidden = rnn(rows(8192, 512).view(64, 128, 512), hidden)
         output.mean().backward(retain_graph=True)
+    optimizer.step()
 
 
 def records():
