@@ -41,6 +41,7 @@ static const struct kind {
     {"unmatched", RESULTS_UNCHECKED, "$@ has no counterpart in the unchanged job"},
     {"in_place", RESULTS_UNCHECKED, "a tensor that is read@ was written in other parts than before"},
     {"added_on_host", RESULTS_UNCHECKED, "a number that is read@ now stands for fewer samples, and is not printed"},
+    {"decides", RESULTS_UNCHECKED, "the job decides@ by a number that now stands for fewer samples"},
     {"foreign", RESULTS_UNCHECKED, "the card does work that is no operator of PyTorch's, first noticed@"},
     {"sparse", RESULTS_UNCHECKED, "a sparse, nested or quantised tensor is used@"},
     {"processes", RESULTS_UNCHECKED, "other processes use the card"},
@@ -115,7 +116,7 @@ struct results word_conclusion(const json_t *conclusion) {
     append_text(&text, "%s",
                 !is_regrouped ? steps ? "it computes the same weights and values." : "it computes the same values."
                 : steps       ? "the same samples, steps, learning rates and trained weights. Only rounding differs."
-                              : "the same values, in pieces. Only rounding differs.");
+                              : "it computes the same values, and only rounding differs.");
     if (json_is_string(json_object_get(conclusion, "log")))
         append_text(&text, " What it logs on the way%s%s may have other figures.",
                     *text_in(conclusion, "log") ? " at " : "", text_in(conclusion, "log"));

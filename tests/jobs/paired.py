@@ -143,6 +143,7 @@ def contrast(out, y):
         "with a mean printed": ("equivalent", {"prints": lambda losses: sum(losses) / len(losses)}),
         "with a sum printed": ("printed", {"prints": sum}),
         "with the last loss printed": ("printed", {"prints": lambda losses: losses[-1]}),
+        "with a test of the loss": ("decides", {"prints": max}),
         "of a sum": ("scale", {"make": lambda: table(nn.MSELoss(reduction="sum"))}),
         "with a short batch": ("uneven", {"make": lambda: table(rows=22)}),
         "with masked labels": ("uneven", {"make": lambda: language(masks=True)}),
@@ -206,11 +207,12 @@ def encoder(batch_first):
             "in_place",
             {"make": lambda x: lambda rows: (rows[:, 0] @ x[:, 0].T).fill_diagonal_(99).sum(0)[: len(rows)]},
         ),
+        "across the sequence": ("equivalent", {"make": lambda _: encoder(False), "dim": 1}),
         "out of order": ("unmatched", {"order": reversed}),
         "into a buffer": ("equivalent", {"has_buffer": True}),
     },
 )
-def pieces(changed, make=lambda _: nn.Linear(16, 3).to(device), order=list, has_buffer=False):
+def pieces(changed, make=lambda _: nn.Linear(16, 3).to(device), order=list, dim=0, has_buffer=False):
     x = torch.randn(10, 4, 16, device=device)
     model = make(x)
     with torch.inference_mode():
@@ -219,7 +221,7 @@ def pieces(changed, make=lambda _: nn.Linear(16, 3).to(device), order=list, has_
             for start in range(0, 10, size):
                 out[start : start + size] = model(x[start : start + size])
         else:
-            out = torch.cat([model(part) for part in order(x.chunk(3))]) if changed else model(x)
+            out = torch.cat([model(part) for part in order(x.chunk(3, dim))], dim) if changed else model(x)
     print(out.flatten().cumsum(0).mean().item())
 
 
@@ -239,7 +241,7 @@ def fewer_samples(changed):
 
 
 @case(
-    "same",
+    "equivalent",
     cloned=("same", {"keep": torch.clone}),
     halved=("dtype", {"keep": torch.Tensor.bfloat16}),
     **{"cloned before a write": ("other", {"keep": torch.clone, "writes": True})},
@@ -261,6 +263,35 @@ def without_a_cache(changed, make=torch.ones):
 
     matrix = matrix if changed else functools.cache(matrix)
     print((matrix(4) - matrix(4)).abs().sum().item())
+
+
+@case("same")
+def frozen_input(changed):
+    tower, head = layers().requires_grad_(False), nn.Sequential(nn.LayerNorm(6), nn.Linear(6, 6)).to(device)
+    optimizer = torch.optim.SGD(head.parameters(), 0.1)
+    head(tower(torch.randn(8, 6, device=device, requires_grad=not changed))).square().mean().backward()
+    optimizer.step()
+    show(head)
+
+
+@case("sparse")
+def padding_without_graph(changed):
+    model = nn.TransformerEncoder(encoder(True), 1).eval()
+    with torch.set_grad_enabled(not changed):
+        out = model(
+            torch.randn(2, 4, 16, device=device), src_key_padding_mask=torch.arange(4).expand(2, 4).to(device) > 2
+        )
+    print(out.abs().sum().item())
+
+
+@case("equivalent", **{"by the batch": ("printed", {"is_by_batch": True})})
+def accuracy(changed, is_by_batch=False):
+    model, x, y = layers(), torch.randn(22, 6), torch.randint(2, (22,))
+    right = [
+        model(a.to(device))[:, :2].argmax(1) == b.to(device)
+        for a, b in zip(*(each.split(4 if changed else 8) for each in (x, y)), strict=True)
+    ]
+    print(sum(each.float().mean().item() / len(right) if is_by_batch else each.sum().item() / 22 for each in right))
 
 
 @case("printed")

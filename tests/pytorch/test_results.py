@@ -27,8 +27,7 @@ def fault_in(expected, conclusions, outputs):
 
 def test_each_verdict_is_that_of_real_floats(tmp_path, torch_python):
     probe = f'LD_PRELOAD="$LD_PRELOAD {SIMULATOR}/libvramtrace-probe.so" exec "$@"'
-    words = __import__("os").environ.get("ONLY", "").split(",")
-    command = simulated("sh", "-c", probe, "sh", torch_python, JOBS / "paired.py", tmp_path, *words, card="8G")
+    command = simulated("sh", "-c", probe, "sh", torch_python, JOBS / "paired.py", tmp_path, card="8G")
     result = execute(*command, env={"VRAMTRACE_TRIAL_RESULTS": tmp_path, "OMP_NUM_THREADS": 1}, timeout=1200)
     assert result.returncode == 0 and "Traceback" not in result.stderr, result.stderr
     answers = json.loads((tmp_path / "answers").read_text())

@@ -45,7 +45,9 @@ class Call:
     ) -> None:
         self.name, self.operands, self.options, self.results, self.scale = name, operands, options, results, scale
         self.draw: Any = None  # the state of the generator, if it drew random numbers
+        self.slots = tuple(range(len(results)))  # of its results, of which some are only made when a gradient is wanted
         self.is_pointwise = self.is_view = False
+        self.manner: Any = None  # what chose its kernel, and so its rounding
 
     def groups(self) -> list[list[int]]:
         return linear_groups(self.name, tuple(each.name for each in self.operands))
@@ -66,7 +68,7 @@ class Call:
         return digest(self.name, operands, self.options), scale
 
     def form(self) -> Form:
-        return Form(tuple(each.shape for each in self.operands), tuple(self.results), self.draw)
+        return Form(tuple(each.shape for each in self.operands), tuple(self.results), self.slots, self.draw)
 
 
 class Form(NamedTuple):
@@ -74,8 +76,8 @@ class Form(NamedTuple):
 
     operands: tuple[Shape, ...]
     results: tuple[Shape, ...]
+    slots: tuple[int, ...]
     draw: Any
 
     def codes(self, signature: int) -> list[int]:
-        """No result's code depends on another's shape, since some are only made when a gradient is wanted."""
-        return [digest(signature, self.operands, self.draw, *each) for each in enumerate(self.results)]
+        return [digest(signature, self.operands, self.draw, *each) for each in zip(self.slots, self.results)]

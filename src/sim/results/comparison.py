@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import pickle
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable, Iterator
 
 from . import regrouping
 from .calls import Call
@@ -46,6 +46,34 @@ class Wanted:
         return is_complete
 
 
+class PartialNumber(float):
+    """Such as a loss that is now over fewer samples. A job that compares it may go another way on a real card."""
+
+    on_comparison: Callable[[], None]
+
+    def __new__(cls, number: float, on_comparison: Callable[[], None]) -> PartialNumber:
+        made = super().__new__(cls, number)
+        made.on_comparison = on_comparison
+        return made
+
+    def __reduce__(self) -> Any:
+        return float, (float(self),)
+
+    def __lt__(self, other: float) -> bool:
+        self.on_comparison()
+        return float(self) < other
+
+    def __gt__(self, other: float) -> bool:
+        self.on_comparison()
+        return float(self) > other
+
+    def __le__(self, other: float) -> bool:
+        return not self > other
+
+    def __ge__(self, other: float) -> bool:
+        return not self < other
+
+
 class Comparison(Observer):
     def __init__(self, path: Path, original: Path) -> None:
         super().__init__(path, pickle.loads(original.read_bytes()))
@@ -54,7 +82,7 @@ class Comparison(Observer):
         self.unused, self.reads = Wanted(self.record.unused), Wanted(self.record.reads.keys())
         self.lines: list[Line] = []
         # For what is missing: the why of a value that it made, by the operator, and of one that it read, by the step.
-        self.whys: dict[str | int, Finding] = {}
+        self.whys: dict[Any, Finding] = {}
         self.partial_read = ""  # where the job read a number that now stands for fewer samples
         self.partly_read: set[int] = set()  # since the last step, which itself may leave one
         self.calls_at_progress = 0
@@ -105,6 +133,9 @@ class Comparison(Observer):
             else:
                 value.origin.why = first_why(each.value for each in call.operands) or obstacle or self.novelty(call)
                 self.whys[call.name] = value.origin.why
+        self.has_other_manner |= (
+            self.is_known(values[0]) and self.record.manners.get(values[0].origin.code) != call.manner
+        )
         if not call.is_view and not is_in_backward():
             self.note_made(values[0])
 
@@ -165,6 +196,9 @@ class Comparison(Observer):
             if not piece.outer and piece.whole in self.record.read_scales:
                 self.partial_read = jobs_line()
                 self.partly_read.add(piece.whole)
+        why = value.origin.why
+        if is_scalar and why and why.kind == "partial_sum" and why.name in ("lt", "le", "gt", "ge"):
+            self.note_decision()
         earlier = self.whys.get(self.steps)
         if value.origin.why and not value.origin.pieces and (not earlier or earlier.kind == "partial_sum"):
             self.whys[self.steps] = value.origin.why
@@ -174,8 +208,12 @@ class Comparison(Observer):
         for piece in value.origin.pieces:
             if piece.whole in self.record.read_scales and not piece.outer and not piece.plus:
                 whole = super().stand_in(Value(Origin(piece.whole), piece.scale * value.scale))
-                return whole * sum(map(weight_of, piece.rows))
+                return PartialNumber(whole * sum(map(weight_of, piece.rows)), self.note_decision)
         return super().stand_in(value)
+
+    def note_decision(self) -> None:
+        if all(each.kind != "decides" for each in self.findings):
+            self.findings.append(Finding("decides", jobs_line()))
 
     def first_element(self, value: Value, count: int) -> tuple[Value, int]:
         for piece in value.origin.pieces:
@@ -218,7 +256,7 @@ class Comparison(Observer):
         """The record of a job that was cut is compared as far as it goes."""
         if self.record.is_whole or self.steps < len(self.record.steps):
             return
-        has_all = not self.unused.counts and not self.missing_reads()
+        has_all = not self.unused.counts and not any(self.missing_reads())
         if (
             has_all
             or self.steps > len(self.record.steps) + 1
@@ -226,11 +264,11 @@ class Comparison(Observer):
         ):
             self.judge()
 
-    def missing_reads(self) -> list[Read]:
+    def missing_reads(self) -> Iterator[Read]:
         """A loss that is read as training goes on is only for the log, once batches are split."""
         last = len(self.record.steps)
         reads = (self.record.reads[key] for key in self.reads.counts)
-        return [each for each in reads if not (self.is_regrouped and each.is_scalar and each.step < last)]
+        return (each for each in reads if not (self.is_regrouped and each.is_scalar and each.step < last))
 
     def end(self, changed: State, state: State) -> None:
         steps = len(self.record.steps)
@@ -245,12 +283,17 @@ class Comparison(Observer):
         self.conclude([*self.findings, finding])
 
     def judge(self) -> None:
-        findings, missing = self.findings, self.missing_reads()
+        findings, missing = self.findings, list(self.missing_reads())
         if all(each.kind == "random" for each in findings) and (missing or self.unused.counts):
             operators = (self.record.makers[code] for code in self.unused.counts)
             whys = (self.whys.get(key) for key in (*(each.step for each in missing), *operators))
             findings.append(next(filter(None, whys), Finding("missing", missing[0].where if missing else "")))
-        if findings and self.record.is_whole and self.samples != self.record.samples:
+        if (
+            findings
+            and self.record.is_whole
+            and self.samples != self.record.samples
+            and self.elements != self.record.elements
+        ):
             is_stepping = "steps" in findings[0].kind
             findings.insert(is_stepping, Finding("samples", "", "", self.record.samples, self.samples))
         where, is_progress = compare_lines(self.record, self.lines, self.is_regrouped, self.has_inexact_integers)

@@ -83,7 +83,7 @@ def watch_output() -> None:
                 current().on_line(line_of(line, current().steps))
         return write(text)
 
-    sys.stdout.write = wrapper  # type: ignore[method-assign,assignment]
+    sys.stdout.write = wrapper  # type: ignore[method-assign]
 
 
 def end() -> None:
@@ -103,6 +103,26 @@ def before(first: Callable[[], None], then: Callable[..., Any]) -> Callable[...,
     return wrapper
 
 
+def skips_padding() -> bool:
+    """Attention's fast path computes what the plain one does, but for padding that an encoder leaves out."""
+    names = sys._getframe(1).f_locals
+    tensor = names.get("src", names.get("query"))
+    return isinstance(names.get("self"), torch.nn.TransformerEncoder) or getattr(tensor, "is_nested", False)
+
+
+def choose_plain_operators() -> None:
+    """PyTorch would choose others for the same computation, by strides and by modes."""
+    linear = torch.nn.functional.linear
+
+    def contiguous_linear(input: Any, weight: Any, bias: Any = None) -> Any:
+        return linear(input.contiguous() if current() and input.layout is torch.strided else input, weight, bias)
+
+    torch.nn.functional.linear = contiguous_linear
+    torch.jit._builtins._register_builtin(contiguous_linear, "aten::linear")
+    torch.backends.mha.get_fastpath_enabled = skips_padding
+    torch._C._set_graph_executor_optimize(False)
+
+
 def install() -> None:
     for name in "item", "__float__", "__int__":
         setattr(torch.Tensor, name, giving_number(getattr(torch.Tensor, name)))
@@ -111,9 +131,7 @@ def install() -> None:
     training.install()
     if sys.stdout:
         watch_output()
-    # These choose other kernels for the same computation, which would hide its operators.
-    torch.backends.mha.set_fastpath_enabled(False)
-    torch._C._set_graph_executor_optimize(False)
+    choose_plain_operators()
     atexit.register(end)
     os._exit = before(end, os._exit)
     threading.Thread._bootstrap_inner = before(follow_this_thread, threading.Thread._bootstrap_inner)  # type: ignore[attr-defined]

@@ -23,7 +23,7 @@ class Observer:
         self.path, self.record = path, record
         self.is_on, self.has_ended = True, False
         self.has_inexact_integers = False  # the job has read some that were made up
-        self.calls = self.steps = self.samples = 0
+        self.calls = self.steps = self.samples = self.elements = 0
         path.with_suffix(".begun").touch()
 
     def results_of(self, call: Call) -> list[Value]:
@@ -104,6 +104,8 @@ class Original(Observer):
         for value in values:
             record.scales.setdefault(value.origin.code, value.scale)
         record.operators.add(call.name)
+        if call.manner:
+            record.manners[code] = call.manner
         record.dtypes.update(each.dtype for each in call.operands)
         for operand in () if call.is_view else call.operands:
             self.use(operand.value)
@@ -164,6 +166,6 @@ class Original(Observer):
         self.conclude([finding])
 
     def keep(self) -> None:
-        self.record.samples, self.record.calls = self.samples, self.calls
+        self.record.samples, self.record.elements, self.record.calls = self.samples, self.elements, self.calls
         self.path.write_bytes(pickle.dumps(self.record))
         self.conclude([], is_whole=self.record.is_whole)

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from .calls import Call
 from .fingerprints import Finding, Unfollowed, digest, jobs_line
 from .storages import MADE_UP, attach, contents_of, is_made_up, region_of, trust_in
-from .tensors import begin, current, guarded, is_followed, observers, process, store, value_of
+from .tensors import begin, current, guarded, is_followed, observers, process, require_dense, store, value_of
 from .translation import Operator, call_of_view, operand_of, take_arguments, tensors_in, value_of_view, values_of
 
 operator_of = functools.lru_cache(None)(Operator)
@@ -46,6 +46,14 @@ def undeclared_writes(operator: Operator, named: dict[str, Any]) -> list[str]:
     return ["dropout_state"] if operator.name == "_cudnn_rnn" and named["train"] and named["dropout"] else []
 
 
+def manner_of(call: Call, result: Any) -> str | None:
+    """What chose its kernel, if that is not the usual one, and it rounds."""
+    if call.name in ("cat", "stack", "index", "index_select") or not result.is_floating_point():
+        return None
+    is_cudnns = call.name.startswith("convolution")
+    return "host" if result.is_cpu else "no cuDNN" if is_cudnns and not torch.backends.cudnn.enabled else None
+
+
 def copies_storage(operator: Operator, named: dict[str, Any]) -> bool:
     """As deepcopy and torch.save do, byte for byte."""
     pair = [named["self"], named["src"]] if operator.name == "copy" else []
@@ -69,6 +77,8 @@ class Following:
     def __init__(self, operator: Operator, named: dict[str, Any], tensors: list[Any]) -> None:
         if process.vramtrace_probe_has_foreign_kernels():
             raise Unfollowed(Finding("foreign", jobs_line()))
+        for each in tensors:
+            require_dense(each)
         self.operator, self.named, self.tensors = operator, named, tensors
         if operator.is_view or operator.is_reshaping or copies_storage(operator, named):
             return
@@ -85,6 +95,8 @@ class Following:
 
     def finish(self, result: Any) -> None:
         operator, named = self.operator, self.named
+        for each in tensors_in(result):
+            require_dense(each)
         if operator.is_view:
             self.finish_views(self.tensors[0], tensors_in(result))
         elif copies_storage(operator, named):
@@ -121,6 +133,9 @@ class Following:
             made, asides = made[:1], made[1:]  # its count of targets is in the scale
             for each in asides:
                 store(each, operand_of("count", 1).value, True, MADE_UP)
+        places = {id(each): at for at, each in enumerate(result)} if isinstance(result, tuple) and not written else {}
+        call.slots = tuple(places.get(id(each), len(places) + at) for at, each in enumerate(written + made))
+        call.manner = manner_of(call, (written + made)[0])
         values = values_of(call, written + made)
         for at, (tensor, value) in enumerate(zip(written + made, values)):
             is_scratch = tensor.is_cpu and any(each.is_cuda for each in written + made)  # such as attention's seed

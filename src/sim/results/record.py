@@ -48,6 +48,7 @@ class Record:
     slices: dict[int, list[tuple[int, int, int, int, int]]] = empty(dict)  # outer, total, start, count, and its code
     # Of the host's tensors, by their dtype and the shape of a row: their rows' hashes, and each one's end and value.
     rows: dict[Any, tuple[bytearray, list[int], list[tuple[int, float]]]] = empty(dict)
+    manners: dict[int, str] = empty(dict)  # of the origins that have one
     dtypes: set[Any] = empty(set)
     operators: set[str] = empty(set)
     steps: list[Step] = empty(list)
@@ -57,6 +58,7 @@ class Record:
     unused: collections.Counter[int] = empty(collections.Counter)  # made since the last step, and given to no operator
     makers: dict[int, str] = empty(dict)  # their operators
     lines: list[Line] = empty(list)
-    samples: int = 0
+    samples: int = 0  # that the outermost modules were given
+    elements: int = 0  # in those
     calls: int = 0
     is_whole: bool = False  # the job ended

@@ -24,7 +24,8 @@ MOST_READINGS = 256
 def in_data(record: Record, kind: Any, hashes: bytes, scale: float) -> list[Piece]:
     """For rows that come from the host."""
     data, ends, values = record.rows.get(kind, (bytearray(), [], []))
-    count, starts = len(hashes) // ROW_HASH_BYTES, {}
+    count = len(hashes) // ROW_HASH_BYTES
+    starts: dict[Any, list[int]] = {}
     at = data.find(hashes)
     while at >= 0:
         row = at // ROW_HASH_BYTES
@@ -155,7 +156,7 @@ def explain(record: Record, call: Call, values: list[Value], findings: list[Find
         signature, scale = call.signature(reading.values)
         scale /= values[0].scale
         for form in record.forms.get(signature, ()):
-            if bool(form.draw) != bool(call.draw) or (form == mine and not shared):
+            if bool(form.draw) != bool(call.draw) or form.slots != mine.slots or (form == mine and not shared):
                 continue
             codes = form.codes(signature)
             found: Any = [Piece(code, scale, shared, 0) for code in codes] if shared and form == mine else None

@@ -73,7 +73,7 @@ def is_lookup(call: Call, split: dict[str, int]) -> bool:
         )
     if call.name == "index_select":
         return bool(call.options["dim"] % len(call.operands[0].shape) != split["self"])
-    return call.options["indices"][split["self"] : split["self"] + 1] == [None]
+    return bool(call.options["indices"][split["self"] : split["self"] + 1] == [None])
 
 
 def treatment(call: Call, dims: dict[int, int]) -> str:

@@ -80,9 +80,13 @@ def value_of_data(tensor: Any) -> Value:
     return value
 
 
-def value_of(tensor: Any) -> Value:
+def require_dense(tensor: Any) -> None:
     if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
         raise Unfollowed(Finding("sparse", jobs_line()))
+
+
+def value_of(tensor: Any) -> Value:
+    require_dense(tensor)
     if is_number(tensor):
         return constant(real_values(tensor).item())
     contents = contents_of(tensor)

@@ -73,7 +73,9 @@ def counting_samples(call: Callable[..., Any]) -> Callable[..., Any]:
                 if id(module) not in seen:
                     look_at(module, {}, {})
                 batches = [each for each in tensors_in([*args, *kwargs.values()]) if each.dim()]
-                current().samples += len(batches[0]) if batches and not was_inside and not is_in_backward() else 0
+                if batches and not was_inside and not is_in_backward():
+                    current().samples += len(batches[0])
+                    current().elements += batches[0].numel()
         try:
             return call(module, *args, **kwargs)
         finally:

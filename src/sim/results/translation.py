@@ -97,8 +97,9 @@ def take_arguments(operator: Operator, named: dict[str, Any]) -> Call:
 def numbers_rows(tensor: Any, index: Any) -> bool:
     """As in scores[torch.arange(len(scores)), chosen], which means the same for any number of rows."""
     numbers = None if index is None or index.dtype is not torch.int64 else real_values(index)
-    is_column = numbers is not None and numbers.shape[:1] == tensor.shape[:1] == (numbers.numel(),)
-    return bool(is_column and numbers.flatten().equal(torch.arange(len(tensor), device="cpu")))
+    if numbers is None or not numbers.shape[:1] == tensor.shape[:1] == (numbers.numel(),):
+        return False
+    return bool(numbers.flatten().equal(torch.arange(len(tensor), device="cpu")))
 
 
 def average_over_targets(call: Call, named: dict[str, Any]) -> None:
