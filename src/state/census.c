@@ -6,8 +6,14 @@
 
 /* Other threads' records may come between a failure and its census. */
 enum { KEPT_CENSUSES = 4, MOST_RECORDS_BETWEEN = 256 };
+enum { MOST_HOLDERS = 1024 }; /* a search lists 200 */
 
 static void free_census(struct census *census) {
+    FOR_EACH (holder, census->holders) {
+        if (--(*holder)->users) continue;
+        free_holder(*holder);
+        free(*holder);
+    }
     free(census->holders.items);
     free(census->storages.items);
     free(census->modules.items);
@@ -22,10 +28,11 @@ static int by_instance(const void *a, const void *b) {
     return COMPARE(((const struct module_path_record *)a)->instance, ((const struct module_path_record *)b)->instance);
 }
 
-static uint32_t same_holder(struct census *census, const struct holder *holder) {
+static uint32_t same_holder(struct census *census, struct holder *holder) {
     FOR_EACH (other, census->holders)
         if ((*other)->how == holder->how && strcmp((*other)->name, holder->name) == 0)
             return (uint32_t)(other - census->holders.items);
+    holder->users++;
     PUSH(census->holders, holder);
     return (uint32_t)census->holders.count - 1;
 }
@@ -101,7 +108,7 @@ static void note_holder(struct censuses *censuses, const struct holder_record *r
         finish_holder(holder);
     else
         read_flat_holder(holder, catalog_text(catalog, record->name), catalog_text(catalog, record->detail));
-    PUSH(censuses->holders, holder);
+    holder->users = 1;
     PUSH(censuses->arriving.holders, holder);
 }
 
@@ -114,7 +121,8 @@ void note_census_record(struct censuses *censuses, const struct record *record, 
     }
     if (record->type == RECORD_MODULE_PATH) PUSH(census->modules, record->module_path);
     if (record->type == RECORD_LINK) note_link(&censuses->next_holder, &record->link, catalog);
-    if (record->type == RECORD_HOLDER) note_holder(censuses, &record->holder, catalog);
+    if (record->type == RECORD_HOLDER && census->holders.count < MOST_HOLDERS)
+        note_holder(censuses, &record->holder, catalog);
     if (record->type == RECORD_HELD && census->holders.count)
         PUSH(census->storages,
              (struct named_storage){record->held.address, (uint32_t)census->holders.count - 1,
@@ -127,11 +135,6 @@ void free_censuses(struct censuses *censuses) {
     free_census(&censuses->arriving);
     free(censuses->latest.items);
     free_holder(&censuses->next_holder);
-    FOR_EACH (holder, censuses->holders) {
-        free_holder(*holder);
-        free(*holder);
-    }
-    free(censuses->holders.items);
 }
 
 const struct census *census_at(const struct censuses *censuses, uint64_t position) {

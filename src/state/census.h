@@ -18,7 +18,7 @@ struct census {
     bool is_late; /* it was made as the job ended, so what the failure freed has no name */
     bool may_train, is_in_train_mode;
     uint64_t gradients_to_come, state_to_come;
-    ARRAY(const struct holder *) holders;
+    ARRAY(struct holder *) holders;
     ARRAY(struct named_storage) storages;     /* by address */
     ARRAY(struct module_path_record) modules; /* by instance */
 };
@@ -27,7 +27,6 @@ struct censuses {
     ARRAY(struct census) latest;
     struct census arriving;
     struct holder next_holder;
-    ARRAY(struct holder *) holders; /* of them all, since a later search takes over some of an earlier one's */
 };
 
 /* Ignores other records. */

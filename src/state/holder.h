@@ -31,6 +31,7 @@ struct holder {
     char *variable; /* its root alone */
     char *detail;   /* the others, or empty */
 
+    unsigned users;           /* censuses: a later search takes over some of an earlier one's holders */
     ARRAY(struct link) links; /* of all its chains */
     ARRAY(char *) texts;      /* that no catalog owns */
 };
