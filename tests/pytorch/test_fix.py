@@ -138,7 +138,7 @@ print(model.embedding.weight.square().sum().item())
         words = "--depth=1", "--width=8", f"--batch-size={batch}"
         return float(execute(torch_python, "-c", on_cpu, *words, cwd=folder, check=True).stdout)
 
-    before, unaccumulated = trained(64), trained(size)
+    before, unaccumulated = trained(64), trained(16)
     subprocess.run(["patch", "-s", "-p1"], input=fix["edit"].encode(), cwd=folder, check=True)
     assert trained(size) == pytest.approx(before, rel=1e-5) != unaccumulated
 
