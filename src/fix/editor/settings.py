@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import re
 from typing import Callable, Iterator, NamedTuple
 
@@ -17,7 +18,6 @@ from source import Source, argument, index_of, integer, last_name, literal, meth
 SETTINGS_FILES = ".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".sh"
 KEY_AND_NUMBER = re.compile(rb"""([A-Za-z_][\w.-]*)["']?(?:[ \t]*[=:][ \t]*|[ \t]+)(\d+)(?![\w.])""")
 SECTION = re.compile(r"""\[+([\w. -]+)]+|[- ]*["']?([\w.-]+)["']? *:(?: *[{&#].*)?""")
-PASSING, MOST_FOLLOWED = ("int", "min", "max", "dict"), 200
 LOADER = "torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoader"
 
 
@@ -144,7 +144,7 @@ class Settings:
             for parameter, default in (*defaults, *zip(header.kwonlyargs, header.kw_defaults)):
                 yield from self.in_code(parameter.arg, default, parameter)
 
-    def all(self) -> list[Number]:
+    def all(self) -> Iterator[Number]:
         """The one that wins comes first."""
         found = [*self.in_command()]
         words = [word.rpartition("=")[2] for word in self.project.command]
@@ -152,9 +152,8 @@ class Settings:
         words += [str(literal(flag.default)) for flag in unset]
         for source in filter(None, (self.project.open(word) for word in words if word.endswith(SETTINGS_FILES))):
             found += self.in_settings_file(source)
-        for source in self.project.sources:
-            found += self.in_source(source)
-        return [each for each in found if 0 < each.value < 1 << 62]
+        numbers = itertools.chain(found, *map(self.in_source, self.project.sources))
+        return (each for each in numbers if 0 < each.value < 1 << 62)
 
     def find(self, wanted: str) -> Number:
         for number in self.all():
@@ -162,27 +161,14 @@ class Settings:
                 return number
         raise Unsuitable("not_found")
 
-    def takers(self, number: Number) -> list[ast.Call]:
-        calls = (taking_call(self.scopes, each) for each in passed_on(self.project.values, number.reads()))
+    def takers(self, number: Number, is_whole: bool) -> list[ast.Call]:
+        calls = (taking_call(self.scopes, each) for each in passed_on(self.project.values, number.reads(), is_whole))
         return list(dict.fromkeys(filter(None, calls)))
-
-    def reached_calls(self, number: Number) -> list[ast.Call]:
-        """Also by what is worked out from it, as in total // ranks, and by a dict of keywords that holds it."""
-        found = passed_on(self.project.values, number.reads())
-        for value in found:
-            holder = taking_call(self.scopes, value) or self.scopes.parents[value]
-            if isinstance(holder, (ast.BinOp, ast.Dict)) or (
-                isinstance(holder, ast.Call) and last_name(holder) in PASSING
-            ):
-                found += [each for each in passed_on(self.project.values, [holder]) if each not in found] * (
-                    len(found) < MOST_FOLLOWED
-                )
-        return list(dict.fromkeys(filter(None, (taking_call(self.scopes, each) for each in found))))
 
     def described(self, number: Number) -> Setting:
         reaches = [
             self.scopes.source_of(call).frame(call)._replace(line=line)
-            for call in self.reached_calls(number)
+            for call in self.takers(number, is_whole=False)
             for line in range(call.lineno, (call.end_lineno or 0) + 1)
         ]
         context = [each.lower() for each in number.context if each]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-from typing import Iterator
+from typing import Iterator, Sequence
 
-from passing import functions_called
+from passing import functions_named
 from scopes import Scopes, Variable
 from source import FUNCTIONS, last_name, method_name, nodes
 from values import Values
@@ -14,7 +14,9 @@ from values import Values
 def starts_backward(scopes: Scopes, node: ast.AST) -> bool:
     if not isinstance(node, ast.Call):
         return False
-    return last_name(node) in ("backward", "manual_backward") or scopes.dotted_name(node.func) == "torch.autograd.grad"
+    name = last_name(node)
+    is_named = name == "backward" or (name.endswith("_backward") and len(node.args) == 1)
+    return is_named or scopes.dotted_name(node.func) == "torch.autograd.grad"
 
 
 def backward_calls(scopes: Scopes, root: ast.AST) -> list[ast.Call]:
@@ -64,14 +66,20 @@ def constants_given(values: Values, call: ast.Call, function: ast.AST) -> dict[V
     }
 
 
-def may_train(values: Values, code: ast.AST) -> bool:
-    """Whether it or a function that it calls has a backward pass, which no constant argument rules out."""
+def may_train(values: Values, code: ast.AST, running: Sequence[ast.AST] = ()) -> bool:
+    """Whether it or a function that it names has a backward pass, which no constant argument rules out.
+
+    A method of an object is followed only if it is among the running functions.
+    """
     pending: list[tuple[ast.AST, dict[Variable | None, object]]] = [(code, {})]
     for node, constants in pending:
         for call in reachable_calls(values.scopes, node, constants):
             if starts_backward(values.scopes, call):
                 return True
-            called = ((each, constants_given(values, call, each)) for each in functions_called(values, call))
+            methods = (each for each in running if getattr(each, "name", None) == method_name(call))
+            called = (
+                (each, constants_given(values, call, each)) for each in (*functions_named(values, call), *methods)
+            )
             pending += (each for each in called if each not in pending)
     return False
 

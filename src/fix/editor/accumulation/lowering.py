@@ -29,7 +29,7 @@ class Lowering:
             if any(isinstance(each, ast.Continue) for each in jumps(statement)):  # it could skip a step's last batch
                 raise step.unsuitable(statement)
         self.loop, self.loader = loop, self.unwrapped(loop.iter)
-        makers = (call for call in settings.takers(number) if settings.is_loaders(call))
+        makers = (call for call in settings.takers(number, is_whole=True) if settings.is_loaders(call))
         self.maker = next((call for call in makers if self.loader in passed_on(self.step.project.values, [call])), None)
         dropping = self.maker and keyword(self.maker, "drop_last")
         self.drops_last = bool(dropping and literal(dropping.value))

@@ -8,7 +8,7 @@ from typing import Iterable, Iterator, Sequence, Union
 from batches import bound_value
 from edit import TIGHT, Edit, Unsuitable
 from liveness import is_written, variables_set
-from passing import functions_called
+from passing import functions_named
 from project import Project
 from protocol import Stack
 from scopes import Variable
@@ -124,7 +124,7 @@ class Step:
                 literal(argument(each, len(each.args), "reduction")) == "sum" for each in self.makers(call)
             ):
                 return True
-            for function in functions_called(self.project.values, call) if depth < 2 else ():
+            for function in functions_named(self.project.values, call) if depth < 2 else ():
                 returned = (each.value for each in nodes(function, ast.Return) if each.value)
                 if self.scopes.source_of(function) is self.source and any(
                     self.is_summed(each, [function], depth + 1) for each in returned

@@ -87,10 +87,11 @@ def write(action: Wrap, parts: list[ast.stmt | ast.expr], edit: Edit) -> Did:
 
 
 def trains(project: Project, action: Wrap, place: Place) -> bool:
+    running = [each.source.scope_of(each.statement) for each in project.places(place.inner)]
     return (
         any((each.file, each.line) == place.frame[:2] for each in action.training)
         or any(path in frame.file for frame in place.inner for path in action.trainers)
-        or may_train(project.values, place.statement)
+        or may_train(project.values, place.statement, running)
     )
 
 
