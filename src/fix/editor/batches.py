@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from edit import Edit, Unsuitable
+from edit import Edit, Unsuitable, dotted
 from passing import passed_on, taking_call
 from scopes import Scopes
 from source import Source, index_of, integer, last_name, literal, method_name, nodes
@@ -46,12 +46,6 @@ def is_counter(scopes: Scopes, target: ast.AST) -> bool:
     return isinstance(loop, ast.For) and last_name(loop.iter) == "enumerate"
 
 
-def is_list_of_numbers(value: ast.AST | None) -> bool:
-    if isinstance(value, ast.BinOp):
-        return is_list_of_numbers(value.left)
-    return isinstance(value, (ast.List, ast.Tuple)) and any(isinstance(each, ast.Constant) for each in value.elts)
-
-
 def is_size(scopes: Scopes, read: ast.AST) -> bool:
     """As in torch.zeros(rows, 4) and x.view(rows, -1)."""
     call = taking_call(scopes, scopes.parents[read] if isinstance(scopes.parents[read], ast.Tuple) else read)
@@ -76,7 +70,6 @@ def is_plain(scopes: Scopes, value: ast.AST | None, seen: tuple[object, ...] = (
             or any(is_size(scopes, each) for each in variable.reads)
             or all(
                 is_counter(scopes, each)
-                or is_list_of_numbers(getattr(scopes.parents[each], "iter", None))
                 or last_name(getattr(each, "annotation", None) or each) in ("int", "float", "bool", "str")
                 or is_plain(scopes, bound_value(scopes, each), (*seen, variable))
                 for each in variable.bindings
@@ -104,10 +97,10 @@ def kind_of(values: Values, value: ast.expr) -> str:
     scopes = values.scopes
     variable = scopes.variable(value) if isinstance(value, ast.Name) else None
     made = [bound_value(scopes, each) for each in variable.bindings if isinstance(each, ast.Name)] if variable else []
-    made = [each for each in (value, *made) if each]
+    makers = {last_name(each) or type(each).__name__ for each in (value, *made) if each}
     reads: list[ast.expr] = [*variable.reads] if variable else [value]
     uses = [(each, scopes.parents[each]) for each in passed_on(values, reads)]
-    if any(isinstance(each, (ast.Dict, ast.DictComp)) or last_name(each or value) == "dict" for each in made) or any(
+    if makers & {"Dict", "DictComp", "dict"} or any(
         (isinstance(use, ast.keyword) and not use.arg)
         or (isinstance(use, ast.Attribute) and use.attr in ("items", "keys", "get", "pop"))
         or (isinstance(use, ast.Subscript) and isinstance(key_read(scopes, read), str))
@@ -122,11 +115,7 @@ def kind_of(values: Values, value: ast.expr) -> str:
         for read, use in uses
     ):
         return "tuple"
-    return (
-        "list"
-        if any(isinstance(each, ast.ListComp) or last_name(each or value) == "list" for each in made)
-        else "tensor"
-    )
+    return "list" if makers & {"ListComp", "list"} else "tensor"
 
 
 def is_batch_size(scopes: Scopes, name: ast.Name) -> bool:
@@ -178,5 +167,20 @@ def loop_header(parts: dict[str, str]) -> str:
     return f"for {', '.join(parts)} in " + ("zip({})" if len(parts) > 1 else "{}").format(", ".join(parts.values()))
 
 
-def loop_over(edit: Edit, source: Source, at: ast.AST, splits: list[Split], count: int, dimension: int = 0) -> str:
-    return loop_header({each.part: each.parts(edit, source, at, count, dimension) for each in splits})
+def splits_of(edit: Edit, source: Source, values: list[ast.expr]) -> dict[ast.expr, Split]:
+    """Values that are written alike share one."""
+    written = {source.code(each): each for each in values}.items()
+    kinds = ((code, each, kind_of(edit.project.values, each)) for code, each in written)
+    splits = {code: Split(dotted(source, each), kind, part_name(edit, source, each)) for code, each, kind in kinds}
+    return {each: splits[source.code(each)] for each in values}
+
+
+def loop_over(edit: Edit, source: Source, splits: dict[ast.expr, Split], count: int, dimension: int = 0) -> str:
+    return loop_header({each.part: each.parts(edit, source, at, count, dimension) for at, each in splits.items()})
+
+
+def record_maker(edit: Edit, at: ast.stmt, read: ast.AST) -> str:
+    """What makes, from keywords, an object from which this read can take its member."""
+    scopes = edit.project.scopes
+    is_object = isinstance(scopes.parents[read], ast.Attribute)
+    return edit.code(scopes.source_of(at), at, "types.SimpleNamespace") if is_object else "dict"

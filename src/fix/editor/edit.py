@@ -57,7 +57,7 @@ def rewritten(source: Source, node: ast.expr | ast.stmt, replacements: dict[ast.
 
 def bracketed(source: Source, replaced: ast.expr, opening: str, parts: Sequence[str], closing: str) -> str:
     """On lines of their own, if the line of the expression that they replace would grow too long."""
-    line, whole = source.line(replaced.lineno), opening + " ".join(parts) + closing
+    line, whole = source.line(replaced.lineno), opening + " ".join(parts).rstrip(",") + closing
     if len(line) - len(source.code(replaced).splitlines()[0]) + len(whole) <= LONGEST_LINE:
         return whole
     start = source.newline + line[: len(line) - len(line.lstrip())]

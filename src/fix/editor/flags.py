@@ -23,14 +23,12 @@ def plain(name: str) -> str:
 
 def declared_flags(project: Project) -> list[Flag]:
     found = []
-    for call in project.calls(["add_argument", "click.option", "absl.flags.DEFINE_*"]):
-        is_absl = project.is_call(call, ["DEFINE_*"])
-        words = [each for each in map(literal, call.args[:1] if is_absl else call.args) if isinstance(each, str)]
-        spellings = [f"--{each}" if is_absl else each for each in words if is_absl or each.startswith("-")]
-        spellings.sort(key=len, reverse=True)
+    for call in project.calls(["add_argument", "click.option"]):
+        words = (each for each in map(literal, call.args) if isinstance(each, str) and each.startswith("-"))
+        spellings = sorted(words, key=len, reverse=True)
         if spellings:
             key = plain(str(literal(argument(call, len(call.args), "dest")) or spellings[0]))
-            default = argument(call, 1 if is_absl else len(call.args), "default")
+            default = argument(call, len(call.args), "default")
             is_switch = keyword(call, "action") or keyword(call, "is_flag")
             found.append(Flag(project.scopes.source_of(call), spellings, key, default, not is_switch))
     return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from batches import is_plain, key_read, kind_of
+from batches import is_plain, key_read, kind_of, record_maker
 from edit import Edit
 from liveness import early_reads, is_replaced, is_written, reads_after
 from scopes import Variable
@@ -55,9 +55,7 @@ class Joining:
                 raise self.step.unsuitable(self.source.statement_of(read), "read_later")
             uses.setdefault(key, []).append(member)
         entries = (f"{key}={self.gather(self.source.code(each[0]), key, [*each])}" for key, each in uses.items())
-        is_object = isinstance(self.scopes.parents[reads[0]], ast.Attribute)
-        kind = self.edit.code(self.source, self.step.backward, "types.SimpleNamespace") if is_object else "dict"
-        return f"{kind}({', '.join(entries)})"
+        return f"{record_maker(self.edit, self.step.backward, reads[0])}({', '.join(entries)})"
 
     def whole(self, target: ast.expr, part: str | None, reads: list[ast.AST]) -> str:
         code, variable = self.source.code(target), self.scopes.variable(target)
@@ -70,17 +68,6 @@ class Joining:
             return self.gather_members(reads)
         return self.gather(part or code, last_name(target), reads, not is_plain(self.scopes, target))
 
-    def is_unchanging(self, target: ast.expr, parts: dict[str, str]) -> bool:
-        """Each part only looks it up, as with criterion.weights."""
-        changed = {slot for each in self.inner for slot in self.step.sets(each)}
-        values = self.step.values(target, self.inner)
-        return bool(values) and all(
-            isinstance(value, ast.Attribute)
-            and not self.step.reads(value) & changed
-            and not any(self.source.code(each) in parts for each in nodes(value, ast.expr))
-            for value in values
-        )
-
     def join(self, later: list[ast.stmt], parts: dict[str, str]) -> None:
         """The later statements are those that now follow the backward pass, and the parts' names go by their wholes."""
         written = (each for one in self.inner for each in nodes(one, ast.expr) if is_written(each))
@@ -91,5 +78,5 @@ class Joining:
                 if not is_replaced(self.scopes, slot, later):
                     reads += reads_after(self.scopes, slot, self.step.backward)
             code = self.source.code(target)
-            if (reads or isinstance(slot, str)) and not self.is_unchanging(target, parts):
+            if reads or isinstance(slot, str):
                 self.endings.append(f"{code} = {self.whole(target, parts.get(code), reads)}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from batches import Split, is_batch_size, is_plain, key_read, kind_of, loop_over, part_name
+from batches import is_batch_size, is_plain, key_read, kind_of, loop_over, splits_of
 from edit import Edit, rewritten
 from liveness import early_reads, is_written
 from models import is_object_call, running_calls
@@ -166,12 +166,8 @@ class Splitting:
 
     def write(self, count: int, is_summed: bool, edit: Edit) -> Did:
         step, source, unit, first = self.step, self.source, self.source.indent_unit(), self.code[0]
-        values = {source.code(each): each for each in self.values}
-        splits = {
-            code: Split(code, kind_of(step.project.values, each), part_name(edit, source, each))
-            for code, each in values.items()
-        }
-        parts = {each: splits[source.code(each)].part for each in self.values}
+        splits = splits_of(edit, source, self.values)
+        parts = {value: split.part for value, split in splits.items()}
         sizer = min(splits.values(), key=lambda each: each.kind != "tensor")
         names = (name for each in self.code for name in nodes(each, ast.Name) if step.slot(name) not in self.set)
         sizes = [name for name in names if is_batch_size(self.scopes, name)]
@@ -191,10 +187,10 @@ class Splitting:
 
         joining = Joining(step, self.inner, edit, share)
         stepping = [statement for branch in step.branches for statement in branch[1:]]
-        joining.join([*self.later, *stepping], {code: each.part for code, each in splits.items()})
+        joining.join([*self.later, *stepping], {each.code: each.part for each in splits.values()})
         for statement in self.ahead:
             edit.move(source, statement, first)
-        loop = loop_over(edit, source, first, [*splits.values()], count)
+        loop = loop_over(edit, source, splits, count)
         edit.insert(source, first, *joining.starts, f"{loop}:", *(unit + line for line in opening))
         body = self.inner if step.branches else self.code
         for statement in body:
@@ -203,4 +199,4 @@ class Splitting:
         edit.insert(source, body[-1], *(unit + line for line in closing), *joining.endings, after=True)
         for statement in self.later:
             edit.move(source, statement, body[-1], after=True)
-        return Did("accumulate", "split" + "_summed" * is_summed, [source.frame(step.forward)], [*splits], pieces=count)
+        return Did("accumulate", "split" + "_summed" * is_summed, [source.frame(step.forward)], pieces=count)

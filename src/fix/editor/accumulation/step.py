@@ -8,11 +8,10 @@ from typing import Iterable, Iterator, Sequence, Union
 from batches import bound_value
 from edit import TIGHT, Edit, Unsuitable
 from liveness import is_written, variables_set
-from passing import functions_named
 from project import Project
 from protocol import Stack
 from scopes import Variable
-from source import LOOPS, argument, last_name, literal, method_name, nodes
+from source import LOOPS, argument, literal, method_name, nodes
 from training import backward_calls, loss_of, span_to_backward
 
 Slot = Union[Variable, str]  # a variable, or the code of an attribute such as self.loss
@@ -112,25 +111,13 @@ class Step:
             ]
         return found
 
-    def is_summed(self, value: ast.expr, code: Sequence[ast.AST], depth: int = 0) -> bool:
-        """Whether it looks like a sum over the samples. It only orders the ways."""
-        terms = self.terms(value, code)
-        if any(
-            isinstance(each, ast.BinOp) and isinstance(each.op, ast.Div) and not literal(each.right) for each in terms
-        ):
-            return False
-        for call in (each for each in terms if isinstance(each, ast.Call)):
-            if (last_name(call) == "sum" and isinstance(call.func, ast.Attribute)) or any(
-                literal(argument(each, len(each.args), "reduction")) == "sum" for each in self.makers(call)
-            ):
-                return True
-            for function in functions_named(self.project.values, call) if depth < 2 else ():
-                returned = (each.value for each in nodes(function, ast.Return) if each.value)
-                if self.scopes.source_of(function) is self.source and any(
-                    self.is_summed(each, [function], depth + 1) for each in returned
-                ):
-                    return True
-        return False
+    def looks_summed(self) -> bool:
+        """Over the samples. It only orders the ways."""
+        terms = self.terms(self.losses[0], self.before)
+        calls = [each for each in terms if isinstance(each, ast.Call)]
+        reductions = (argument(each, len(each.args), "reduction") for call in calls for each in self.makers(call))
+        is_divided = any(isinstance(getattr(each, "op", None), ast.Div) for each in terms)
+        return not is_divided and "sum" in (*map(method_name, calls), *map(literal, reductions))
 
     def makers(self, call: ast.Call) -> list[ast.Call]:
         """The call, and those that may have made the criterion that it calls."""

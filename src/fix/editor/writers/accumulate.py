@@ -8,19 +8,24 @@ from typing import Iterator
 from accumulation.lowering import Lowering
 from accumulation.splitting import Splitting
 from accumulation.step import Step
-from edit import Writing
+from edit import Edit, Writing
 from project import Project
-from protocol import Accumulate
-from settings import Settings
+from protocol import Accumulate, Did
+from settings import Number, Settings
 
 
 def ways(project: Project, action: Accumulate) -> Iterator[Writing]:
     step, settings = Step(project, action.stack), Settings(project)
     number = settings.find(action.setting) if action.setting else None
-    looks_summed = step.is_summed(step.losses[0], step.before)
+    looks_summed = step.looks_summed()
+
+    def split(is_summed: bool, edit: Edit) -> Did:
+        return Splitting(step).write(action.parts, is_summed, edit)
+
+    def lower(number: Number, is_summed: bool, edit: Edit) -> Did:
+        return Lowering(step, settings, number).write(action.parts, is_summed, edit)
+
     for is_summed in looks_summed, not looks_summed:
-        yield partial(lambda summed, edit: Splitting(step).write(action.parts, summed, edit), is_summed)
+        yield partial(split, is_summed)
         if number and number.value % action.parts == 0:
-            yield partial(
-                lambda summed, edit: Lowering(step, settings, number).write(action.parts, summed, edit), is_summed
-            )
+            yield partial(lower, number, is_summed)

@@ -14,20 +14,15 @@ def ways(project: Project, action: SetAttribute) -> Iterator[Writing]:
     scopes = project.scopes
     named = scopes.attributes[action.name.rpartition(".")[2]]
     targets = [each for each in named if isinstance(each.ctx, ast.Store) and scopes.dotted_name(each) == action.name]
-    targets = [each for each in targets if isinstance(scopes.parents[each], ast.Assign)]
+    statements = (scopes.parents[each] for each in targets)
+    assignments = [each for each in statements if isinstance(each, ast.Assign) and len(each.targets) == 1]
 
     def write(edit: Edit) -> Did:
-        for target in targets:
-            source, assignment = scopes.source_of(target), scopes.parents[target]
-            assert isinstance(assignment, ast.Assign)
-            value = edit.code(source, target, action.value)
-            old = source.code(assignment.value)
-            if len(assignment.targets) == 1:
-                edit.replace(source, assignment.value, value)
-            else:  # the others keep their value
-                edit.insert(source, assignment, f"{source.code(target)} = {value}", after=True)
-        places = [scopes.source_of(each).frame(each) for each in targets]
-        return Did("set_attribute", "attribute", places, [source.code(target)], old, value)
+        for each in assignments:
+            source = scopes.source_of(each)
+            edit.replace(source, each.value, edit.code(source, each, action.value))
+        places = [scopes.source_of(each).frame(each) for each in assignments]
+        return Did("set_attribute", "attribute", places, [action.name], source.code(each.value), action.value)
 
-    if targets:
+    if assignments:
         yield write

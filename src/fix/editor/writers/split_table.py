@@ -14,12 +14,11 @@ from project import Place, Project
 from protocol import Did, SplitTable
 from scopes import Scopes
 from source import last_name, nodes, own_nodes
-from tables import PAIRS, Follower, Result
+from tables import PAIRS, ROWS, Follower, Result
 
 
 class Work(NamedTuple):
     building: list[ast.stmt]  # which assign tables
-    between: list[ast.stmt]  # others among those
     results: list[Result]
 
 
@@ -52,7 +51,7 @@ def work_from(scopes: Scopes, follower: Follower, statements: list[ast.stmt], fa
     for at, statement in enumerate(statements):
         count = len(follower.results)
         if table_assigned(follower, statement):
-            if follower.results:
+            if follower.results or len(building) < at:
                 raise Unsuitable("not_separable", scopes.source_of(statement), statement)
             building.append(statement)
         elif not at and len(follower.results) == count:
@@ -60,28 +59,19 @@ def work_from(scopes: Scopes, follower: Follower, statements: list[ast.stmt], fa
         if not any(variable and reads_after(scopes, variable, statement) for variable in follower.tables):
             if failing not in statements[: at + 1] or not follower.results:
                 return None
-            among = statements[: statements.index(building[-1])] if building else []
-            return Work(building, [each for each in among if each not in building], follower.results)
+            return Work(building, follower.results)
     raise Unsuitable("not_separable", scopes.source_of(failing), failing)
 
 
 def check(scopes: Scopes, place: Place, work: Work) -> None:
-    """The results are computed with the last table, and the statements between go before the first."""
-    source, block = place.source, place.source.block_of(place.statement)
-    is_sound = len({each.side for each in work.results}) == 1
-    for statement in work.between:
-        earlier = (name for each in work.building if each.lineno < statement.lineno for name in nodes(each, ast.Name))
-        is_sound &= not variables_set(scopes, [statement]) & set(map(scopes.variable, earlier))
-    for result in work.results if work.building else ():
-        later = [each for each in block if work.building[-1].lineno < each.lineno <= result.node.lineno]
-        changed = (
-            variables_set(scopes, later if result.node not in own_nodes(later[-1], ast.Call) else later[:-1])
-            if later
-            else set()
-        )
-        is_sound &= not changed & set(map(scopes.variable, nodes(result.node, ast.Name)))
-    if not is_sound:
-        raise Unsuitable("not_separable", source, place.statement)
+    """The results are now computed with the last table, so nothing that they read may change before their lines."""
+    block = place.source.block_of(place.statement)
+    later = block[block.index(work.building[-1]) + 1 :] if work.building else []
+    for result in work.results:
+        between = [each for each in later if each.lineno <= result.node.lineno]
+        changed = variables_set(scopes, (each for each in between if result.node not in own_nodes(each, ast.Call)))
+        if result.side != work.results[0].side or changed & set(map(scopes.variable, nodes(result.node, ast.Name))):
+            raise Unsuitable("not_separable", place.source, result.node)
 
 
 def write(place: Place, work: Work, count: int, edit: Edit) -> Did:
@@ -111,23 +101,14 @@ def write(place: Place, work: Work, count: int, edit: Edit) -> Did:
         names.append((pieces, piece))
     if work.building:
         first, last = work.building[0], work.building[-1]
-        for statement in work.between:
-            edit.move(source, statement, first)
         edit.insert(source, first, *(f"{name} = []" for name, _ in names), f"{loop}:")
         for statement in work.building:
             edit.deepen(source, statement, with_comments=statement is not first)
             for node in (each for each in nodes(statement, ast.expr) if each in replacements):
                 edit.replace(source, node, replacements[node])
         edit.insert(source, last, *(f"{unit}{name}.append({piece})" for name, piece in names), after=True)
-    dimension = int(work.results[0].side != "rows")
-    return Did(
-        "split_table",
-        "table",
-        [place.frame],
-        [source.code(each) for each in replacements][:1],
-        pieces=count,
-        dimension=dimension,
-    )
+    operands, dimension = [*map(source.code, replacements)][:1], int(work.results[0].side != ROWS)
+    return Did("split_table", "table", [place.frame], operands, pieces=count, dimension=dimension)
 
 
 def works_at(scopes: Scopes, place: Place, refusals: list[Unsuitable]) -> Iterator[Work]:

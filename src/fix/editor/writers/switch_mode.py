@@ -26,16 +26,13 @@ def ways(project: Project, action: SwitchMode) -> Iterator[Writing]:
     for loop in source.loops_around(statement)[:1]:
         if not may_train(project.values, loop) and not needed & variables_set(scopes, [loop]):
             statement = loop
+    if nodes(statement, ast.Return):  # the mode would not be put back
+        raise Unsuitable("layout", source, statement)
 
     def write(edit: Edit) -> Did:
         mode = edit.new_name(source, "was_training")
-        *lines, restore = f"{mode} = {model}.training", f"{model}.eval()", f"{model}.train({mode})"
-        if nodes(statement, ast.Return):
-            edit.indent(source, statement, statement, *lines, "try:")
-            edit.insert(source, statement, "finally:", source.indent_unit() + restore, after=True)
-        else:
-            edit.insert(source, statement, *lines)
-            edit.insert(source, statement, restore, after=True)
+        edit.insert(source, statement, f"{mode} = {model}.training", f"{model}.eval()")
+        edit.insert(source, statement, f"{model}.train({mode})", after=True)
         return Did("switch_mode", "statement" if statement is place.statement else "loop", [place.frame], [model])
 
     yield write
