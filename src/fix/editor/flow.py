@@ -17,11 +17,11 @@ from flow_state import (
     SAME,
     VIEW,
     State,
-    starts_backward,
 )
 from lookups import attribute_reads, evaluations_of, hands_out, lookups_after, reads_by_name
 from scopes import CALLABLES, COMPREHENSIONS
 from source import arguments, keyword, last_name, method_name
+from training import starts_backward
 from values import GIVE_ITEM, LITERALS, LONGEST_PATH, SEQUENCES, Path, Values, index_of, is_read, key_of, parts_of
 
 
@@ -200,7 +200,7 @@ class Flow:
             yield from (state.at(each) for function in functions for each in self.values.parameters(function)[:1])
         elif state.path:
             yield from self.method_of_container(state, call, name)
-        elif starts_backward(call):
+        elif starts_backward(self.scopes, call) or name in known.OF_GRAPH:
             self.risk(state, DIFFERENTIATES)
         elif self.is_moved and (name in ("cpu", "cuda", "numpy") or (name == "to" and self.names_device(call))):
             yield from state.derived(call, ALIAS) if state.kinship != COMPUTED else ()
@@ -323,7 +323,7 @@ class Flow:
         is_written = getattr(self.parents[state.node], "arg", "") == "out"
         if is_written or name.endswith("_") or name.startswith("torch.distributed."):
             self.change(state, [call])
-        self.risk(state, DIFFERENTIATES if starts_backward(call) and not self.is_moved else MEETS_CARD)
+        self.risk(state, DIFFERENTIATES if starts_backward(self.scopes, call) and not self.is_moved else MEETS_CARD)
         yield from state.derived(call)
         if method_name(call).endswith("_") and not self.is_moved:  # as in total.add_(loss)
             yield from self.fill(state, call.func.value, ())  # type: ignore[attr-defined]

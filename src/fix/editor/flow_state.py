@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from source import last_name
 from values import Path, may_match
 
 # How a value stands to what was stored. An ALIAS has not been changed by the edit, but no longer shares its memory.
@@ -60,7 +59,3 @@ class State(NamedTuple):
         is_mixed = self.is_mixed or (key is None and self.path[0] is not None)
         state = self._replace(node=node, path=self.path[1:], is_mixed=is_mixed, is_taken=True)
         return [state] * may_match(key, self.path[0])
-
-
-def starts_backward(call: ast.Call) -> bool:
-    return last_name(call).endswith("backward") or last_name(call) in ("grad", "retain_grad", "register_hook")

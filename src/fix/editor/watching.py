@@ -10,9 +10,10 @@ from typing import Collection, Iterable
 
 from edit import Edit, Unsuitable
 from flow import Flow
-from flow_state import State, starts_backward
+from flow_state import State
 from scopes import COMPREHENSIONS, Scopes
 from source import FUNCTIONS, nodes
+from training import starts_backward
 from values import is_read
 
 MOST_FUNCTIONS = 200
@@ -72,10 +73,18 @@ def watch_ways_to(edit: Edit, flow: Flow, risks: Iterable[State], changed: ast.e
     on_the_way = {each.node for each in way}
     later = [each.node for each in (*risks, *(each for each in reads if each.is_taken))]
     watch(edit, later, after, on_the_way)
-    statements = {edit.project.scopes.source_of(each).statement_of(each) for each in later}
+    # What comes before the changed line in a block around it has run too, perhaps before the probe had begun.
+    known = {edit.project.scopes.source_of(each).statement_of(each) for each in later}
+    for outer in (each for each in (changed, *source.around(changed)) if isinstance(each, ast.stmt)):
+        block = source.block_of(outer)
+        known.update(block[: block.index(outer)])
     earlier = (each.node for each in reads if not each.is_taken)
-    unwatched = (each for each in earlier if edit.project.scopes.source_of(each).statement_of(each) not in statements)
-    watch(edit, unwatched, -1, on_the_way)
+    watch(
+        edit,
+        (each for each in earlier if edit.project.scopes.source_of(each).statement_of(each) not in known),
+        -1,
+        on_the_way,
+    )
 
 
 def watch_with_callers(edit: Edit, wanted: Iterable[ast.AST]) -> None:
@@ -99,6 +108,6 @@ def watch_graph_readers(edit: Edit, code: ast.stmt | ast.expr) -> None:
                 flow.inside.add(function)
                 calls += nodes(function, ast.Call)
     flow.follow(State(call) for call in calls if not flow.gives_no_graph(call))
-    watch(edit, [each for each in calls if starts_backward(each)])
+    watch(edit, [each for each in calls if starts_backward(values.scopes, each)])
     start = code.body[bool(ast.get_docstring(code))] if isinstance(code, FUNCTIONS) else code
     watch_ways_to(edit, flow, flow.breaks(), start)

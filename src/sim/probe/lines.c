@@ -31,10 +31,9 @@ static bool runs_in(void *frame, const char *path) {
     return is_same;
 }
 
-static int on_event(UNUSED void *data, void *frame, int event, UNUSED void *argument) {
-    enum { LINE_EVENT = 2 };
-    int number = event == LINE_EVENT ? line_of(frame) : 0;
-    for (unsigned at = number ? count : 0; at--;) { /* backwards, so that one turn of a line does not follow itself */
+static void note_line_of(void *frame) {
+    int number = line_of(frame);
+    for (unsigned at = count; at--;) { /* backwards, so that one turn of a line does not follow itself */
         if (lines[at].number != number || !lines[at].path || (lines[at].after >= 0 && lines[lines[at].after].path) ||
             !runs_in(frame, lines[at].path))
             continue;
@@ -43,8 +42,21 @@ static int on_event(UNUSED void *data, void *frame, int event, UNUSED void *argu
         unreached--;
         probe_note("line reached", at);
     }
+}
+
+static int on_event(UNUSED void *data, void *frame, int event, UNUSED void *argument) {
+    enum { LINE_EVENT = 2 };
+    if (event == LINE_EVENT) note_line_of(frame);
     if (!unreached) PYTHON(void, PyEval_SetTrace, void *, void *)(NULL, NULL);
     return 0;
+}
+
+/* Outermost first, as they began. */
+static void note_running_lines(void *frame) {
+    void *caller = PYTHON(void *, PyObject_GetAttrString, void *, const char *)(frame, "f_back");
+    if (caller != dlsym(RTLD_DEFAULT, "_Py_NoneStruct")) note_running_lines(caller);
+    PYTHON(void, Py_DecRef, void *)(caller);
+    note_line_of(frame);
 }
 
 EXPORT void vramtrace_probe_add_line(const char *path, int number, int after);
@@ -59,5 +71,7 @@ void vramtrace_probe_add_line(const char *path, int number, int after) {
 EXPORT void vramtrace_probe_watch_lines(void);
 void vramtrace_probe_watch_lines(void) {
     line_of = PYTHON(int, PyFrame_GetLineNumber, void *);
+    void *frame = unreached ? PYTHON(void *, PyEval_GetFrame, void)() : NULL;
+    if (frame) note_running_lines(frame); /* the job's first use of the card, which starts the probe, is on them */
     if (unreached) PYTHON(void, PyEval_SetTrace, __typeof__(on_event) *, void *)(on_event, NULL);
 }
