@@ -46,9 +46,9 @@ class Names:
         kind = owner if issubclass(type(owner), type) else type(owner)
         is_literal = type(key) is str and key.isidentifier() and key in self.spelling.literals
         is_spelt = self.spelling.has_attribute(key, kind) if is_attribute else is_literal
-        link = (ATTRIBUTE if is_attribute else KEY, key) if is_spelt else (ITEM, "")
+        how, name = (ATTRIBUTE if is_attribute else KEY, key) if is_spelt else (ITEM, "")
         of_class = self.classes.get(id(kind)) or self.classes.setdefault(id(kind), self.spelling.of_class(kind))
-        return (Link(*link, of_class, "", issubclass(kind, torch.nn.Module)),)
+        return (Link(how, name, of_class, "", issubclass(kind, torch.nn.Module)),)
 
     def find_labels(self, value: Any, is_attributes: bool) -> dict[int, tuple[object, bool]]:
         kind = type(value)

@@ -40,6 +40,7 @@ static void note_line_of(void *frame) {
         free(lines[at].path);
         lines[at].path = NULL;
         unreached--;
+        probe_begin_trace();
         probe_note("line reached", at);
     }
 }
@@ -51,12 +52,14 @@ static int on_event(UNUSED void *data, void *frame, int event, UNUSED void *argu
     return 0;
 }
 
-/* Outermost first, as they began. */
-static void note_running_lines(void *frame) {
-    void *caller = PYTHON(void *, PyObject_GetAttrString, void *, const char *)(frame, "f_back");
-    if (caller != dlsym(RTLD_DEFAULT, "_Py_NoneStruct")) note_running_lines(caller);
-    PYTHON(void, Py_DecRef, void *)(caller);
-    note_line_of(frame);
+/* The job's first use of the card, which starts the probe, is within these. */
+static void note_running_lines(void) {
+    void *none = dlsym(RTLD_DEFAULT, "_Py_NoneStruct");
+    for (void *frame = PYTHON(void *, PyEval_GetFrame, void)(); frame && frame != none;) {
+        note_line_of(frame);
+        frame = PYTHON(void *, PyObject_GetAttrString, void *, const char *)(frame, "f_back");
+        PYTHON(void, Py_DecRef, void *)(frame); /* it lives while it runs */
+    }
 }
 
 EXPORT void vramtrace_probe_add_line(const char *path, int number, int after);
@@ -71,7 +74,6 @@ void vramtrace_probe_add_line(const char *path, int number, int after) {
 EXPORT void vramtrace_probe_watch_lines(void);
 void vramtrace_probe_watch_lines(void) {
     line_of = PYTHON(int, PyFrame_GetLineNumber, void *);
-    void *frame = unreached ? PYTHON(void *, PyEval_GetFrame, void)() : NULL;
-    if (frame) note_running_lines(frame); /* the job's first use of the card, which starts the probe, is on them */
+    if (unreached) note_running_lines();
     if (unreached) PYTHON(void, PyEval_SetTrace, __typeof__(on_event) *, void *)(on_event, NULL);
 }

@@ -26,12 +26,15 @@ void probe_note(const char *text, uint64_t value) {
 
 void vramtrace_probe_note(const char *text, uint64_t value) { probe_note(text, value); }
 
-/* The process may have no context yet, and so no trace. A label begins one. */
-EXPORT void vramtrace_probe_note_question(const char *text);
-void vramtrace_probe_note_question(const char *text) {
+void probe_begin_trace(void) {
     if (!vramtrace_label_begin) return;
     vramtrace_label_begin("");
     vramtrace_label_end();
+}
+
+EXPORT void vramtrace_probe_note_question(const char *text);
+void vramtrace_probe_note_question(const char *text) {
+    probe_begin_trace();
     probe_note(text, 0);
 }
 

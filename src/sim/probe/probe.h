@@ -20,6 +20,9 @@ void probe_note(const char *text, uint64_t value);
 /* The same for other libraries. NULL unless the probe is loaded. */
 void vramtrace_probe_note(const char *text, uint64_t value) __attribute__((weak, visibility("default")));
 
+/* A process that has no context yet has no trace either, and so would lose a note. */
+void probe_begin_trace(void);
+
 /* The job has read bytes that a kernel should have computed. NULL unless the probe is loaded. */
 void vramtrace_probe_read_back(size_t bytes) __attribute__((weak, visibility("default")));
 
