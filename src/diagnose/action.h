@@ -57,9 +57,9 @@ struct action {
 
 json_t *action_value(const struct process *, const struct action *);
 
-/* What the editor really changed for one action. Text that it did not give is NULL. */
+/* What the editor really changed for one action. */
 struct did {
-    const char *way, *old, *new;
+    const char *way;
     const char *places, *names; /* as a sentence lists them, such as "train.py:12 and model.py:40"; or empty */
     uint64_t pieces, dimension;
 };

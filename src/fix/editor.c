@@ -139,8 +139,8 @@ static char *listed(const json_t *did, const char *key) {
 static struct candidate *read_way(const struct editing *editing, const struct change *change, const json_t *way) {
     ARRAY(struct did) dids = {0};
     FOR_EACH_IN (did, way, "did")
-        PUSH(dids, (struct did){text_of(did, "way"), text_of(did, "old"), text_of(did, "new"), listed(did, "places"),
-                                listed(did, "names"), number_of(did, "pieces"), number_of(did, "dimension")});
+        PUSH(dids, (struct did){text_of(did, "way"), listed(did, "places"), listed(did, "names"),
+                                number_of(did, "pieces"), number_of(did, "dimension")});
     struct candidate *candidate = changed_candidate(editing->base, change, read_writing(way), dids.items);
     FOR_EACH (did, dids) {
         free((char *)did->places);

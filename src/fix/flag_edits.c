@@ -26,7 +26,7 @@ struct candidate *write_flag(const struct editing *editing, const struct change 
     if (change->actions.count > 1 || (!is_option && action->verb != DO_set_setting)) return NULL;
     char *value = is_option ? format_text("%s", action->flag_value) : format_text("%" PRIu64, action->number);
     const char *const *spellings = is_option ? action->flags : TEXTS(action->setting);
-    struct did did = {"flag", .new = value, .places = "", .names = *spellings};
+    struct did did = {"flag", .places = "", .names = *spellings};
     struct candidate *candidate =
         changed_candidate(editing->base, change, with_flag(&editing->base->writing, spellings, value), &did);
     free(value);

@@ -205,7 +205,7 @@ def test_ctrl_c_leaves_what_was_found(folder, torch_python, tmp_path):
     (tmp_path / "scratch").mkdir()
     command = [VRAMTRACE, "fix", "--card", "1G", "--", torch_python, "faults.py", "views"]
     with start(*command, cwd=folder, start_new_session=True, env={"TMPDIR": tmp_path / "scratch"}) as search:
-        assert any("trial 3" in line for line in search.stderr)
+        assert any("measuring the results" in line for line in search.stderr)
         os.killpg(search.pid, signal.SIGINT)
         text = search.communicate()[0]
     assert search.returncode == 0 and "1. Clone" in text and "until interrupted" in text and "2. " not in text
