@@ -232,18 +232,14 @@ class Census:
         for root in self.modules:
             if id(root) not in inner:
                 name = self.names.of(root)
-                start = name.chain[0]
-                text = (
-                    f"{start.owner}." * bool(start.kind == GLOBAL and start.owner) + start.name + spelt(name.chain[1:])
-                )
+                start, steps = name.chain[0], name.chain[1:]
+                text = f"{start.owner}." * bool(start.kind == GLOBAL and start.owner) + start.name + spelt(steps)
                 is_plain = not name.is_final and start.name and text != "self"
                 pending.append((root, text if is_plain else self.names.of_class(root)))
         for module, path in pending:
             if id(module) not in paths:
                 paths[id(module)] = path
-                pending += (
-                    (child, path + spelt(self.names.step(module, key, True))) for key, child in children(module)
-                )
+                pending += ((each, path + spelt(self.names.step(module, key, True))) for key, each in children(module))
         return paths
 
     def find_roles(self, paths: dict[int, str]) -> None:
@@ -286,9 +282,11 @@ class Census:
         paths = self.module_paths()
         self.find_roles(paths)
         holders = sorted(self.holders.values(), key=Holder.size, reverse=True)
+        smaller = Holder(Name((Link(SMALLER),)), REFERENCE, IS_LIBRARYS)
+        smaller.storages = [storage for holder in holders[MOST_HOLDERS:] for storage in holder.storages]
         rows: list[tuple[Any, ...]] = []
         room = MOST_STORAGES
-        for rank, holder in enumerate(holders[:MOST_HOLDERS]):
+        for rank, holder in enumerate(holders[:MOST_HOLDERS] + [smaller] * bool(smaller.storages)):
             line = self.names.storing_line(holder.name.chain) if rank < MOST_LINES else None
             if line and not holder.flags & IS_LIBRARYS:
                 rows.append((PYTHON_FRAME, *line))
@@ -299,12 +297,6 @@ class Census:
                 rows.append((HELD, storage.address, *self.roles.get(storage.address, (NO_ROLE, "")), storage.dtype))
             self.search.is_cut_short |= len(holder.storages) > room
             room = max(room - len(holder.storages), 0)
-        if len(holders) > MOST_HOLDERS:
-            rows += (LINK, SMALLER), (HOLDER, REFERENCE, IS_LIBRARYS)
-            small = [storage for holder in holders[MOST_HOLDERS:] for storage in holder.storages]
-            for storage in small[:room]:
-                rows.append((HELD, storage.address, *self.roles.get(storage.address, (NO_ROLE, "")), storage.dtype))
-            self.search.is_cut_short |= len(small) > room
         for module in self.modules[:MOST_MODULES]:
             rows.append((MODULE_PATH, id(module), self.names.of_class(module), paths.get(id(module), "")))
         state = CUT_SHORT if self.search.is_cut_short else WHOLE

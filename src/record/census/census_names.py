@@ -157,12 +157,8 @@ class Names:
         additions, assignments = set(), set()
         keyed: set[tuple[str, str, int]] = set()
         for code in self.roots.users_code:
-            if not self.spelling.is_written(code) or word not in (
-                *code.co_names,
-                *code.co_varnames,
-                *code.co_freevars,
-                *code.co_cellvars,
-            ):
+            variables = code.co_varnames + code.co_freevars + code.co_cellvars
+            if not self.spelling.is_written(code) or word not in code.co_names + variables:
                 continue
             if kind == links.LOCAL and word in code.co_varnames and code.co_name != owner:
                 continue
