@@ -19,7 +19,7 @@ Held = Tuple[ast.AST, Path]
 Classes = Optional[Tuple[ast.ClassDef, ...]]  # the user's; None if it could be anything
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-LONGEST_PATH = 5
+LONGEST_PATH, MOST_ANCESTORS, DEEPEST_QUESTION = 5, 200, 4  # past these, a value may be anything
 SEQUENCES = ast.Tuple, ast.List, ast.Set
 LITERALS = (*SEQUENCES, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Constant)
 GIVE_ITEM = "pop", "popleft", "get", "get_nowait", "setdefault"
@@ -33,7 +33,7 @@ def remembered(method: Method) -> Method:
     @functools.wraps(method)
     def ask(self: Values, *question: Any) -> Any:
         key = method, *question
-        if key not in self.answers and self.depth < 40:
+        if key not in self.answers and (self.depth < DEEPEST_QUESTION or isinstance(question[0], ast.ClassDef)):
             self.answers[key] = None
             self.depth += 1
             self.answers[key] = method(self, *question)
@@ -132,7 +132,7 @@ class Values:
         return tuple(dict.fromkeys(found))
 
     def may_be(self, expression: ast.AST, classes: Classes) -> bool:
-        own = self.classes(expression)
+        own = None if classes is None else self.classes(expression)
         return own is None or classes is None or not (own or classes) or bool(set(own) & set(classes))
 
     @cached
@@ -311,13 +311,14 @@ class Values:
         variable = self.scopes.resolve(node)
         if variable:
             found = [each for each in variable.bindings if node in self.reaches(variable, each)]
-            found += (each for each in self.scopes.attributes[variable.name] if self.stores_to(each, variable))
+            found += self.stores_from_outside(variable)
             yield from ((each, path) for each in found) if found else [None]
         elif (
             isinstance(node, ast.Attribute) and self.is_users_attribute(node.attr) and not self.scopes.dotted_name(node)
         ):
             classes = self.classes(node.value)
-            found = [each for each in self.attribute_uses(classes, node.attr) if not is_read(each)]
+            stores = (each for each in self.scopes.attributes[node.attr] if not is_read(each))
+            found = [each for each in stores if self.may_be(each.value, classes)]
             found += (each for member in self.members(classes, node.attr) for each in member.bindings)
             for each in found:
                 yield from self.results_of(each, path) if self.is_property(each) else [(each, path)]
@@ -325,8 +326,11 @@ class Values:
         else:
             yield None
 
-    def stores_to(self, attribute: ast.Attribute, variable: Variable) -> bool:
-        return not is_read(attribute) and self.scopes.resolve(attribute) is variable
+    @cached
+    def stores_from_outside(self, variable: Variable) -> list[ast.AST]:
+        """As in settings.device = "cpu"."""
+        stores = (each for each in self.scopes.attributes[variable.name] if not is_read(each))
+        return [each for each in stores if self.scopes.resolve(each) is variable]
 
     def results_of(self, function: ast.AST, path: Path) -> Iterator[Held | None]:
         for value, keys in self.results(function):
@@ -369,18 +373,22 @@ class Values:
             if name in GIVE_ITEM:
                 yield receiver, (key_of(call.args[0]) if call.args and name != "pop" else None, *path)
 
-    def ancestors(self, starts: Iterable[Held]) -> dict[Held, bool]:
+    def walk_back(self, starts: Iterable[Held]) -> Iterator[tuple[Held, bool]]:
         """All that the value may have passed through, each with whether it may have been made there."""
-        found = dict.fromkeys(starts, False)
-        pending = list(found)
+        pending = list(dict.fromkeys(starts))
+        seen, most = set(pending), len(pending) + MOST_ANCESTORS
         for held in pending:
-            for earlier in self.before(*held):
+            is_made = False
+            for earlier in self.before(*held) if len(seen) < most else [None]:
                 if earlier is None or len(earlier[1]) > LONGEST_PATH:
-                    found[held] = True
-                elif earlier not in found:
-                    found[earlier] = False
+                    is_made = True
+                elif earlier not in seen:
+                    seen.add(earlier)
                     pending.append(earlier)
-        return found
+            yield held, is_made
 
-    def origins(self, expression: ast.AST, path: Path = ()) -> list[Held]:
-        return [held for held, is_made in self.ancestors([(expression, path)]).items() if is_made]
+    def ancestors(self, starts: Iterable[Held]) -> list[Held]:
+        return [held for held, _ in self.walk_back(starts)]
+
+    def origins(self, expression: ast.AST, path: Path = ()) -> Iterator[Held]:
+        return (held for held, is_made in self.walk_back([(expression, path)]) if is_made)

@@ -151,7 +151,7 @@ class Writer:
 
     def has_one_origin(self, node: ast.AST, path: Path = (), depth: int = 0) -> bool:
         """Then a trial shows that it is always a tensor. Otherwise it may be None or a number on another way there."""
-        origins = self.values.origins(node, path)
+        origins = list(self.values.origins(node, path))
         if any(each in self.moved.ends and each is not node for each, _ in origins):  # its own earlier value
             return True
         operands = [
