@@ -294,6 +294,12 @@ def accuracy(changed, is_by_batch=False):
     print(sum(each.float().mean().item() / len(right) if is_by_batch else each.sum().item() / 22 for each in right))
 
 
+@case("dtype")
+def only_loading(changed):
+    model = layers().to(torch.bfloat16 if changed else torch.float32)
+    print(model[0].weight.element_size())
+
+
 @case("printed")
 def dropping(changed):
     model = layers()

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support.commands import execute, simulated
+from support.commands import execute, simulated, vramtrace
 from support.paths import JOBS, SIMULATOR
 
 NUMBER = r"-?\d+\.?\d*(?:e-?\d+)?"
@@ -33,3 +33,26 @@ def test_each_verdict_is_that_of_real_floats(tmp_path, torch_python):
     answers = json.loads((tmp_path / "answers").read_text())
     faults = [f"{name}: {fault}" for name, answer in answers.items() if (fault := fault_in(*answer))]
     assert answers and not faults, "\n".join(faults)
+
+
+UNSEEDED = """
+import random, numpy, torch
+from torch import nn
+blocks = nn.ModuleList(nn.Sequential(nn.Linear(1024, 1024), nn.BatchNorm1d(1024), nn.GELU()) for _ in range(12)).cuda()
+optimizer = torch.optim.SGD(blocks.parameters(), random.random())
+for step in range(2):
+    x = torch.randn(8192, 1024, device="cuda") * numpy.random.rand() + numpy.random.default_rng().random()
+    for block in blocks:
+        x = block(x)
+    x.mean().backward()
+    optimizer.step()
+"""
+
+
+def test_an_effect_is_named_and_mended_in_a_job_that_sets_no_seed(tmp_path, torch_python):
+    (tmp_path / "job.py").write_text(UNSEEDED)
+    result = vramtrace("fix", "--json", "--card", "1200M", "--", torch_python, "job.py", cwd=tmp_path, timeout=900)
+    fixes = [fix for fix in json.loads(result.stdout)["fixes"] if fix["fits"] and fix["kinds"] == ["checkpoint"]]
+    assert [(fix["results"], fix["changes_results"]) for fix in fixes] == [("same", False), ("differ", True)]
+    assert "the same weights" in fixes[0]["price"]
+    assert "batch norm's running statistics are updated twice as often" in fixes[1]["price"]

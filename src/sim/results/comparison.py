@@ -139,11 +139,19 @@ class Comparison(Observer):
         if not call.is_view and not is_in_backward():
             self.note_made(values[0])
 
+    def new_dtype(self, dtype: Any) -> Finding | None:
+        """It counts even if nothing is computed from it, as when weights are only loaded."""
+        if dtype is None or not dtype.is_floating_point or dtype in self.record.dtypes:
+            return None
+        why = Finding("dtype", jobs_line(), str(dtype).rpartition(".")[2])
+        self.findings += [why] if self.record.is_whole and not self.findings else []
+        return why
+
     def novelty(self, call: Call) -> Finding:
         """For a call whose operands are all accounted for."""
-        dtype = call.options.get("dtype")
-        if dtype is not None and dtype not in self.record.dtypes:
-            return Finding("dtype", jobs_line(), str(dtype).rpartition(".")[2])
+        why = self.new_dtype(call.options.get("dtype")) if call.results[0] else None
+        if why:
+            return why
         is_split = any(each.value.origin.pieces and not self.is_known(each.value) for each in call.operands)
         is_new = is_split or not call.operands or call.name not in self.record.operators
         kind = "random" if call.draw else "unmatched" if is_new else "gradients" if is_in_backward() else "other"
@@ -165,8 +173,8 @@ class Comparison(Observer):
         if hashes and (value.origin.code < 0 or not self.is_known(value)):
             value.origin.pieces = regrouping.in_data(self.record, kind, hashes, value.scale)
         if not self.is_known(value) and not value.origin.pieces:
-            is_new = kind[0] not in self.record.dtypes
-            value.origin.why = Finding("dtype" if is_new else "data", jobs_line(), str(kind[0]).rpartition(".")[2])
+            value.origin.why = self.whys["data"] = self.new_dtype(kind[0]) or Finding("data", jobs_line())
+        self.note_made(value)
 
     def on_mixture(self, value: Value) -> None:
         if not self.is_known(value) and not value.origin.why:

@@ -106,7 +106,7 @@ class Original(Observer):
         record.operators.add(call.name)
         if call.manner:
             record.manners[code] = call.manner
-        record.dtypes.update(each.dtype for each in call.operands)
+        record.dtypes.update([call.options.get("dtype"), *(each.dtype for each in call.operands)])
         for operand in () if call.is_view else call.operands:
             self.use(operand.value)
         is_arithmetic = not call.draw and all(each.value.origin.code < 0 and not each.shape for each in call.operands)
@@ -131,6 +131,8 @@ class Original(Observer):
             values.append((code, value.scale))
         self.record.scales.setdefault(code, 1.0)
         self.record.dtypes.add(kind[0])
+        if code >= 0 and not is_in_backward():
+            self.record.unused[code], self.record.makers[code] = 1, "data"
 
     def on_mixture(self, value: Value) -> None:
         self.record.scales.setdefault(value.origin.code, 1.0)
