@@ -17,7 +17,8 @@ static const struct kind {
 } kinds[] = {
     {"steps", RESULTS_DIFFER, "it takes > optimizer steps in place of <"},
     {"fewer_steps", RESULTS_DIFFER, "it ends after > optimizer steps, where there were at least <"},
-    {"samples", RESULTS_DIFFER, "* as many samples go through the model, > in place of <"},
+    {"samples", RESULTS_DIFFER, "* as many samples are made or evaluated, > in place of <"},
+    {"trained_samples", RESULTS_DIFFER, "* as many samples are trained on, > in place of <"},
     {"rate", RESULTS_DIFFER, "the learning rate of step $ is > in place of <"},
     {"trained", RESULTS_DIFFER, "> of the weights' tensors get a gradient, in place of <"},
     {"scale", RESULTS_DIFFER, "the loss has another scale, so gradients are * as large"},
@@ -57,7 +58,7 @@ static void append_multiple(char **text, double times) {
     static const struct {
         double times;
         const char *words;
-    } plain[] = {{0.25, "a quarter"}, {0.5, "half"}, {2, "twice"}};
+    } plain[] = {{0.25, "a quarter"}, {1.0 / 3, "a third"}, {0.5, "half"}, {2, "twice"}};
     for (size_t i = 0; i < COUNT_OF(plain); i++)
         if (fabs(times - plain[i].times) < 1e-6) return append_text(text, "%s", plain[i].words);
     append_text(text, "%.3g times", times);

@@ -49,10 +49,9 @@ for step in range(2):
 """
 
 
-def test_an_effect_is_named_and_mended_in_a_job_that_sets_no_seed(tmp_path, torch_python):
+def test_both_runs_of_a_job_that_sets_no_seed_get_the_same(tmp_path, torch_python):
     (tmp_path / "job.py").write_text(UNSEEDED)
     result = vramtrace("fix", "--json", "--card", "1200M", "--", torch_python, "job.py", cwd=tmp_path, timeout=900)
-    fixes = [fix for fix in json.loads(result.stdout)["fixes"] if fix["fits"] and fix["kinds"] == ["checkpoint"]]
-    assert [(fix["results"], fix["changes_results"]) for fix in fixes] == [("same", False), ("differ", True)]
-    assert "the same weights" in fixes[0]["price"]
-    assert "batch norm's running statistics are updated twice as often" in fixes[1]["price"]
+    fix = json.loads(result.stdout)["fixes"][0]
+    assert (fix["kind"], fix["results"], fix["changes_results"]) == ("checkpoint", "same", False)
+    assert "Checked over the whole job: it computes the same weights" in fix["price"]

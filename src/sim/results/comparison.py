@@ -290,20 +290,21 @@ class Comparison(Observer):
     def give_up(self, finding: Finding) -> None:
         self.conclude([*self.findings, finding])
 
+    def compare_samples(self) -> list[Finding]:
+        theirs, mine = self.record.samples, self.samples
+        kinds = [("samples", theirs[0], mine[0]), ("trained_samples", theirs[1], mine[1])]
+        kinds = kinds if self.steps else [("samples", sum(theirs), sum(mine))]
+        return [Finding(kind, "", "", *counts) for kind, *counts in kinds if all(counts) and counts[0] != counts[1]]
+
     def judge(self) -> None:
         findings, missing = self.findings, list(self.missing_reads())
         if all(each.kind == "random" for each in findings) and (missing or self.unused.counts):
             operators = (self.record.makers[code] for code in self.unused.counts)
             whys = (self.whys.get(key) for key in (*(each.step for each in missing), *operators))
             findings.append(next(filter(None, whys), Finding("missing", missing[0].where if missing else "")))
-        if (
-            findings
-            and self.record.is_whole
-            and self.samples != self.record.samples
-            and self.elements != self.record.elements
-        ):
+        if findings and self.record.is_whole and self.elements != self.record.elements:
             is_stepping = "steps" in findings[0].kind
-            findings.insert(is_stepping, Finding("samples", "", "", self.record.samples, self.samples))
+            findings[is_stepping:is_stepping] = self.compare_samples()
         where, is_progress = compare_lines(self.record, self.lines, self.is_regrouped, self.has_inexact_integers)
         if not findings and where is not None and not is_progress:
             findings.append(Finding("printed", where))

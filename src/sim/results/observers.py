@@ -23,7 +23,8 @@ class Observer:
         self.path, self.record = path, record
         self.is_on, self.has_ended = True, False
         self.has_inexact_integers = False  # the job has read some that were made up
-        self.calls = self.steps = self.samples = self.elements = 0
+        self.calls = self.steps = self.elements = 0
+        self.samples = [0, 0]
         path.with_suffix(".begun").touch()
 
     def results_of(self, call: Call) -> list[Value]:

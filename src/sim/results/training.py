@@ -74,7 +74,7 @@ def counting_samples(call: Callable[..., Any]) -> Callable[..., Any]:
                     look_at(module, {}, {})
                 batches = [each for each in tensors_in([*args, *kwargs.values()]) if each.dim()]
                 if batches and not was_inside and not is_in_backward():
-                    current().samples += len(batches[0])
+                    current().samples[torch.is_grad_enabled()] += len(batches[0])
                     current().elements += batches[0].numel()
         try:
             return call(module, *args, **kwargs)
