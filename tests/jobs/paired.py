@@ -222,7 +222,7 @@ def pieces(changed, make=lambda _: nn.Linear(16, 3).to(device), order=list, dim=
                 out[start : start + size] = model(x[start : start + size])
         else:
             out = torch.cat([model(part) for part in order(x.chunk(3, dim))], dim) if changed else model(x)
-    print(out.flatten().cumsum(0).mean().item())
+    print(out.flatten().cumsum(0).mean().item(), int(out.argmin(-1).sum()), out.argmax(0))
 
 
 @case("equivalent", **{"centred by NumPy": ("printed", {"centres": True})})

@@ -85,6 +85,7 @@ class Comparison(Observer):
         self.whys: dict[Any, Finding] = {}
         self.partial_read = ""  # where the job read a number that now stands for fewer samples
         self.partly_read: set[int] = set()  # since the last step, which itself may leave one
+        self.counted: int | None = None  # the sum of the counts that it read in parts; a zero shows nothing
         self.calls_at_progress = 0
 
     def is_known(self, value: Value) -> bool:
@@ -219,6 +220,16 @@ class Comparison(Observer):
                 return PartialNumber(whole * sum(map(weight_of, piece.rows)), self.note_decision)
         return super().stand_in(value)
 
+    def integers(self, value: Value, made_up: list[int]) -> list[int]:
+        for piece in () if value.key() in self.record.integers else value.origin.pieces:
+            whole = self.record.integers.get((piece.whole, rounded(piece.scale * value.scale)), [])
+            if piece.outer == 1 and whole:
+                return whole[self.first_element(value, len(made_up))[1] :][: len(made_up)]
+            if not piece.outer and len(whole) == 1:
+                self.counted = (self.counted or 0) + abs(whole[0])
+                return [sum(share_of_count(whole[0], rows) for rows in piece.rows)]
+        return super().integers(value, made_up)
+
     def note_decision(self) -> None:
         if all(each.kind != "decides" for each in self.findings):
             self.findings.append(Finding("decides", jobs_line()))
@@ -305,10 +316,10 @@ class Comparison(Observer):
         if findings and self.record.is_whole and self.elements != self.record.elements:
             is_stepping = "steps" in findings[0].kind
             findings[is_stepping:is_stepping] = self.compare_samples()
-        where, is_progress = compare_lines(self.record, self.lines, self.is_regrouped, self.has_inexact_integers)
+        where, is_progress = compare_lines(self.record, self.lines, self.is_regrouped)
         if not findings and where is not None and not is_progress:
             findings.append(Finding("printed", where))
-        is_shown = any(each.numbers and each.step == self.steps for each in self.lines)
+        is_shown = self.counted != 0 and any(each.numbers and each.step == self.steps for each in self.lines)
         if not findings and len(self.partly_read) > bool(self.steps) and not is_shown and self.record.is_whole:
             findings.append(Finding("added_on_host", self.partial_read))
         self.steps = min(self.steps, len(self.record.steps))
@@ -320,11 +331,21 @@ class Comparison(Observer):
         )
 
 
+def weight_before(share: float) -> float:
+    return share * (1.25 - share / 4)
+
+
 def weight_of(rows: Rows) -> float:
     if not rows.starts or len(rows.starts) > 1:
         return float(rows.share())
-    first, last = (each / rows.total for each in (min(rows.starts), min(rows.starts) + rows.count))
-    return (last - first) * (1.25 - (first + last) / 4)
+    return weight_before((min(rows.starts) + rows.count) / rows.total) - weight_before(min(rows.starts) / rows.total)
+
+
+def share_of_count(count: int, rows: Rows) -> int:
+    start = min(rows.starts or [0])
+    return int(count * weight_before((start + rows.count) / rows.total)) - int(
+        count * weight_before(start / rows.total)
+    )
 
 
 def compare_gradients(theirs: Step, gradients: list[Value | None]) -> Finding:

@@ -18,7 +18,8 @@ from .output import is_lasting, line_of
 from .storages import attach, is_made_up, is_plain
 from .tensors import current, guarded, is_followed, process, value_of
 
-PERIOD = 1021
+PERIOD, MOST_INTEGERS = 1021, 1 << 20
+TO_LIST = torch.Tensor.tolist
 
 
 def stand_ins(tensor: Any, value: Value) -> Any:
@@ -31,6 +32,18 @@ def stand_ins(tensor: Any, value: Value) -> Any:
     return pattern.repeat(tensor.numel() // PERIOD + 1)[: tensor.numel()].view(tensor.shape)
 
 
+def replayed(tensor: Any, made_up: Any) -> Any:
+    """Made-up integers depend on shapes and places, so the changed job gets those that the unchanged one read."""
+    numbers = torch.as_tensor(made_up, device="cpu").flatten().tolist()
+    return torch.tensor(current().integers(value_of(tensor), numbers), dtype=tensor.dtype, device="cpu").view(
+        tensor.shape
+    )
+
+
+def is_unknown(tensor: Any) -> bool:
+    return is_followed(tensor) and tensor.numel() > 0 and is_made_up(tensor)
+
+
 def giving_number(method: Callable[..., Any]) -> Callable[..., Any]:
     """The operator that it runs is the read."""
 
@@ -39,10 +52,10 @@ def giving_number(method: Callable[..., Any]) -> Callable[..., Any]:
         number = method(tensor)
         if current() and is_plain(tensor):
             with guarded():
-                if is_followed(tensor) and is_made_up(tensor) and isinstance(number, float):
-                    number = current().stand_in(value_of(tensor))
-                elif is_followed(tensor) and is_made_up(tensor):
-                    current().has_inexact_integers |= not isinstance(number, bool)
+                if is_unknown(tensor) and tensor.is_floating_point():
+                    number = current().stand_in(value_of(tensor)) if isinstance(number, float) else number
+                elif is_unknown(tensor) and not tensor.is_complex():
+                    number = type(number)(method(replayed(tensor, number)))
         return number
 
     return wrapper
@@ -51,24 +64,29 @@ def giving_number(method: Callable[..., Any]) -> Callable[..., Any]:
 def reading(method: Callable[..., Any], gives_elements: bool) -> Callable[..., Any]:
     @functools.wraps(method)
     def wrapper(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        is_address = method.__name__ == "data_ptr"
-        if current() and is_plain(tensor) and not (is_address and tensor.is_cuda):
-            with guarded():
-                if is_followed(tensor) and tensor.numel():
-                    value = value_of(tensor)
-                    if is_made_up(tensor) or not gives_elements:
-                        current().on_read(value, tensor.numel() == 1)
-                    if gives_elements and is_made_up(tensor) and tensor.is_floating_point():
-                        tensor = stand_ins(tensor, value)
-                    elif is_made_up(tensor):
-                        current().has_inexact_integers |= gives_elements or method.__name__ == "__repr__"
-                    elif method.__name__ == "numpy":  # which may change the values, and they are real
-                        attach(tensor, None)
+        if not current() or not is_plain(tensor) or (method.__name__ == "data_ptr" and tensor.is_cuda):
+            return method(tensor, *args, **kwargs)
         was_accounted = process.vramtrace_probe_account_for_kernels(True)
         try:
-            return method(tensor, *args, **kwargs)
+            result, other = method(tensor, *args, **kwargs), None
+            is_few_integers = (
+                not (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel() <= MOST_INTEGERS
+            )
+            integers = TO_LIST(tensor) if gives_elements and is_few_integers and is_followed(tensor) else None
         finally:
             process.vramtrace_probe_account_for_kernels(was_accounted)
+        with guarded():
+            if is_unknown(tensor) or (is_followed(tensor) and not gives_elements):
+                current().on_read(value_of(tensor), tensor.numel() == 1)
+            if gives_elements and is_unknown(tensor) and tensor.is_floating_point():
+                other = stand_ins(tensor, value_of(tensor)).requires_grad_(
+                    tensor.requires_grad and not kwargs.get("force")
+                )
+            elif integers is not None and is_unknown(tensor):
+                other = replayed(tensor, integers)
+            elif method.__name__ == "numpy" and is_followed(tensor) and not is_unknown(tensor):
+                attach(tensor, None)  # its values are real, and NumPy may change them
+        return result if other is None else method(other, *args, **kwargs)
 
     return wrapper
 
@@ -127,7 +145,7 @@ def install() -> None:
     for name in "item", "__float__", "__int__":
         setattr(torch.Tensor, name, giving_number(getattr(torch.Tensor, name)))
     for name in "numpy", "tolist", "__repr__", "__reduce_ex__", "data_ptr":
-        setattr(torch.Tensor, name, reading(getattr(torch.Tensor, name), name in ("numpy", "tolist")))
+        setattr(torch.Tensor, name, reading(getattr(torch.Tensor, name), name in ("numpy", "tolist", "__repr__")))
     training.install()
     if sys.stdout:
         watch_output()

@@ -22,7 +22,6 @@ class Observer:
     def __init__(self, path: Path, record: Record) -> None:
         self.path, self.record = path, record
         self.is_on, self.has_ended = True, False
-        self.has_inexact_integers = False  # the job has read some that were made up
         self.calls = self.steps = self.elements = 0
         self.samples = [0, 0]
         path.with_suffix(".begun").touch()
@@ -38,6 +37,10 @@ class Observer:
         """A number for the job to read, which is alike only for values that are."""
         code = value.origin.code
         return (0.5 + digest(code) % 2**20 / 2**21) * value.scale / self.record.read_scales.get(code, value.scale)
+
+    def integers(self, value: Value, made_up: list[int]) -> list[int]:
+        """For the job to read."""
+        return self.record.integers.setdefault(value.key(), made_up)
 
     def first_element(self, value: Value, count: int) -> tuple[Value, int]:
         """The whole that it is a part of, and where it begins in that."""

@@ -30,19 +30,13 @@ def line_of(text: str, step: int) -> Line:
     return Line(digest(words), [float(each) for each in re.findall(NUMBER, text)], jobs_line(), step)
 
 
-def agree(theirs: Line, mine: Line, ignores_numbers: bool) -> bool:
+def agree(theirs: Line, mine: Line) -> bool:
     numbers = zip(theirs.numbers, mine.numbers)
-    return theirs.words == mine.words and (
-        ignores_numbers or all(math.isclose(*each, rel_tol=1e-5) for each in numbers)
-    )
+    return theirs.words == mine.words and all(math.isclose(*each, rel_tol=1e-5) for each in numbers)
 
 
-def compare_lines(record: Record, lines: list[Line], is_regrouped: bool, has_guesses: bool) -> tuple[str | None, bool]:
-    """Where a line that differs is printed, or None, and whether only a log of the job's progress differs.
-
-    Made-up integers are not alike on the card and on the host, so then the values that were read must do.
-    """
-    ignores_numbers = has_guesses and not is_regrouped
+def compare_lines(record: Record, lines: list[Line], is_regrouped: bool) -> tuple[str | None, bool]:
+    """Where a line that differs is printed, or None, and whether only a log of the job's progress differs."""
     counts = [collections.Counter(each.words for each in side) for side in (record.lines, lines)]
     alike = collections.defaultdict(list)
     for line in reversed(lines):
@@ -50,13 +44,13 @@ def compare_lines(record: Record, lines: list[Line], is_regrouped: bool, has_gue
     log = None
     for line in record.lines:
         mine = alike[line.words].pop() if alike[line.words] else None
-        if agree(line, mine, ignores_numbers) if mine else not record.is_whole and line.step == len(record.steps):
+        if agree(line, mine) if mine else not record.is_whole and line.step == len(record.steps):
             continue
         is_progress = line.step < len(record.steps) or counts[0][line.words] != counts[1][line.words]
         if not is_regrouped or not (is_progress or not record.is_whole):
             return line.where, False
         log = line.where if log is None else log
     ends = record.lines[-1:] + lines[-1:]
-    if record.is_whole and ends and (len(ends) < 2 or not agree(ends[0], ends[1], ignores_numbers)):
+    if record.is_whole and ends and (len(ends) < 2 or not agree(ends[0], ends[1])):
         return ends[0].where, False
     return log, log is not None

@@ -55,6 +55,7 @@ class Record:
     last_state: State = empty(dict)
     reads: dict[tuple[int, str], Read] = empty(dict)
     read_scales: dict[int, float] = empty(dict)
+    integers: dict[tuple[int, str], list[int]] = empty(dict)  # that were made up for those reads
     unused: collections.Counter[int] = empty(collections.Counter)  # made since the last step, and given to no operator
     makers: dict[int, str] = empty(dict)  # their operators
     lines: list[Line] = empty(list)
