@@ -107,6 +107,10 @@ def images(norm=lambda: nn.GroupNorm(2, 4)):
     return nn.Sequential(*parts), torch.randn(24, 3, 6, 6), torch.randint(3, (24,)), functional.cross_entropy
 
 
+def weighted():
+    return *images()[:3], nn.CrossEntropyLoss(torch.tensor([1.0, 2, 9])).to(device)
+
+
 class Recurrent(nn.LSTM):
     def forward(self, x):
         return super().forward(x)[0][:, -1]
@@ -144,6 +148,7 @@ def contrast(out, y):
         "with a sum printed": ("printed", {"prints": sum}),
         "with the last loss printed": ("printed", {"prints": lambda losses: losses[-1]}),
         "with a test of the loss": ("decides", {"prints": max}),
+        "with weighted classes": ("uneven", {"make": weighted}),
         "of a sum": ("scale", {"make": lambda: table(nn.MSELoss(reduction="sum"))}),
         "with a short batch": ("uneven", {"make": lambda: table(rows=22)}),
         "with masked labels": ("uneven", {"make": lambda: language(masks=True)}),
@@ -166,7 +171,7 @@ def accumulating(changed, make=table, parts=2, before=1, penalty=0, prints=None,
         loss = criterion(model(x[start : start + size].to(device)), y[start : start + size].to(device))
         if penalty:
             loss = loss + penalty * sum(each.square().sum() for each in model.parameters())
-        (loss / count).backward()
+        (loss / count if count > 1 else loss).backward()
         losses.append(loss.item())
         if (at + 1) % count == 0:
             nn.utils.clip_grad_norm_(model.parameters(), 500)

@@ -121,7 +121,7 @@ class Reading:
             elif rules.is_aside(self.call, at, changed == []):
                 results.append(Origin(code))
         if len(results) < len(codes) or treatment not in (rules.APART, rules.SUMMING):
-            self.mixing = rules.UNKNOWN if treatment == rules.UNKNOWN else rules.MIXING
+            self.mixing = treatment if treatment in (rules.UNKNOWN, rules.UNEVEN) else rules.MIXING
             return None
         return results
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from .calls import Call
 
-SUMMING, APART, MIXING, UNKNOWN = "summing", "apart", "mixes", "unknown_operator"
+SUMMING, APART, MIXING, UNEVEN, UNKNOWN = "summing", "apart", "mixes", "uneven", "unknown_operator"
 
 # The shapes say it all: a result that has the dimension once is split alike, and one that has lost it is a sum.
 PRODUCTS = {"mm", "bmm", "mv", "dot"}
@@ -104,9 +104,11 @@ def treatment(call: Call, dims: dict[int, int]) -> str:
     elif name.startswith("_cudnn_rnn"):
         sequences = {"input", "output", "grad_output"} if options["batch_first"] else set()
         is_apart = not options["batch_sizes"] and all(dim == (each not in sequences) for each, dim in split.items())
+    elif name.startswith("nll_loss") and options["reduction"] == 1:  # a mean that could not be made a sum
+        return UNEVEN if any(each.name == "weight" for each in call.operands) else UNKNOWN
     elif BATCH_FIRST.fullmatch(name):
         is_norming = "batch_norm" in name and options.get("training", options.get("train", True))
-        is_apart = not any(dims.values()) and not is_norming and options.get("reduction") != 1
+        is_apart = not any(dims.values()) and not is_norming
     else:
         return UNKNOWN
     if not is_apart or SHARED & split.keys():

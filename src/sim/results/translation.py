@@ -12,7 +12,7 @@ import torch
 from .calls import Call, Operand
 from .fingerprints import ONES, UNSET, ZEROS, Origin, Shape, Value, constant, rounded
 from .rows import LOSSES
-from .storages import is_number, real_values
+from .storages import real_values
 from .tensors import current, value_of
 
 # These choose a place, a layout or a kernel, or repeat what the shapes say.
@@ -64,7 +64,9 @@ def tensors_in(value: Any) -> list[Any]:
 def operand_of(name: str, value: Any) -> Operand:
     if not isinstance(value, torch.Tensor):
         return Operand(name, constant(value), (), None)
-    return Operand(name, value_of(value), tuple(value.shape), None if is_number(value) else value.dtype)
+    found = value_of(value)
+    is_plain_number = not value.dim() and found.origin.code < 0
+    return Operand(name, found, tuple(value.shape), None if is_plain_number else value.dtype)
 
 
 def option_of(value: Any) -> Any:
