@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import Callable, Iterable, Iterator
 
 import flow_state as known
+from edit import Unsuitable
 from flow_state import (
     ALIAS,
     CANNOT_BE_MENDED,
@@ -44,6 +45,8 @@ class Flow:
         self.seeds += pending
         self.earlier.update((each, []) for each in pending)
         for state in pending:
+            if len(self.earlier) > len(self.seeds) + known.MOST_STATES:
+                raise Unsuitable("too_many_lines")
             if state.node in self.ends and state not in self.seeds:
                 if state.kinship != SAME and self.seeds[0].kinship == SAME:  # it would be noted as from the host
                     self.risk(state, MEETS_CARD)

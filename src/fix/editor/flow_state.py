@@ -12,6 +12,8 @@ SAME, VIEW, COMPUTED, ALIAS = range(4)
 # What a line does with it: it needs it on the card, writes to it, does both, or starts a backward pass from it.
 MEETS_CARD, CHANGES, CANNOT_BE_MENDED, DIFFERENTIATES = range(4)
 
+MOST_STATES = 5000  # what spreads further than this cannot be shown to be safe
+
 ADD_ONE = "append", "appendleft", "add", "insert", "setdefault", "put", "put_nowait"
 ADD_MANY = "extend", "extendleft", "update"
 TIDY = {"clear", "keys", "reverse", "rotate", "move_to_end", "qsize", "empty", "full"}
