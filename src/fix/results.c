@@ -3,6 +3,7 @@
 #include "base/complain.h"
 #include "base/text.h"
 #include "fix/findings.h"
+#include "fix/runner.h"
 #include "passes/incidents.h"
 #include "sim/probe/probe.h"
 #include "trial/progress.h"
@@ -82,6 +83,7 @@ static char *measure(const struct results_question *question, struct trial_plan 
 
     struct trial *trial = NEW(struct trial);
     run_trial(trial, question->sandbox, &plan);
+    if (trial->ending == TRIAL_INTERRUPTED) interrupt();
     const char *job = original ? "changed" : "unchanged";
     char *problem = trial->ending == TRIAL_INTERRUPTED ? format_text("the search was interrupted")
                     : trial->ending == TRIAL_FAILED

@@ -3,6 +3,7 @@
 Each version runs in a process of its own: on the simulated card, where it is measured, and on the CPU with real floats.
 """
 
+import contextlib
 import copy
 import functools
 import json
@@ -303,6 +304,14 @@ def accuracy(changed, is_by_batch=False):
 def only_loading(changed):
     model = layers().to(torch.bfloat16 if changed else torch.float32)
     print(model[0].weight.element_size())
+
+
+@case("same")
+def offloading(changed):
+    model = layers()
+    with torch.autograd.graph.save_on_cpu() if changed else contextlib.nullcontext():
+        model(torch.randn(2, 8, 6, device=device)).square().mean().backward()
+    print(model[0].weight.grad)
 
 
 @case("printed")

@@ -30,11 +30,12 @@ class Unfollowed(Exception):
 class Origin:
     """How some elements were made, in their order and whatever their shape. If all are alike, the code is negative."""
 
-    __slots__ = "code", "pieces", "why"
+    __slots__ = "code", "pieces", "unpermuted", "why"
 
     def __init__(self, code: int, why: Finding | None = None) -> None:
         self.code = code
         self.pieces: list[Any] = []  # what it is of the unchanged job's values, as regrouping.py finds
+        self.unpermuted: tuple[Origin, list[int], Shape] | None = None  # what it is in another order of this shape
         self.why = why  # the unchanged job has no such value
 
 

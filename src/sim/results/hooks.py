@@ -40,6 +40,11 @@ def replayed(tensor: Any, made_up: Any) -> Any:
     )
 
 
+def is_watched(tensor: Any) -> bool:
+    """To print a tensor, PyTorch turns our mode off, and reads others that it makes."""
+    return bool(current() and is_plain(tensor) and torch._C._len_torch_dispatch_stack())
+
+
 def is_unknown(tensor: Any) -> bool:
     return is_followed(tensor) and tensor.numel() > 0 and is_made_up(tensor)
 
@@ -50,7 +55,7 @@ def giving_number(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def wrapper(tensor: Any) -> Any:
         number = method(tensor)
-        if current() and is_plain(tensor):
+        if is_watched(tensor):
             with guarded():
                 if is_unknown(tensor) and tensor.is_floating_point():
                     number = current().stand_in(value_of(tensor)) if isinstance(number, float) else number
@@ -64,7 +69,7 @@ def giving_number(method: Callable[..., Any]) -> Callable[..., Any]:
 def reading(method: Callable[..., Any], gives_elements: bool) -> Callable[..., Any]:
     @functools.wraps(method)
     def wrapper(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        if not current() or not is_plain(tensor) or (method.__name__ == "data_ptr" and tensor.is_cuda):
+        if not is_watched(tensor) or (method.__name__ == "data_ptr" and tensor.is_cuda):
             return method(tensor, *args, **kwargs)
         was_accounted = process.vramtrace_probe_account_for_kernels(True)
         try:

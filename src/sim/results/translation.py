@@ -135,8 +135,17 @@ def view_call(name: str, operand: Operand, options: dict[str, Any], shape: Shape
 
 
 def value_of_view(call: Call) -> Value:
-    source = call.operands[0].value
-    return Value(Origin(source.origin.code), source.scale) if source.origin.code < 0 else current().results_of(call)[0]
+    operand, order = call.operands[0], call.options.get("order")
+    source = operand.value
+    if source.origin.code < 0:
+        return Value(Origin(source.origin.code), source.scale)
+    # A copy of a transposed weight, as on the host, is transposed back in another storage than the weight's.
+    if source.origin.unpermuted and source.origin.unpermuted[1:] == (order, operand.shape):
+        return Value(source.origin.unpermuted[0], source.scale)
+    value: Value = current().results_of(call)[0]
+    if order and value.origin.code >= 0 and value.scale == source.scale:
+        value.origin.unpermuted = source.origin, sorted(range(len(order)), key=order.__getitem__), call.results[0]
+    return value
 
 
 def scaled(operand: Operand, factor: float) -> Operand:
