@@ -95,3 +95,11 @@ void drop_parameters(char *name) {
         return;
     }
 }
+
+bool differ_only_in_numbers(const char *first, const char *second) {
+    for (;; first++, second++) {
+        first += strspn(first, "0123456789.");
+        second += strspn(second, "0123456789.");
+        if (*first != *second || !*first) return *first == *second;
+    }
+}

@@ -24,6 +24,9 @@ bool contains_any(const char *text, const char *const *parts);
 bool starts_with_any(const char *text, const char *const *prefixes);
 bool equals_any(const char *text, const char *const *choices);
 
+/* As do the messages of one error, whose sizes differ from run to run. */
+bool differ_only_in_numbers(const char *, const char *);
+
 /* Adds to a heap string, which may be NULL. */
 void append_text(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

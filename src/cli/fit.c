@@ -2,6 +2,7 @@
 #include "cli/trial_options.h"
 #include "fix/answer.h"
 #include "render/json/values.h"
+#include "trial/progress.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -20,7 +21,19 @@ static void add_remedies(struct remedies *remedies, char *list) {
     }
 }
 
-static int answer(const struct sizing *sizing, char **command, bool as_json) {
+/* Only that of the job as it is, and not after its epochs were cut short, which it may not expect. */
+static struct crash find_crash(struct trial_runner *runner, const struct sizing *sizing, struct fit_question question,
+                               char **command) {
+    const struct fit *fit = &sizing->fit;
+    if (is_changed(sizing) || !fit->cards.count || read_progress(fit->cards.items[0].process).has_short_epochs)
+        return (struct crash){0};
+    struct trial_plan plan = runner->plan;
+    plan_sizing(&plan, &question);
+    plan.command = command;
+    return examine_crash(runner, plan, sizing->trial);
+}
+
+static int answer(const struct sizing *sizing, const struct crash *crash, char **command, bool as_json) {
     const struct fit *fit = &sizing->fit;
     bool is_cut_short =
         count_open_doubts(fit) && !fit->has_run_out && fit->ending != TRIAL_STOPPED && fit->ending != TRIAL_FINISHED;
@@ -34,9 +47,12 @@ static int answer(const struct sizing *sizing, char **command, bool as_json) {
     } else if (as_json) {
         json_t *value = fit_value(fit);
         add_variation_values(value, sizing);
+        SET(value, "crash", crash->facts ? json_incref(crash->facts) : json_null());
         print_json(stdout, value);
     } else {
         struct terminal terminal = terminal_for(stdout, STDOUT_FILENO);
+        if (crash->facts) end_line(&terminal);
+        if (crash->facts) render_crash(&terminal, crash);
         if (sizing->candidate) render_variation_text(&terminal, sizing);
         render_fit_text(&terminal, fit);
     }
@@ -72,7 +88,9 @@ static int fit(int argc, char **argv) {
     struct sizing sizing = runner->vary || remedies.kinds.items[0]
                                ? size_variation(runner, &question, argv + optind, remedies.kinds.items)
                                : size_command(runner, &question, argv + optind);
-    int status = answer(&sizing, argv + optind, options.as_json);
+    struct crash crash = find_crash(runner, &sizing, question, argv + optind);
+    int status = answer(&sizing, &crash, argv + optind, options.as_json);
+    free_crash(&crash);
     free_sizing(&sizing);
     free(remedies.kinds.items);
     free_runner(runner);
@@ -83,7 +101,8 @@ const struct command fit_command = {
     "fit", fit, "[OPTIONS] -- COMMAND...", "Find the smallest card for a job, from a few steps on a simulated GPU",
     "  --card CARD         run as on this card, such as 24G, L4 or 8xH100, and say whether the job fits it\n"
     "  --with REMEDIES     change the job first, as in checkpoint,bf16\n"
-    "  --vary NAME         find the largest value of this setting that fits --card, as in batch_size\n"
+    "  --vary NAME         find a round value of this setting that fits --card with headroom, as in batch_size. Or\n"
+    "                      words for the command, with {} for the value, as in 'data.batch_size={}'\n"
     "  --steps N           stop the job once it has run at least N optimizer steps (default: 8)\n"
     "  --gpus N            how many cards the job sees (default: 1)\n" TRIAL_OPTIONS_HELP
     "  -y, --yes           run it even where the kernel cannot hold it in\n"

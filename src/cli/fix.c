@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/trial_options.h"
 #include "fix/answer.h"
+#include "fix/own_words.h"
 #include "render/json/values.h"
 
 #include <unistd.h>
@@ -58,13 +59,16 @@ static void plan_for_twin(struct trial_plan *plan, const struct twin *twin) {
 }
 
 static int fix(int argc, char **argv) {
-    static const struct option flags[] = {TRIAL_OPTIONS, {0}};
+    static const struct option flags[] = {{"try", required_argument, NULL, 'T'}, TRIAL_OPTIONS, {0}};
     struct trial_options options = default_trial_options();
     struct trial_runner *runner = &options.runner;
     int own_words = 1;
     while (own_words < argc && strcmp(argv[own_words], "--") != 0) own_words++;
-    for (int letter; (letter = next_option(&fix_command, own_words, argv, ":y", flags)) != -1;)
+    for (int letter; (letter = next_option(&fix_command, own_words, argv, ":y", flags)) != -1;) {
+        if (letter == 'T') check_own_words("--try", optarg);
+        if (letter == 'T') PUSH(runner->tries, optarg);
         add_trial_option(&options, letter, optarg);
+    }
     bool has_command = own_words + 1 < argc;
     bool has_trace = !has_command || optind < own_words;
     if (own_words + 1 == argc || optind + 1 < own_words)
@@ -99,7 +103,9 @@ const struct command fix_command = {
     "fix", fix, "[OPTIONS] [TRACE] [-- COMMAND...]",
     "Find a change that mends a failed job, and test it on a simulated GPU",
     "  --card CARD         the card to test on, such as 24G or 8xH100 (default: a twin of the trace's)\n"
-    "  --vary NAME         the setting to lower, if the batch size is not found or is not the one\n" TRIAL_OPTIONS_HELP
+    "  --vary NAME         the setting to lower, if the batch size is not found or is not the one. Or words\n"
+    "                      for the command, with {} for the value, as in 'data.batch_size={}'\n"
+    "  --try WORDS         first try the command with these words added; may be repeated\n" TRIAL_OPTIONS_HELP
     "  -y, --yes           run the trace's command without asking, even where the kernel cannot hold it in\n"
     "  --json              print JSON\n\n"
     "With a trace alone, it runs the recorded command in the recorded folder. A command runs in this folder, on a\n"

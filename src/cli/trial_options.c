@@ -1,5 +1,6 @@
 #include "cli/trial_options.h"
 
+#include "fix/own_words.h"
 #include "launch/gpu_guard.h"
 
 #include <errno.h>
@@ -30,6 +31,7 @@ void add_trial_option(struct trial_options *options, int letter, const char *val
     struct trial_runner *runner = &options->runner;
     if (letter == 'c') runner->plan.card = card_argument(value);
     if (letter == 'v') runner->vary = value;
+    if (letter == 'v' && is_template(value)) check_own_words("--vary", value);
     if (letter == 't') runner->plan.seconds = count_argument("--timeout", value, MOST_COUNTED);
     if (letter == 'w') PUSH(runner->sandbox->guard.writable, writable_argument(value));
     runner->sandbox->guard.allows_network |= letter == 'N';

@@ -67,6 +67,7 @@ json_t *search_value(const struct trial_runner *runner, const struct search *sea
                              "by_rate", search->is_by_rate, "interrupted", is_interrupted(), "fixes", fixes);
     SET(root, "cause",
         text_value(!search->is_reproduced ? NULL : cause_key(search->is_by_rate ? CAUSE_GROWTH : report->cause)));
+    SET(root, "crash", search->crash.facts ? json_incref(search->crash.facts) : json_null());
     SET(root, "unwritten", unwritten_value(&search->unwritten));
     add_likeness(root, &search->likeness);
     SET(root, "learned_workspaces", number(search->learned_workspaces));
@@ -83,8 +84,11 @@ json_t *search_value(const struct trial_runner *runner, const struct search *sea
 }
 
 void add_variation_values(json_t *fit, const struct sizing *sizing) {
-    SET(fit, "largest", number_or_null(sizing->largest, sizing->largest));
-    SET(fit, "varied", text_value(sizing->varied));
+    const struct choice *choice = &sizing->choice;
+    SET(fit, "recommended", number_or_null(choice->recommended, choice->recommended));
+    SET(fit, "largest", number_or_null(choice->largest, choice->largest));
+    SET(fit, "estimated_limit", number_or_null(choice->limit, choice->limit));
+    SET(fit, "varied", text_value(choice->name));
     SET(fit, "change",
         is_changed(sizing) ? change_value(sizing->candidate, &(struct results){.sameness = RESULTS_UNCHECKED})
                            : json_null());

@@ -169,8 +169,8 @@ static void render_need(struct terminal *terminal, const struct fit *fit) {
 static void render_attempts(struct terminal *terminal, const struct trial_runner *runner, const struct search *search) {
     /* With nothing better, a change that only just ran is still worth showing. */
     bool has_tight = !search->fixes && search->attempts.count && search->attempts.items[0].result == RESULT_TIGHT;
-    size_t shown = search->fixes + has_tight;
-    if (!search->fixes) {
+    size_t shown = search->fixes + (has_tight || (search->attempts.count && search->attempts.items[0].ends_on_crash));
+    if (!search->fixes && !search->crash.facts) {
         end_line(terminal);
         say(terminal, ALARM, 0, "%s",
             is_interrupted()         ? "Interrupted before a fix was found"
@@ -185,7 +185,8 @@ static void render_attempts(struct terminal *terminal, const struct trial_runner
     FOR_EACH (attempt, search->attempts) {
         size_t place = (size_t)(attempt - search->attempts.items);
         if (place <= shown) end_line(terminal);
-        if (place == shown) say(terminal, BOLD, 0, "%s", search->fixes ? "Also tried" : "Tried in vain");
+        if (place == shown)
+            say(terminal, BOLD, 0, "%s", search->fixes || search->crash.facts ? "Also tried" : "Tried in vain");
         if (place >= shown) {
             say(terminal, DIM, 2, "%s %s", attempt->candidate->text, attempt->outcome);
             continue;
@@ -222,11 +223,21 @@ void render_search_text(struct terminal *terminal, const struct trial_runner *ru
     char *card = format_text(is_twin ? "a simulated twin of your %s card" : "a simulated card of %s",
                              SIZE(runner->plan.card.capacity + withheld));
     end_line(terminal);
-    if (!search->is_reproduced) {
+    /* A recorded job got further than one that crashes before its failure, so that crash is not its own. */
+    bool leads_with_crash = search->crash.facts && (search->is_reproduced || !twin);
+    if (leads_with_crash) render_crash(terminal, &search->crash);
+    if (!search->is_reproduced && leads_with_crash) {
+        say(terminal, PLAIN, 2, "Up to there it did not run out of memory on %s, so no fix is offered.", card);
+    } else if (!search->is_reproduced) {
         render_absence(terminal, search, twin, card);
     } else {
-        say(terminal, BOLD, 0, "vramtrace: the %s reproduces on %s", search->is_by_rate ? "leak" : "failure", card);
-        end_line(terminal);
+        if (leads_with_crash) {
+            end_line(terminal);
+            say(terminal, BOLD, 0, "On %s, it runs out of memory before it gets there", card);
+        } else {
+            say(terminal, BOLD, 0, "vramtrace: the %s reproduces on %s", search->is_by_rate ? "leak" : "failure", card);
+            end_line(terminal);
+        }
         say(terminal, PLAIN, 2, "%s", report->summary);
         if (report->refuser) say(terminal, PLAIN, 2, "%s", report->exception.quote);
         render_likeness(terminal, search);
@@ -254,20 +265,31 @@ void render_search_text(struct terminal *terminal, const struct trial_runner *ru
     free(card);
 }
 
+static void render_choice(struct terminal *terminal, const struct choice *choice) {
+    if (!choice->recommended) {
+        say(terminal, ALARM, 0, "vramtrace: the job %s with %s at %" PRIu64,
+            choice->smallest_too_large ? "does not fit" : "crashes", choice->name,
+            choice->smallest_too_large ? choice->smallest_too_large : choice->crashing);
+        return;
+    }
+    char *text = format_text("vramtrace: set %s to %" PRIu64, choice->name, choice->recommended);
+    if (choice->spare) append_text(&text, ", which fits with %s to spare", SIZE(choice->spare));
+    say(terminal, BOLD, 0, "%s", text);
+    *text = '\0';
+    if (choice->largest > choice->recommended)
+        append_text(&text, " It also fits at %" PRIu64 ", with little room.", choice->largest);
+    if (choice->smallest_too_large) append_text(&text, " It does not fit at %" PRIu64 ".", choice->smallest_too_large);
+    if (choice->crashing) append_text(&text, " It crashes at %" PRIu64 ".", choice->crashing);
+    if (choice->limit > choice->largest)
+        append_text(&text, " The limit is about %" PRIu64 ", which is worked out, not tested.", choice->limit);
+    if (!choice->limit && !choice->smallest_too_large) append_text(&text, " No value was found that does not fit.");
+    if (*text) say(terminal, PLAIN, 2, "%s", text + 1);
+    free(text);
+}
+
 void render_variation_text(struct terminal *terminal, const struct sizing *sizing) {
     end_line(terminal);
-    if (sizing->varied && !sizing->largest)
-        say(terminal, ALARM, 0, "vramtrace: the job does not fit with %s at %" PRIu64, sizing->varied,
-            sizing->smallest_too_large);
-    else if (sizing->varied && sizing->smallest_too_large == sizing->largest + 1)
-        say(terminal, BOLD, 0, "vramtrace: the largest %s that fits is %" PRIu64 ", with only a safe margin to spare",
-            sizing->varied, sizing->largest);
-    else if (sizing->varied && sizing->smallest_too_large)
-        say(terminal, BOLD, 0, "vramtrace: %s fits at %" PRIu64 ", and not at %" PRIu64, sizing->varied,
-            sizing->largest, sizing->smallest_too_large);
-    else if (sizing->varied)
-        say(terminal, BOLD, 0, "vramtrace: %s fits at %" PRIu64 ", and no value was found that does not",
-            sizing->varied, sizing->largest);
+    if (sizing->choice.name) render_choice(terminal, &sizing->choice);
     if (!is_changed(sizing)) return;
     say(terminal, PLAIN, 0, "The figures below are for this change. %s", sizing->candidate->text);
     put_change(terminal, sizing->candidate, NULL, 0);

@@ -41,6 +41,9 @@ struct candidate *changed_candidate(const struct candidate *base, const struct c
                                     .own_rank = change->rank,
                                     .dose = change->dose,
                                     .is_adjustable = change->is_adjustable};
+    const struct action *first = change->actions.items;
+    candidate->is_setting = first && (first->verb == DO_set_setting || first->verb == DO_set_option);
+    if (first && first->verb == DO_set_setting) candidate->dial = format_text("%s", first->setting);
     FOR_EACH (kind, base->kinds) PUSH(candidate->kinds, *kind ? *kind : change->kind);
     PUSH(candidate->kinds, NULL);
     free(label);
@@ -63,6 +66,7 @@ void free_candidate(struct candidate *candidate) {
     free(candidate->text);
     free(candidate->price);
     free(candidate->way);
+    free(candidate->dial);
     free(candidate);
 }
 

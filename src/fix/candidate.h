@@ -29,6 +29,8 @@ struct candidate {
     char *way;
     unsigned own_rank, dose;
     bool is_adjustable;
+    bool is_setting;        /* the job may ignore it */
+    char *dial;             /* the id of the number that it sets, or NULL */
     struct candidate *next; /* another way to write it, or a fallback */
 };
 

@@ -1,6 +1,7 @@
 #include "fix/judge.h"
 
 #include "base/text.h"
+#include "fix/crash.h"
 #include "passes/exceptions.h"
 #include "passes/growth.h"
 #include "trial/fit.h"
@@ -164,13 +165,22 @@ struct trial *try_past(struct trial_runner *runner, const struct candidate *cand
     return trial;
 }
 
-struct trial *measure_need(struct trial_runner *runner, const struct candidate *candidate, const struct mark *mark) {
+static struct trial *try_with_room(struct trial_runner *runner, const struct candidate *candidate,
+                                   const struct mark *mark, __typeof__(is_well_past) *has_shown_enough) {
     struct trial_plan plan = runner->plan;
     plan.card.capacity = LARGEST_SIMULATED_CARD;
     plan.wants_names = false;
-    plan.has_shown_enough = is_just_past;
+    plan.has_shown_enough = has_shown_enough;
     plan.context = (void *)mark;
     return try_candidate(runner, plan, candidate);
+}
+
+struct trial *measure_need(struct trial_runner *runner, const struct candidate *candidate, const struct mark *mark) {
+    return try_with_room(runner, candidate, mark, is_just_past);
+}
+
+struct trial *run_with_room(struct trial_runner *runner, const struct candidate *candidate, const struct mark *mark) {
+    return try_with_room(runner, candidate, mark, is_well_past);
 }
 
 char *describe_mishap(const struct trial *trial) {
@@ -224,15 +234,6 @@ static char *describe_success(const struct attempt *attempt, const struct trial 
     return text;
 }
 
-/* Sizes differ from one failure to the next. */
-static bool differ_only_in_numbers(const char *first, const char *second) {
-    for (;; first++, second++) {
-        first += strspn(first, "0123456789.");
-        second += strspn(second, "0123456789.");
-        if (*first != *second || !*first) return *first == *second;
-    }
-}
-
 /* An error in the job's handler for a failed allocation is the edit's doing, unless the job as it is ended so too. */
 static bool has_crashed(const struct trial *trial, const struct mark *mark) {
     const struct report *report = &trial->report;
@@ -261,6 +262,12 @@ struct attempt judge(const struct trial_runner *runner, const struct candidate *
             run->is_survived ? format_text("It still runs out of memory, and goes on only because it catches that.")
             : run->engine    ? format_text("It still runs out of memory.")
                           : format_text("It still runs out of memory, in pass %" PRIu64 ".", MAXIMUM(steps_in(run), 1));
+    } else if (mark->crash && have_same_crash(trial, mark->crash) && is_past(run, &goal) && !still_grows && !missed) {
+        attempt.result = RESULT_UNPROVEN;
+        attempt.ends_on_crash = true;
+        attempt.outcome = format_text("It gets past the lack of memory, with a peak of %s, and then crashes as the "
+                                      "unchanged job does. What follows is untested.",
+                                      SIZE(attempt.peak_allocated));
     } else if (!attempt.has_finished && !trial->is_waiting &&
                (mark->ends_within_ms || !is_running || !is_past(run, &goal))) {
         attempt.result = trial->ending == TRIAL_FAILED ? RESULT_BROKE : RESULT_UNPROVEN;

@@ -19,8 +19,9 @@ struct mark {
     const char *exception; /* that it ended on, or NULL */
     const json_t *watched; /* the lines that the changed job must reach */
     enum catching catching;
-    bool has_margin;         /* a trial on a smaller card has shown that */
-    uint64_t ends_within_ms; /* once it is known to end; else zero */
+    bool has_margin;           /* a trial on a smaller card has shown that */
+    const struct trial *crash; /* of the unchanged job with room, if it got past the failure and then crashed */
+    uint64_t ends_within_ms;   /* once it is known to end; else zero */
 };
 
 enum result { RESULT_FITS, RESULT_OUT_OF_MEMORY, RESULT_GROWS, RESULT_BROKE, RESULT_UNPROVEN, RESULT_TIGHT };
@@ -34,6 +35,7 @@ struct attempt {
     uint64_t peak_allocated;
     bool has_finished;
     bool has_missed_line;   /* that the edit could break */
+    bool ends_on_crash;     /* the job's own, and past its failure */
     struct results results; /* with no text unless they were measured */
     unsigned trial_number;
 };
@@ -45,6 +47,9 @@ struct trial *reproduce(struct trial_runner *, const struct candidate *, const s
 /* Runs a job until it has got well past the mark: on the twin, or briefly on a card with room for everything. */
 struct trial *try_past(struct trial_runner *, const struct candidate *, const struct mark *);
 struct trial *measure_need(struct trial_runner *, const struct candidate *, const struct mark *);
+
+/* As long as a change would be tried, on that card. */
+struct trial *run_with_room(struct trial_runner *, const struct candidate *, const struct mark *);
 
 struct attempt judge(const struct trial_runner *, const struct candidate *, const struct trial *, const struct mark *);
 void free_attempt(struct attempt *);

@@ -30,6 +30,7 @@ void free_runner(struct trial_runner *runner) {
     FOR_EACH (candidate, runner->candidates) free_candidate(*candidate);
     free(runner->candidates.items);
     free(runner->interpreter);
+    free(runner->tries.items);
 }
 
 static void learn_interpreter(struct trial_runner *runner, const struct process *process) {
@@ -39,15 +40,20 @@ static void learn_interpreter(struct trial_runner *runner, const struct process 
     free_invocation(&invocation);
 }
 
+const char **environment_with(const struct trial_plan *plan, const char *const *more) {
+    ARRAY(const char *) all = {0};
+    for (const char *const *change = plan->environment; change && *change; change++) PUSH(all, *change);
+    for (; *more; more++) PUSH(all, *more);
+    PUSH(all, NULL);
+    return all.items;
+}
+
 struct trial *try_candidate(struct trial_runner *runner, struct trial_plan plan, const struct candidate *candidate) {
     plan = plan_for_candidate(plan, candidate);
-    ARRAY(const char *) environment = {0};
-    for (const char *const *change = plan.environment; change && *change; change++) PUSH(environment, *change);
     char *lines = json_dumps(candidate->writing.watched, JSON_ENSURE_ASCII);
     char *watched = format_text(WATCHED_VARIABLE "=%s", lines ? lines : "[]");
-    PUSH(environment, watched);
-    PUSH(environment, NULL);
-    plan.environment = environment.items;
+    const char **environment = environment_with(&plan, TEXTS(watched));
+    plan.environment = environment;
     char *label = format_text("trial %u", ++runner->trials);
     plan.label = label;
     plan.is_called_off = is_interrupted;
@@ -61,7 +67,7 @@ struct trial *try_candidate(struct trial_runner *runner, struct trial_plan plan,
     free(label);
     free(lines);
     free(watched);
-    free(environment.items);
+    free(environment);
     return trial;
 }
 

@@ -8,6 +8,7 @@ struct trial_runner {
     struct sandbox *sandbox;
     struct trial_plan plan;               /* all but the job */
     const char *vary;                     /* the name of a setting, or NULL */
+    ARRAY(const char *) tries;            /* words for the command, which the user wants tried */
     char *interpreter;                    /* the job's Python, once a trial has shown it */
     ARRAY(struct candidate *) candidates; /* which it owns */
     unsigned trials;
@@ -22,6 +23,9 @@ void free_runner(struct trial_runner *);
 void catch_interruptions(void);
 void interrupt(void);
 bool is_interrupted(void);
+
+/* A new list for a plan: its environment, and more. */
+const char **environment_with(const struct trial_plan *, const char *const *more);
 
 /* Runs it by the plan. The result is new, for drop_trial. */
 struct trial *try_candidate(struct trial_runner *, struct trial_plan, const struct candidate *);

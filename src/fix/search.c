@@ -4,8 +4,9 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "fix/learning.h"
-#include "fix/sizing.h"
+#include "fix/own_words.h"
 #include "fix/trying.h"
+#include "fix/variations.h"
 
 static bool is_leak(const struct report *report) {
     return report->cause == CAUSE_GROWTH || report->cause == CAUSE_UNUSED_GRAPH || report->cause == CAUSE_NONE;
@@ -20,6 +21,26 @@ static void measure(struct search *search, struct trial_runner *runner, const st
 static bool is_measured(const struct search *search) {
     const struct trial *trial = search->uncapped;
     return trial && trial->report.run.device && (trial->ending == TRIAL_FINISHED || trial->ending == TRIAL_STOPPED);
+}
+
+static void look_for_crash(struct search *search, struct trial_runner *runner) {
+    struct trial_plan plan = plan_for_candidate(runner->plan, search->original);
+    if (search->uncapped) plan.card.capacity = LARGEST_SIMULATED_CARD;
+    if (search->is_reproduced && !search->uncapped) return;
+    const struct trial *trial = search->uncapped ? search->uncapped : search->unchanged;
+    if (!search->crash.facts) search->crash = examine_crash(runner, plan, trial);
+}
+
+/* The changes that crashed may have got further than the unchanged job has been run. */
+static void look_for_later_crash(struct search *search, struct trial_runner *runner, const struct mark *mark) {
+    bool has_broken = false;
+    FOR_EACH (attempt, search->attempts) has_broken |= attempt->result == RESULT_BROKE;
+    if (!has_broken || is_interrupted() || search->unchanged->run.engine ||
+        (search->uncapped && search->uncapped->ending != TRIAL_STOPPED))
+        return;
+    complain("trial %u: the job as it is, with room, to see whether it crashes too", runner->trials + 1);
+    drop_trial(search->uncapped);
+    search->uncapped = run_with_room(runner, search->original, mark);
 }
 
 static void find_need(struct search *search, struct trial_runner *runner, const struct mark *mark) {
@@ -40,6 +61,19 @@ static void find_need(struct search *search, struct trial_runner *runner, const 
     try_other_cards(runner, &question, search->original, need);
 }
 
+/* A new string: the user's template with the value that `fit` would recommend; or NULL. */
+static char *fill_template(struct trial_runner *runner, const struct candidate *original) {
+    struct trial_plan plan = runner->plan;
+    struct fit_question question = {STEPS_BEYOND, plan.card, .seconds = plan.seconds};
+    struct sizing sizing = size_variation(runner, &question, original->writing.command.items, TEXTS(NULL));
+    char *words = sizing.choice.recommended ? filled_template(runner->vary, sizing.choice.recommended) : NULL;
+    if (!words) complain("no value was found for %s with which the job fits", runner->vary);
+    free_sizing(&sizing);
+    runner->plan = plan;
+    runner->vary = NULL;
+    return words;
+}
+
 static void mend(struct search *search, struct trial_runner *runner) {
     const struct report *report = &search->unchanged->report;
     struct mark mark = {report->run.subject->steps, search->unchanged->milliseconds,
@@ -50,10 +84,23 @@ static void mend(struct search *search, struct trial_runner *runner) {
     mark.catching = search->is_caught ? MAY_NOT_CATCH : has_backed_off(&report->run) ? MAY_BACK_OFF : MAY_CATCH;
     mark.exception = uncaught_exception(&report->run.subject->catalog);
     if (report->cause == CAUSE_WORKING_SET || report->cause == CAUSE_LARGE_REQUEST) measure(search, runner, &mark);
-    try_changes(search, runner, is_measured(search) ? search->uncapped : NULL, mark);
-
-    if (search->fixes || mark.growth_per_step) return; /* no card holds a leak */
-    measure(search, runner, &mark);
+    look_for_crash(search, runner);
+    if (search->crash.facts && is_past(&search->uncapped->run, &mark)) mark.crash = search->uncapped;
+    if (search->crash.facts && !search->crash.doubt && !mark.crash) return;
+    char *words = is_template(runner->vary) ? fill_template(runner, search->original) : NULL;
+    if (words) PUSH(runner->tries, words);
+    bool has_need = is_measured(search) || (search->crash.facts && search->uncapped->report.run.device);
+    try_changes(search, runner, has_need ? search->uncapped : NULL, mark);
+    runner->tries.count -= words != NULL;
+    free(words);
+    if (search->fixes) {
+        free_crash(&search->crash); /* the fix avoids it */
+        return;
+    }
+    look_for_later_crash(search, runner, &mark);
+    if (!mark.growth_per_step) measure(search, runner, &mark);
+    look_for_crash(search, runner);
+    if (mark.growth_per_step) return; /* no card holds a leak */
     if (is_measured(search)) find_need(search, runner, &mark);
 }
 
@@ -99,6 +146,7 @@ struct search search_for_fixes(struct trial_runner *runner, const struct candida
         free_estimates(&estimates);
     }
     if (search.is_reproduced && !is_interrupted()) mend(&search, runner);
+    if (!search.is_reproduced) look_for_crash(&search, runner);
     search.milliseconds = steady_clock_ms() - start;
     return search;
 }
@@ -108,6 +156,7 @@ void free_search(struct search *search) {
     free(search->attempts.items);
     free_unwritten(&search->unwritten);
     free_fit(&search->need);
+    free_crash(&search->crash);
     drop_trial(search->unchanged);
     drop_trial(search->uncapped);
 }

@@ -2,6 +2,7 @@
 #ifndef VRAMTRACE_FIX_SEARCH_H
 #define VRAMTRACE_FIX_SEARCH_H
 
+#include "fix/crash.h"
 #include "fix/proposals.h"
 #include "fix/same_failure.h"
 #include "fix/twin.h"
@@ -20,6 +21,7 @@ struct search {
     bool has_modelled_convolution;
     struct trial *uncapped; /* on a card with room for everything; NULL if there was no need */
     struct fit need;        /* of no cards, unless nothing fits and that trial shows what would */
+    struct crash crash;
     uint64_t milliseconds;
 };
 

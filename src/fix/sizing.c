@@ -138,5 +138,5 @@ void try_other_cards(struct trial_runner *runner, const struct fit_question *fir
 void free_sizing(struct sizing *sizing) {
     free_fit(&sizing->fit);
     drop_trial(sizing->trial);
-    free(sizing->varied);
+    free(sizing->choice.name);
 }

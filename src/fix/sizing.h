@@ -5,13 +5,19 @@
 #include "fix/runner.h"
 #include "trial/fit.h"
 
+/* What --vary found. A value is zero if there is none. */
+struct choice {
+    char *name;                                     /* of the setting, as the job spells it; NULL if none was varied */
+    uint64_t recommended, spare;                    /* a round value with headroom, and the bytes that it leaves */
+    uint64_t largest, smallest_too_large, crashing; /* of those that were tried */
+    uint64_t limit;                                 /* an estimate of the largest that fits */
+};
+
 struct sizing {
     const struct candidate *candidate; /* NULL for the plan's own command */
     struct trial *trial;
     struct fit fit;
-    char *varied;                /* the setting, as the job spells it; NULL without one */
-    uint64_t largest;            /* zero if no value fits */
-    uint64_t smallest_too_large; /* zero if none was */
+    struct choice choice;
 };
 
 struct sizing size_once(struct trial_runner *, struct fit_question *, const struct candidate *);

@@ -1,12 +1,15 @@
 #include "fix/trying.h"
 
 #include "base/complain.h"
+#include "fix/effect.h"
+#include "fix/own_words.h"
 
 enum { MOST_TRIALS = 10, TRIALS_FOR_ALTERNATIVES = 2, MOST_COMBINED = 4 };
 
 /* Where the job that a change was added to failed. */
 struct failing {
     uint64_t events, requested;
+    struct allocations before;
 };
 
 struct trying {
@@ -22,10 +25,12 @@ struct trying {
     unsigned last_trial;
     unsigned last_alternative; /* the trial up to which a fix that is in hand may get company */
     struct original_results original;
+    ARRAY(const struct candidate *) ignored; /* by the job */
 };
 
 static struct failing failing_of(const struct trial *trial) {
-    return (struct failing){trial->run.subject ? trial->run.subject->events : 0, trial->report.requested};
+    return (struct failing){trial->run.subject ? trial->run.subject->events : 0, trial->report.requested,
+                            allocations_that_count(&trial->report.run)};
 }
 
 /* What follows up on a trial goes before others of its rank, and what is new goes after them. */
@@ -42,8 +47,9 @@ static void enqueue(struct trying *trying, const struct candidate *candidate, st
 static void build_on(struct trying *trying, const struct candidate *base, const struct trial *trial) {
     struct proposals proposals = propose_changes(trying->runner, base, trial, trying->facts);
     struct unwritten_list *unwritten = count_changes(base) ? NULL : &trying->search->unwritten;
+    struct failing failing = failing_of(trial);
     for (size_t at = 0; at < proposals.plan.changes.count && !is_interrupted();)
-        enqueue(trying, write_next(&proposals, &at, unwritten), failing_of(trial), false);
+        enqueue(trying, write_next(&proposals, &at, unwritten), failing, false);
     free_proposals(&proposals);
 }
 
@@ -161,12 +167,46 @@ static void take_fix(struct trying *trying, const struct attempt *fix, const str
         trying->mark.ends_within_ms = 3 * trial->milliseconds + SLACK_MS;
 }
 
+static bool has_had_no_effect(const struct attempt *attempt, const struct trial *trial, struct failing before) {
+    struct failing now = failing_of(trial);
+    return attempt->result == RESULT_OUT_OF_MEMORY && now.requested == before.requested && now.before.count &&
+           now.before.count == before.before.count && now.before.hash == before.before.hash;
+}
+
+/* The first of the chain that sets no number which the job has ignored. */
+static const struct candidate *first_heeded(const struct trying *trying, const struct candidate *candidate) {
+    FOR_EACH (ignored, trying->ignored)
+        if (candidate && (are_same_job(candidate, *ignored) ||
+                          (candidate->dial && (*ignored)->dial && strcmp(candidate->dial, (*ignored)->dial) == 0)))
+            return first_heeded(trying, candidate->next);
+    return candidate;
+}
+
+/* A setting that the job ignores is no change, so it is not reported, and a few such trials are free. */
+static void pass_over(struct trying *trying, struct waiting tried) {
+    enum { MOST_FREE_TRIALS = 4 };
+    complain("that setting has no effect on the run");
+    PUSH(trying->ignored, tried.candidate);
+    trying->last_trial += trying->ignored.count <= MOST_FREE_TRIALS;
+    enqueue(trying, first_heeded(trying, tried.candidate), tried.to_beat, true);
+}
+
 static void try_one(struct trying *trying, struct waiting next) {
     struct trial_runner *runner = trying->runner;
     complain("trial %u: %s", runner->trials + 1, next.candidate->text);
     struct trial *trial = try_past(runner, next.candidate, &trying->mark);
     struct attempt attempt = judge(runner, next.candidate, trial, &trying->mark);
-    if (attempt.result == RESULT_TIGHT && runner->trials < trying->last_trial && !is_interrupted())
+    bool is_ignored = has_had_no_effect(&attempt, trial, next.to_beat);
+    if (is_ignored && next.candidate->is_setting) {
+        pass_over(trying, next);
+        free_attempt(&attempt);
+        drop_trial(trial);
+        return;
+    }
+    if (is_ignored) append_text(&attempt.outcome, " Up to there, it had no effect on the run.");
+    if (attempt.ends_on_crash)
+        trying->last_trial = runner->trials;
+    else if (attempt.result == RESULT_TIGHT && runner->trials < trying->last_trial && !is_interrupted())
         try_without_margin(trying, &attempt, trial, next.to_beat);
     else if (attempt.result != RESULT_FITS)
         follow_up(trying, &attempt, trial, next.to_beat);
@@ -188,6 +228,7 @@ static enum sameness doubt_of(const struct attempt *fix) {
 static int best_first(const void *a, const void *b) {
     const struct attempt *first = a, *second = b;
     int order = COMPARE(first->result != RESULT_FITS, second->result != RESULT_FITS);
+    if (!order) order = COMPARE(second->ends_on_crash, first->ends_on_crash);
     if (!order) order = COMPARE(first->result != RESULT_TIGHT, second->result != RESULT_TIGHT);
     if (!order && first->result == RESULT_FITS) {
         order = COMPARE(first->candidate->is_workaround, second->candidate->is_workaround);
@@ -204,13 +245,23 @@ void try_changes(struct search *search, struct trial_runner *runner, const struc
                             {.with_room = uncapped ? &uncapped->report.run : NULL},
                             mark,
                             .last_trial = runner->trials + MOST_TRIALS - 1 - (search->uncapped != NULL)};
-    build_on(&trying, search->original, search->unchanged);
+    trying.last_trial += (unsigned)runner->tries.count;
+    FOR_EACH (words, runner->tries)
+        if (!is_interrupted())
+            try_one(&trying,
+                    (struct waiting){with_own_words(runner, search->original, *words), failing_of(search->unchanged)});
+    if (!runner->tries.count || !search->fixes) build_on(&trying, search->original, search->unchanged);
     while (trying.queue.count && runner->trials < trying.last_trial && !is_interrupted()) {
         struct waiting next = trying.queue.items[0];
         memmove(trying.queue.items, trying.queue.items + 1, --trying.queue.count * sizeof next);
-        if (is_worth_a_trial(&trying, next.candidate)) try_one(&trying, next);
+        const struct candidate *heeded = first_heeded(&trying, next.candidate);
+        if (heeded != next.candidate)
+            enqueue(&trying, heeded, next.to_beat, true);
+        else if (is_worth_a_trial(&trying, next.candidate))
+            try_one(&trying, next);
     }
     free(trying.queue.items);
+    free(trying.ignored.items);
     free_original_results(&trying.original);
     SORT(search->attempts, best_first);
 }

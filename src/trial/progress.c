@@ -223,16 +223,21 @@ bool has_backed_off(const struct run *run) {
     return false;
 }
 
+uint32_t made_up_shape_stack(const struct progress *progress) {
+    const uint32_t stacks[] = {progress->losing_stack, progress->guessing_stack, progress->shaping_stack,
+                               progress->emptied_stack, progress->steering_stack};
+    uint32_t first = 0;
+    for (size_t i = 0; i < COUNT_OF(stacks); i++) keep_first(&first, stacks[i]);
+    return first;
+}
+
 char *describe_made_up_shape(const struct run *run) {
     FOR_EACH (process, run->processes) {
         struct progress progress = read_progress(*process);
-        const uint32_t stacks[] = {progress.losing_stack, progress.guessing_stack, progress.shaping_stack,
-                                   progress.emptied_stack, progress.steering_stack};
-        for (size_t i = 0; i < COUNT_OF(stacks); i++)
-            if (stacks[i])
-                return format_text("Shapes may depend on values at %s that are made up here, so a real run may need "
-                                   "more.",
-                                   place_of(*process, stacks[i])->site->name);
+        uint32_t stack = made_up_shape_stack(&progress);
+        if (stack)
+            return format_text("Shapes may depend on values at %s that are made up here, so a real run may need more.",
+                               place_of(*process, stack)->site->name);
     }
     return NULL;
 }

@@ -50,6 +50,9 @@ struct card_interest read_card_interest(const struct run *);
 /* A process caught a failure, and went on with a smaller batch. */
 bool has_backed_off(const struct run *);
 
+/* The first at which a shape came from made-up values, or zero. */
+uint32_t made_up_shape_stack(const struct progress *);
+
 /* A new sentence on the first shape that came from what reads as zero, or NULL. */
 char *describe_made_up_shape(const struct run *);
 

@@ -11,6 +11,7 @@
 
 #define RESULTS_VARIABLE "VRAMTRACE_TRIAL_RESULTS"   /* a folder, for what src/sim/results finds */
 #define ORIGINAL_VARIABLE "VRAMTRACE_TRIAL_ORIGINAL" /* that of the run to compare with, if there is one */
+#define CRASH_VARIABLE "VRAMTRACE_TRIAL_CRASH"       /* in their place, a file for what its crash.py finds */
 
 enum { MOST_WATCHED_LINES = 64 };
 

@@ -24,7 +24,7 @@ def seed_numpy(module: Any) -> None:
 def follow_torch(torch: Any) -> None:
     torch.manual_seed(SEED)
     if tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 4):
-        importlib.import_module(".hooks", __name__).install()
+        importlib.import_module(".crash" if "VRAMTRACE_TRIAL_CRASH" in os.environ else ".hooks", __name__).install()
 
 
 AFTER_IMPORT: dict[str, Callable[[Any], None]] = {"numpy.random": seed_numpy, "torch": follow_torch}

@@ -81,12 +81,16 @@ def first_why(values: Any) -> Finding | None:
     return next((each for each in whys if each.where), whys[0] if whys else None)
 
 
+def is_jobs_file(file: str) -> bool:
+    return not (file.startswith((TORCH_FOLDER, "<", sys.base_prefix + "/lib")) or "-packages/" in file)
+
+
 def jobs_line() -> str:
     """The innermost that the job's author wrote, if there is one."""
     frame: Any = sys._getframe()
     while frame:
         file = frame.f_code.co_filename
-        if not (file.startswith((TORCH_FOLDER, "<", sys.base_prefix + "/lib")) or "-packages/" in file):
+        if is_jobs_file(file):
             return f"{file.rpartition('/')[2]}:{frame.f_lineno}"
         frame = frame.f_back
     return ""

@@ -8,7 +8,7 @@
 
 /* clang-format off */
 #define MODULES(X) \
-    X(calls) X(comparison) X(fingerprints) X(hooks) X(observers) X(operators) X(output) X(pieces) X(record) \
+    X(calls) X(comparison) X(crash) X(fingerprints) X(hooks) X(observers) X(operators) X(output) X(pieces) X(record) \
     X(regrouping) X(rows) X(storages) X(tensors) X(training) X(translation)
 /* clang-format on */
 
@@ -62,5 +62,5 @@ static int on_audit(const char *event, UNUSED void *arguments, UNUSED void *data
 /* An audit hook is the one thing that Python takes before it has started. */
 __attribute__((constructor)) static void await_python(void) {
     int (*add_hook)(__typeof__(on_audit) *, void *) = PYTHON(int, PySys_AddAuditHook, __typeof__(on_audit) *, void *);
-    if (add_hook && getenv(RESULTS_VARIABLE)) add_hook(on_audit, NULL);
+    if (add_hook && (getenv(RESULTS_VARIABLE) || getenv(CRASH_VARIABLE))) add_hook(on_audit, NULL);
 }
