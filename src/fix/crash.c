@@ -122,13 +122,14 @@ static char *describe_operand(const json_t *operand) {
 
 void render_crash(struct terminal *terminal, const struct crash *crash) {
     const json_t *facts = crash->facts, *operands = json_object_get(facts, "operands"), *operand;
-    char *headline = format_text("vramtrace: the job crashes %seven with room for everything",
-                                 crash->doubt ? "on the simulator, " : "");
+    char *headline = format_text("vramtrace: %sthe job crashes", crash->doubt ? "on the simulator, " : "");
     append_site(&headline, json_object_get(facts, "site"));
+    append_text(&headline, ", and not for lack of memory");
     put_text(terminal, ALARM, 0, headline);
     end_line(terminal);
     put_text(terminal, PLAIN, 2, format_text("%s: %s", text_of(facts, "type"), text_of(facts, "message")));
-    if (json_array_size(operands)) put_text(terminal, PLAIN, 2, format_text("There %s got:", text_of(facts, "call")));
+    if (json_array_size(operands))
+        put_text(terminal, PLAIN, 2, format_text("The tensors given to %s:", text_of(facts, "call")));
     size_t at;
     json_array_foreach (operands, at, operand) put_text(terminal, CODE, 4, describe_operand(operand));
     put_text(terminal, PLAIN, 2,

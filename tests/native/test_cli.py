@@ -160,6 +160,8 @@ def test_a_bad_variable_warns_once_and_the_job_runs_on(tmp_path, name):
         (["fix", "--card", "1G", "python", "train.py"], "after --"),
         (["fix", "--card", "1G", "--"], "after --"),
         (["fit", "--vary", "batch_size", "--", "true"], "--card"),
+        (["fix", "--card", "1G", "--try", "lr=$(id)", "--", "true"], "as a shell reads them"),
+        (["fit", "--card", "1G", "--vary", "'size={}", "--", "true"], "as a shell reads them"),
         (["fit", "--with", "checkpoint,luck", "--", "true"], "'luck' is not one of checkpoint"),
     ],
 )

@@ -240,17 +240,58 @@ def size(folder, *words, env=None):
     return json.loads(result.stdout)
 
 
-def test_fit_finds_the_largest_batch(folder, torch_python):
+def test_fit_recommends_a_round_batch_with_headroom(folder, torch_python):
     answer = size(folder, "--card", "2G", "--vary", "batch_size", "--", torch_python, "plain.py")
-    assert answer["fits"] and answer["change"]["command"][-2:] == ["--batch-size", str(answer["largest"])]
-    assert not size(folder, "--card", "2G", "--", torch_python, "plain.py", f"--batch-size={answer['largest'] + 1}")[
-        "fits"
-    ]
-    for batch, status in (answer["largest"], 0), (answer["largest"] + 2, 1):  # the one between may be in the margin
+    value, limit = answer["recommended"], answer["estimated_limit"]
+    assert answer["fits"] and answer["change"]["command"][-2:] == ["--batch-size", str(value)]
+    assert answer["smallest_card"] <= 0.9 * 2 * GIB and 0.65 * limit <= value <= answer["largest"] <= limit
+    assert len(f"{value:b}".rstrip("0")) <= 3
+    for batch, status in (limit, 0), (limit + 2, 1):  # the one between may be in the margin
         assert (
             vramtrace("sim", "2G", "--", torch_python, "plain.py", f"--batch-size={batch}", cwd=folder).returncode
             == status
         )
+
+
+def test_fit_says_nothing_of_a_setting_that_has_no_effect(folder, torch_python):
+    job = ["--steps", "2", "--card", "2G", "--", torch_python, "odd_settings.py"]
+    result = vramtrace("fit", "--vary", "batch_size", *job, cwd=folder)
+    assert (result.returncode, result.stdout) == (1, "") and "has no effect on the run" in result.stderr
+
+
+def test_a_template_gives_fix_a_setting_that_it_cannot_find(folder, torch_python):
+    answer = ask(folder, "--card", "2G", "--vary", "rows@{}", "--", torch_python, "odd_settings.py")
+    fix = answer["fixes"][0]
+    assert (fix["kind"], fix["fits"], fix["command"][-1], fix["results"]) == ("try", True, "rows@1024", "differ")
+
+
+def test_words_to_try_are_judged_and_an_ignored_setting_is_not_listed(folder, torch_python):
+    answer = ask(folder, "--card", "2G", "--try", "'no such' word", "--", torch_python, "odd_settings.py")
+    tried = next(each for each in answer["fixes"] if each["kind"] == "try")
+    assert tried["command"][-2:] == ["no such", "word"] and not tried["fits"] and "no effect" in tried["outcome"]
+    assert answer["fixes"][0]["fits"] and not any("Lower batch_size" in each["text"] for each in answer["fixes"])
+
+
+def test_a_crash_that_memory_hid_is_the_answer(folder, torch_python):
+    answer = ask(folder, "--card", "1G", "--", torch_python, "hidden_crash.py", status=1)
+    crash = answer["crash"]
+    assert answer["reproduced"] and answer["fixes"] == [] and crash["doubt"] is None
+    assert (crash["type"], crash["site"]["line"], crash["call"]) == ("RuntimeError", 23, "l1_loss")
+    assert [(each["shape"], each["size"], each["origin"]["line"]) for each in crash["operands"]] == [
+        ([64, 1800, 512], 1800, 21),
+        ([64, 600, 512], 600, 20),
+    ]
+    result = vramtrace("fit", "--", torch_python, "hidden_crash.py", cwd=folder)
+    assert result.returncode == 1
+    assert result.stdout.lstrip().startswith("vramtrace: the job crashes at hidden_crash.py:23")
+    assert "whose 1800 comes from repeat_interleave at hidden_crash.py:21" in result.stdout
+
+
+@pytest.mark.long
+def test_a_change_that_reaches_a_late_crash_is_shown_and_does_not_count(folder, torch_python):
+    answer = ask(folder, "--card", "1G", "--", torch_python, "hidden_crash.py", "--late", status=1)
+    assert (answer["crash"]["type"], answer["crash"]["site"]["line"]) == ("AttributeError", 25)
+    assert answer["fixes"][0]["result"] == "unproven" and "crashes as the unchanged" in answer["fixes"][0]["outcome"]
 
 
 @pytest.mark.long

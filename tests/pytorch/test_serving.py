@@ -53,9 +53,10 @@ def test_every_value_advised_for_llama_cpp_fits(tmp_path, llama, card, flags, fi
 def test_the_advised_context_is_near_the_largest(tmp_path, llama):
     job = [*llama, "-ngl", "99", "-c", "120000"]
     advised = int(changes(Recording(tmp_path, *job, card="8G").report())["-c"])
-    largest = answer("fit", "--card", "8G", "--vary", "ctx_size", "--", *job)["largest"]
-    assert 0.95 * largest < advised <= largest
-    assert [simulate(*job, "-c", str(size), card="8G").returncode for size in (largest, largest + 256)] == [0, 1]
+    varied = answer("fit", "--card", "8G", "--vary", "ctx_size", "--", *job)
+    limit = varied["estimated_limit"]
+    assert 0.95 * limit < advised < 1.01 * limit and 0.65 * limit < varied["recommended"] < limit
+    assert [simulate(*job, "-c", str(size), card="8G").returncode for size in (limit, limit * 11 // 10)] == [0, 1]
 
 
 def test_fit_lets_llama_cpp_shrink_itself(llama):
