@@ -101,6 +101,6 @@ json_t *action_value(const struct process *process, const struct action *action)
     TEXT(consumer), TEXT(reducer), TEXT(transform);
     LIST(calls), LIST(aliases), LIST(flags), LIST(parsers), LIST(unless), LIST(trainers), LIST(makers);
     NUMBER("value", number), NUMBER("pieces", pieces), NUMBER("parts", parts);
-    SWITCH(only_if_given), SWITCH(multiplies), SWITCH(drops_graph), SWITCH(updates_buffers);
+    SWITCH(only_if_given), SWITCH(multiplies), SWITCH(drops_graph), SWITCH(updates_buffers), SWITCH(is_list);
     return object;
 }

@@ -52,7 +52,7 @@ struct action {
     uint64_t number;            /* the value, where that is a whole number */
     uint64_t pieces, parts;
     bool spares_training; /* the editor is told which lines have started a backward pass or an optimizer's step */
-    bool only_if_given, multiplies, drops_graph, updates_buffers;
+    bool only_if_given, multiplies, drops_graph, updates_buffers, is_list;
 };
 
 json_t *action_value(const struct process *, const struct action *);

@@ -18,6 +18,7 @@ struct change {
     labeller *label;
     ARRAY(struct action) actions; /* which are made as one edit */
     char *price;                  /* new sentences on what it costs, other than results; or NULL */
+    double added_time;            /* a guess before its trial, beside that for the stretch: 0.2 for a fifth of a step */
     unsigned stretch;             /* how many times as many passes the job then takes; zero for one */
     bool alters_results;          /* it is meant to. It starts as the remedy's price says */
     bool is_last_resort;          /* it is very slow, or will not be enough */

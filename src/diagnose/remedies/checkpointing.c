@@ -1,12 +1,26 @@
 /* Computes activations again instead of saving them. */
+#include "base/system.h"
 #include "diagnose/frameworks.h"
+#include "diagnose/layers.h"
 #include "diagnose/room.h"
 
 #include <math.h>
 
+/* A forward pass is about a third of a step's work on the layers, and they are most of the step. */
+static const double ADDED_BY_ALL = 0.25;
+
+/* The remedy's figure is the number of layers. */
+static char *describe_blocks(const struct change *change, const struct did *did) {
+    if (starts_with(did->way, "sequence") && did->pieces)
+        return format_text("Checkpoint %s in %" PRIu64 " segments", did->names, did->pieces);
+    if (!did->pieces) return format_text("Checkpoint the repeated blocks");
+    return format_text("Checkpoint the first %" PRIu64 " of the %" PRIu64 " repeated blocks", did->pieces,
+                       change->remedy.figure);
+}
+
 static char *label(const struct change *change, const struct did *did) {
     const struct action *action = change->actions.items;
-    char *text = action->verb == DO_recompute ? format_text("Checkpoint the repeated blocks")
+    char *text = action->verb == DO_recompute ? describe_blocks(change, did)
                  : action->verb == DO_call_method
                      ? format_text("Call the model's %.*s()", (int)strcspn(action->method, "("), action->method)
                      : format_text("Turn %s on", action->name);
@@ -60,10 +74,52 @@ static const struct checkpoint_switch *find_switch(const struct catalog *catalog
 
 static struct change *add_checkpointing(struct plan *plan, const struct remedy *remedy, size_t first) {
     struct change *change = add_change(plan, remedy, "checkpoint", label);
-    change->price = format_text("A step takes about a third longer.");
+    change->added_time = ADDED_BY_ALL;
     change->is_fallback = plan->changes.count > first + 1;
     change->is_last_resort = overflow_of(plan, repeated_bytes(needed_state(plan), 4) / 4 * 3) > 1;
     return change;
+}
+
+/* The fewest layers, or segments of a sequence, that leave the card no fuller than that. Zero stands for all. */
+static void limit_dose(const struct plan *plan, const struct layers *layers, double fullness, struct action *action) {
+    double count = (double)layers->count, all = count * layers->bytes_each;
+    if (!overflow_of(plan, 0)) return;
+    for (uint64_t parts = layers->count * 3 / 4; parts; parts--)
+        if (overflow_of(plan, (uint64_t)((double)parts * layers->saving_each)) <= fullness) action->parts = parts;
+    /* All segments but the last are recomputed, which is half of the layers or more. */
+    if (!layers->is_sequence || (action->parts && action->parts <= layers->count / 3)) return;
+    for (uint64_t pieces = 2; pieces * pieces <= layers->count && !action->pieces; pieces++)
+        if (overflow_of(plan, (uint64_t)(all - all / (double)pieces - (double)pieces * layers->bytes_each)) <= fullness)
+            action->pieces = pieces;
+}
+
+/* No more than the card needs, then enough for a wide margin, and last all. A switch before it has tried all. */
+static void recompute_in_doses(struct plan *plan, const struct remedy *remedy, const struct layers *layers,
+                               struct action whole, size_t first) {
+    static const double fullness[] = {1, 0.75, 0};
+    struct action last = {0};
+    unsigned dose = 0;
+    for (size_t i = plan->changes.count > first || plan->facts.wanted ? 2 : 0; i < COUNT_OF(fullness); i++) {
+        struct action action = whole;
+        if (fullness[i]) limit_dose(plan, layers, fullness[i], &action);
+        if (dose && action.parts == last.parts && action.pieces == last.pieces) continue;
+        struct change *change = add_checkpointing(plan, remedy, first);
+        change->dose = dose++;
+        change->remedy.figure = layers->count;
+        change->added_time *= action.pieces  ? 1 - 1 / (double)action.pieces
+                              : action.parts ? (double)action.parts / (double)layers->count
+                                             : 1;
+        PUSH(change->actions, action);
+        last = action;
+    }
+}
+
+/* After one kind of layer, a model may have another. A failure in the backward pass shows those being recomputed. */
+static bool may_recompute(const struct plan *plan, const struct layers *layers) {
+    const struct run *run = &plan->report->run;
+    if (!is_applied(plan, "checkpoint")) return !runs_in(&run->subject->catalog, "/torch/utils/checkpoint.py");
+    return run->incident && !place_of(run->subject, run->incident->stack)->in_backward &&
+           layers->saving_each * layers->ran > (double)run->device->total / 4;
 }
 
 /* The trainer's switch comes first, then the model's, and last a change to the calls. */
@@ -72,17 +128,18 @@ static void recompute(struct plan *plan, const struct remedy *remedy) {
     const struct training *trainer = training_of(remedy->run);
     bool repeats =
         repeated_bytes(needed_state(plan), 3) && (has_blocks(state_of(plan)) || has_blocks(needed_state(plan)));
-    if (!is_training(plan) || is_applied(plan, "checkpoint") || runs_in(catalog, "/torch/utils/checkpoint.py") ||
-        isinf(overflow_of(plan, 0)) || !(plan->facts.wanted || repeats))
+    struct layers layers = find_layers(state_of(plan));
+    if (!is_training(plan) || !may_recompute(plan, &layers) || isinf(overflow_of(plan, 0)) ||
+        !(plan->facts.wanted || repeats || layers.path))
         return;
     size_t first = plan->changes.count;
-    struct action on_model = {DO_call_method, .stack = repeated_stack(plan)};
-    on_model.module = module_path_of(plan, on_model.stack);
+    struct action on_model = {DO_call_method, .stack = layers.path ? layers.stack : repeated_stack(plan)};
+    on_model.module = layers.path ? layers.path : module_path_of(plan, on_model.stack);
     FOR_EACH_FRAMEWORK (framework) {
         if (!framework->models || !runs_in(catalog, framework->models->path)) continue;
         const struct checkpoint_switch *own = find_switch(catalog, framework->models);
         on_model.makers = framework->models->makers;
-        if (!own) continue;
+        if (!own || is_applied(plan, "checkpoint")) continue;
         if (own->option && trainer && trainer->checkpointing) {
             struct change *change = add_checkpointing(plan, remedy, first);
             set_for_trainer(plan, change, (struct keyword){own->option, "True"});
@@ -92,9 +149,15 @@ static void recompute(struct plan *plan, const struct remedy *remedy) {
         on_model.method = own->method;
         PUSH(change->actions, on_model);
     }
-    struct change *change = add_checkpointing(plan, remedy, first);
-    ACT(change, recompute, .stack = on_model.stack, .module = on_model.module, .makers = on_model.makers,
-        .updates_buffers = runs_batch_norm(remedy->run->subject));
+    struct action whole = {DO_recompute,
+                           .stack = on_model.stack,
+                           .module = on_model.module,
+                           .owner = layers.root,
+                           .name = layers.class,
+                           .makers = on_model.makers,
+                           .is_list = layers.is_list,
+                           .updates_buffers = runs_batch_norm(remedy->run->subject)};
+    recompute_in_doses(plan, remedy, &layers, whole, first);
 }
 
 REMEDY(checkpointing, .price = PRICE_TIME, .is_workaround = true, .act = recompute) {

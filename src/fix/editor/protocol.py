@@ -176,10 +176,19 @@ class ReduceEarly(NamedTuple):
 
 
 class Recompute(NamedTuple):
-    """Checkpoints repeated blocks. Ways: `layer`, `sequence` or `modules`, each also with `_keeping_buffers`."""
+    """Checkpoints repeated blocks. Each of these ways may end in `_keeping_buffers`:
+
+    layer, sequence  changes the call of a block, or of a Sequential
+    modules, found   changes each block's `forward`, by their list or by a search. With `-at-call`, where the model runs
+    """
 
     stack: Stack  # that made their activations
-    module: str = ""
+    module: str = ""  # their path. With no `owner`, that of some module in them
+    owner: str = ""  # the path of the outermost module around them
+    name: str = ""  # their class, if no other module has it
+    is_list: bool = False  # they are all of one ModuleList or Sequential
+    parts: int = 0  # how many, from the first; zero for all
+    pieces: int = 0  # segments, for a Sequential. With `parts` and none of these, it is not taken in segments
     makers: Sequence[str] = ()  # as for CallMethod
     updates_buffers: Optional[bool] = None  # if true, the ways that keep them come first; if false, there are none
 
