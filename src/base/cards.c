@@ -10,22 +10,22 @@
 
 /* docs/simulator.md gives the sources. */
 const struct card_model card_models[] = {
-    {"RTX 3060", "3060", 12, 86, 28, false, false, CAPACITY(11.63), 214 * MIB},
-    {"T4", "t4", 16, 75, 40, false, false, CAPACITY(14.74), 120 * MIB},
-    {"V100-16G", "v100", 16, 70, 80, false, false, CAPACITY(15.77), 738 * MIB},
-    {"L4", "l4", 24, 89, 58, false, false, CAPACITY(22.03), 252 * MIB},
-    {"A10G", "a10g", 24, 86, 80, false, false, CAPACITY(22.06), 308 * MIB},
-    {"RTX 4090", "4090", 24, 89, 128, false, false, CAPACITY(23.52), 416 * MIB},
-    {"RTX 3090", "3090", 24, 86, 82, false, false, CAPACITY(23.69), 312 * MIB},
-    {"RTX 5090", "5090", 32, 120, 170, false, false, CAPACITY(31.36), 610 * MIB},
-    {"V100-32G", "v100", 32, 70, 80, false, false, CAPACITY(31.73), 400 * MIB},
-    {"A100-40G", "a100", 40, 80, 108, false, false, CAPACITY(39.49), 464 * MIB},
-    {"L40S", "l40s", 48, 89, 142, false, false, CAPACITY(44.39), 522 * MIB},
-    {"RTX A6000", "a6000", 48, 86, 84, false, false, CAPACITY(47.54), 494 * MIB},
-    {"H100", "h100", 80, 90, 132, true, true, CAPACITY(79.19), 685 * MIB},
-    {"A100-80G", "a100", 80, 80, 108, false, false, CAPACITY(79.25), 522 * MIB},
-    {"H200", "h200", 141, 90, 132, true, false, CAPACITY(139.81), 685 * MIB},
-    {"B200", "b200", 180, 100, 148, true, false, CAPACITY(178.35), 712 * MIB},
+    {"RTX 3060", "3060", 12, 86, 28, false, false, CAPACITY(11.63), 214 * MIB, {13, 13, 26, 360, 32}},
+    {"T4", "t4", 16, 75, 40, false, false, CAPACITY(14.74), 120 * MIB, {8, 8, 65, 320, 16}},
+    {"V100-16G", "v100", 16, 70, 80, false, false, CAPACITY(15.77), 738 * MIB, {16, 16, 125, 900, 16}},
+    {"L4", "l4", 24, 89, 58, false, false, CAPACITY(22.03), 252 * MIB, {30, 60, 121, 300, 32}},
+    {"A10G", "a10g", 24, 86, 80, false, false, CAPACITY(22.06), 308 * MIB, {35, 35, 70, 600, 32}},
+    {"RTX 4090", "4090", 24, 89, 128, false, false, CAPACITY(23.52), 416 * MIB, {83, 83, 165, 1008, 32}},
+    {"RTX 3090", "3090", 24, 86, 82, false, false, CAPACITY(23.69), 312 * MIB, {36, 36, 71, 936, 32}},
+    {"RTX 5090", "5090", 32, 120, 170, false, false, CAPACITY(31.36), 610 * MIB, {105, 105, 210, 1792, 64}},
+    {"V100-32G", "v100", 32, 70, 80, false, false, CAPACITY(31.73), 400 * MIB, {16, 16, 125, 900, 16}},
+    {"A100-40G", "a100", 40, 80, 108, false, false, CAPACITY(39.49), 464 * MIB, {20, 156, 312, 1555, 32}},
+    {"L40S", "l40s", 48, 89, 142, false, false, CAPACITY(44.39), 522 * MIB, {92, 183, 362, 864, 32}},
+    {"RTX A6000", "a6000", 48, 86, 84, false, false, CAPACITY(47.54), 494 * MIB, {39, 77, 155, 768, 32}},
+    {"H100", "h100", 80, 90, 132, true, true, CAPACITY(79.19), 685 * MIB, {67, 495, 989, 3350, 64}},
+    {"A100-80G", "a100", 80, 80, 108, false, false, CAPACITY(79.25), 522 * MIB, {20, 156, 312, 2039, 32}},
+    {"H200", "h200", 141, 90, 132, true, false, CAPACITY(139.81), 685 * MIB, {67, 495, 989, 4800, 64}},
+    {"B200", "b200", 180, 100, 148, true, false, CAPACITY(178.35), 712 * MIB, {75, 1100, 2250, 7700, 64}},
 };
 const size_t card_model_count = COUNT_OF(card_models);
 

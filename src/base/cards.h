@@ -9,6 +9,12 @@
 /* On a card that is given by its size alone. */
 #define PLAIN_CONTEXT (300 * MIB)
 
+/* The maker's peak figures. */
+struct card_rates {
+    unsigned single, tf32, half; /* TFLOPS on dense matrices, with sums in float32 */
+    unsigned memory, link;       /* GB/s; the second is PCIe's, one way */
+};
+
 struct card_model {
     const char *name;
     const char *key;    /* its name as normal_name() leaves it, without the size */
@@ -18,6 +24,7 @@ struct card_model {
     bool is_measured;  /* what its libraries take was measured on the card itself */
     uint64_t capacity; /* as CUDA counts it */
     uint64_t context;  /* what a PyTorch process typically holds outside its allocator, with one cuBLAS handle */
+    struct card_rates rates;
 };
 
 /* By capacity. */

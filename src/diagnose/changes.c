@@ -1,4 +1,4 @@
-#include "diagnose/changes.h"
+#include "diagnose/room.h"
 
 void *owned_by(struct plan *plan, void *memory) {
     PUSH(plan->owned, memory);
@@ -46,6 +46,26 @@ static void keep_wanted(struct plan *plan) {
     plan->changes.count = count;
 }
 
+/* Each further pass launches every kernel and reads every weight again, which shows unless the weights are small. */
+static double time_for_passes(const struct plan *plan, unsigned stretch) {
+    const struct card_state *need = needed_state(plan);
+    double rest = (double)excess(need->ledger[ROW_TENSORS], model_state(need)) + 1;
+    return (double)excess(stretch, 1) * MINIMUM(0.03, (double)need->by_category[CATEGORY_WEIGHTS] / 2 / rest);
+}
+
+static bool is_switch(const struct action *action) {
+    enum verb verb = action->verb;
+    return verb == DO_set_setting || verb == DO_set_option || verb == DO_set_variable || verb == DO_set_attribute ||
+           verb == DO_call_method;
+}
+
+static void price(const struct plan *plan, struct change *change) {
+    change->rank = rank_of(&change->remedy,
+                           &(struct trial_terms){change->alters_results, change->is_last_resort, change->is_very_slow});
+    change->added_time += time_for_passes(plan, change->stretch);
+    FOR_EACH (action, change->actions) change->is_patch |= change->is_workaround && !is_switch(action);
+}
+
 struct plan plan_changes(const struct report *report, struct trial_facts facts) {
     struct plan plan = {report, .facts = facts};
     FOR_EACH (remedy, report->remedies) PUSH(plan.remedies, *remedy);
@@ -56,8 +76,7 @@ struct plan plan_changes(const struct report *report, struct trial_facts facts) 
         if (remedy->kind->act && !repeats_earlier(&plan, remedy)) remedy->kind->act(&plan, remedy);
     }
     if (facts.wanted) keep_wanted(&plan);
-    FOR_EACH (change, plan.changes)
-        change->rank = rank_of(&change->remedy, &(struct trial_terms){change->alters_results, change->is_last_resort});
+    FOR_EACH (change, plan.changes) price(&plan, change);
     return plan;
 }
 

@@ -66,11 +66,14 @@ struct report;
 
 /* What a change to the job adds to its remedy's rank. Its trial will test it, and settle any condition. */
 struct trial_terms {
-    bool alters_results, is_last_resort;
+    bool alters_results, is_last_resort, is_very_slow;
 };
 
 /* Lower is better. The terms are NULL for a report. */
 unsigned rank_of(const struct remedy *, const struct trial_terms *);
+
+/* Orders changes of one rank, by the share that they add to a step's time. Lower is better. */
+unsigned burden_of(double added_time, bool is_patch);
 
 /* Ranks and words all that was proposed. */
 void settle_remedies(struct report *, const struct failure *);

@@ -50,6 +50,11 @@ static void add_likeness(json_t *root, const struct failure_likeness *likeness) 
     SET(root, "twin_failure", failure_value(&likeness->twins));
 }
 
+/* An estimate has no third decimal. */
+static json_t *slowdown_value(double slowdown) {
+    return slowdown ? json_real((double)(uint64_t)(100 * slowdown + 0.5) / 100) : json_null();
+}
+
 json_t *search_value(const struct trial_runner *runner, const struct search *search) {
     const struct report *report = &search->unchanged->report;
     json_t *fixes = json_array();
@@ -60,6 +65,8 @@ json_t *search_value(const struct trial_runner *runner, const struct search *sea
         SET(fix, "outcome", text_value(attempt->outcome));
         SET(fix, "finished", json_boolean(attempt->has_finished));
         SET(fix, "peak_allocated", number(attempt->peak_allocated));
+        SET(fix, "spare", number_or_null(attempt->result == RESULT_FITS, attempt->spare));
+        SET(fix, "slowdown", slowdown_value(attempt->results.slowdown));
         SET(fix, "trial", number(attempt->trial_number));
         ADD(fixes, fix);
     }

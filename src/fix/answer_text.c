@@ -166,6 +166,13 @@ static void render_need(struct terminal *terminal, const struct fit *fit) {
     free(cards);
 }
 
+static void render_cost(struct terminal *terminal, const struct attempt *fix) {
+    char *pace = fix->results.slowdown ? describe_slowdown(fix->results.slowdown) : NULL;
+    say(terminal, PLAIN, 3, "%s%s. It has %s to spare.", pace ? "By estimate it runs " : "Its speed was not estimated",
+        pace ? pace : "", SIZE(fix->spare));
+    free(pace);
+}
+
 static void render_attempts(struct terminal *terminal, const struct trial_runner *runner, const struct search *search) {
     /* With nothing better, a change that only just ran is still worth showing. */
     bool has_tight = !search->fixes && search->attempts.count && search->attempts.items[0].result == RESULT_TIGHT;
@@ -193,6 +200,7 @@ static void render_attempts(struct terminal *terminal, const struct trial_runner
         }
         put(terminal, BOLD, "%zu. ", place + 1);
         say(terminal, BOLD, 3, "%s", attempt->candidate->text);
+        if (attempt->result == RESULT_FITS) render_cost(terminal, attempt);
         char *price = describe_price(attempt->candidate, &attempt->results);
         say(terminal, PLAIN, 3, "%s %s", attempt->outcome, price);
         free(price);

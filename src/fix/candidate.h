@@ -22,7 +22,8 @@ struct candidate {
     const char *kind;          /* the costliest */
     char *text, *price;        /* the first is NULL for the job as it is, and the second if it costs nothing */
     unsigned rank, stretch;
-    bool alters_results, is_workaround, is_last_resort;
+    double added_time;
+    bool alters_results, is_workaround, is_last_resort, is_very_slow, is_patch;
 
     /* Of the last one. */
     const struct candidate *base; /* what it was added to */

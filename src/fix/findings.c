@@ -89,7 +89,7 @@ static const struct kind *kind_of(const json_t *finding) {
 }
 
 static struct results word_findings(const json_t *findings) {
-    struct results results = {RESULTS_UNCHECKED, NULL};
+    struct results results = {.sameness = RESULTS_UNCHECKED};
     size_t at, told = 0;
     const json_t *finding;
     json_array_foreach (findings, at, finding) RAISE(results.sameness, kind_of(finding)->sameness);
@@ -108,7 +108,7 @@ struct results word_conclusion(const json_t *conclusion) {
     const json_t *findings = json_object_get(conclusion, "findings");
     if (!json_is_array(findings))
         return (struct results){RESULTS_UNCHECKED,
-                                format_text("Results were not compared: their record is unreadable.")};
+                                .text = format_text("Results were not compared: their record is unreadable.")};
     if (json_array_size(findings)) return word_findings(findings);
 
     bool is_regrouped = json_is_true(json_object_get(conclusion, "is_regrouped"));
@@ -123,5 +123,5 @@ struct results word_conclusion(const json_t *conclusion) {
     if (json_is_string(json_object_get(conclusion, "log")))
         append_text(&text, " What it logs on the way%s%s may have other figures.",
                     *text_in(conclusion, "log") ? " at " : "", text_in(conclusion, "log"));
-    return (struct results){is_regrouped ? RESULTS_EQUIVALENT : RESULTS_SAME, text};
+    return (struct results){is_regrouped ? RESULTS_EQUIVALENT : RESULTS_SAME, .text = text};
 }

@@ -93,6 +93,15 @@ bool turn_to_caught(struct trial *trial) {
 
 static uint64_t room_in(const struct run *run) { return run->device ? run->device->peak.ledger[ROW_FREE] : 0; }
 
+static uint64_t least_spare(const struct run *run) {
+    uint64_t least = UINT64_MAX;
+    FOR_EACH (process, run->processes)
+        FOR_EACH_DEVICE (device, *process)
+            if (device->peak_allocated)
+                least = MINIMUM(least, device->peak.ledger[ROW_FREE] + device->peak.ledger[ROW_CACHED]);
+    return least == UINT64_MAX ? 0 : least;
+}
+
 static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void *context) {
     const struct mark *recorded = context;
     uint64_t steps = steps_in(run);
@@ -251,6 +260,7 @@ struct attempt judge(const struct trial_runner *runner, const struct candidate *
                               .has_finished = trial->ending == TRIAL_FINISHED, .trial_number = runner->trials};
     FOR_EACH (process, run->processes)
         FOR_EACH_DEVICE (device, *process) RAISE(attempt.peak_allocated, device->peak_allocated);
+    attempt.spare = least_spare(run);
     uint64_t rate = growth_in(run, &goal);
     bool is_running = trial->ending == TRIAL_STOPPED || trial->ending == TRIAL_TIMED_OUT;
     bool still_grows = (goal.growth_per_step && rate > goal.growth_per_step / 10) ||

@@ -31,8 +31,8 @@ extern const char *const result_keys[];
 struct attempt {
     const struct candidate *candidate;
     enum result result;
-    char *outcome; /* a sentence */
-    uint64_t peak_allocated;
+    char *outcome;                  /* a sentence */
+    uint64_t peak_allocated, spare; /* on the fullest card */
     bool has_finished;
     bool has_missed_line;   /* that the edit could break */
     bool ends_on_crash;     /* the job's own, and past its failure */

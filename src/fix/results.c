@@ -53,14 +53,19 @@ static bool has_measured_enough(const struct run *run, uint64_t milliseconds, vo
     uint64_t least = question->fitting->ending == TRIAL_FINISHED
                          ? MAXIMUM(TIME_TO_END_MS, TIMES_SLOWER * question->fitting->milliseconds)
                          : SHORTEST_MS;
-    least = MINIMUM(least, question->unchanged.seconds * UINT64_C(1000) / 3);
+    uint64_t longest = question->unchanged.seconds * UINT64_C(1000) / 3;
+    least = MINIMUM(least, longest);
     if (measuring->is_original && milliseconds >= least && question->is_past(run, question->context)) {
         char *request = format_text("%s/enough", measuring->folder);
         close(open(request, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
         free(request);
     }
+    /* Results may differ before a whole step has been timed. */
+    bool trains = run->subject && run->subject->backward_nodes;
+    bool is_timed = count_files(measuring->folder, "timed") ||
+                    milliseconds >= (trains ? MINIMUM(TIME_TO_END_MS, longest) : least);
     /* A process also concludes as it crashes, so one that has ended is waited for. */
-    return has_concluded(measuring->folder) && count_files(measuring->folder, "early");
+    return is_timed && has_concluded(measuring->folder) && count_files(measuring->folder, "early");
 }
 
 /* Returns a new string if the job crashed, or was stopped before it had concluded. */
@@ -68,10 +73,11 @@ static char *measure(const struct results_question *question, struct trial_plan 
                      const char *original) {
     char *own = format_text(RESULTS_VARIABLE "=%s", folder);
     char *other = format_text(original ? ORIGINAL_VARIABLE "=%s" : ORIGINAL_VARIABLE, original);
+    char *rates = rates_setting(&question->unchanged);
     ARRAY(const char *) environment = {0};
     for (const char *const *change = plan.environment; change && *change; change++) PUSH(environment, *change);
     /* Compiled code is one opaque kernel, so the job runs as it is written. */
-    for (const char *const *change = TEXTS(own, other, "PYTHONHASHSEED=0", "TORCHDYNAMO_DISABLE=1"); *change; change++)
+    for (const char *const *change = TEXTS(own, other, rates, "PYTHONHASHSEED=0", "TORCHDYNAMO_DISABLE=1"); *change; change++)
         PUSH(environment, *change);
     PUSH(environment, NULL);
     struct measuring measuring = {question, folder, .is_original = !original};
@@ -97,6 +103,7 @@ static char *measure(const struct results_question *question, struct trial_plan 
     end_trial(trial);
     free(trial);
     free(environment.items);
+    free(rates);
     free(other);
     free(own);
     return problem;
@@ -104,7 +111,7 @@ static char *measure(const struct results_question *question, struct trial_plan 
 
 /* Of the process that has the worst to say. */
 static struct results read_conclusions(const char *folder) {
-    struct results worst = {RESULTS_SAME, NULL};
+    struct results worst = {.sameness = RESULTS_SAME};
     glob_t files = files_in(folder, "json");
     for (size_t at = 0; at < files.gl_pathc; at++) {
         json_t *conclusion = json_load_file(files.gl_pathv[at], 0, NULL);
@@ -118,8 +125,16 @@ static struct results read_conclusions(const char *folder) {
     return worst;
 }
 
+/* Of the first rank, or NULL. */
+static json_t *read_times(const char *folder) {
+    glob_t files = files_in(folder, "time");
+    json_t *times = files.gl_pathc ? json_load_file(files.gl_pathv[0], 0, NULL) : NULL;
+    globfree(&files);
+    return times;
+}
+
 static struct results unchecked(const char *problem) {
-    return (struct results){RESULTS_UNCHECKED, format_text("Results were not compared: %s.", problem)};
+    return (struct results){RESULTS_UNCHECKED, .text = format_text("Results were not compared: %s.", problem)};
 }
 
 /* Measuring takes a little memory of its own, so only a job that may act on its card's size gets the twin. */
@@ -139,6 +154,7 @@ static void measure_original(struct original_results *original, const struct res
     original->folder = new_trial_folder(question->sandbox);
     char *problem = measure(question, with_room(question->unchanged), original->folder, NULL);
     struct results results = problem ? unchecked(problem) : read_conclusions(original->folder);
+    original->times = problem ? NULL : read_times(original->folder);
     free(problem);
     if (results.sameness == RESULTS_UNCHECKED)
         original->problem = results.text;
@@ -151,15 +167,19 @@ struct results compare_results(struct original_results *original, const struct r
     if (run->engine || !run->device || !run->device->has_blocks)
         return unchecked("only PyTorch's own operators can be followed");
     if (!original->folder) measure_original(original, question);
-    if (original->problem) return (struct results){RESULTS_UNCHECKED, format_text("%s", original->problem)};
+    struct results results = {RESULTS_UNCHECKED, .text = original->problem ? format_text("%s", original->problem) : NULL};
+    if (original->problem && !original->times) return results;
 
-    complain("comparing the changed job's results");
+    complain(original->problem ? "estimating the changed job's time" : "comparing the changed job's results");
     char *folder = new_trial_folder(question->sandbox);
     char *problem = measure(question, acts_on_its_card(run) ? question->changed : with_room(question->changed), folder,
-                            original->folder);
+                            original->problem ? NULL : original->folder);
+    json_t *times = problem ? NULL : read_times(folder);
     if (!problem && count_files(folder, "json") != count_files(original->folder, "json"))
         problem = format_text("other processes use the card");
-    struct results results = problem ? unchecked(problem) : read_conclusions(folder);
+    if (!original->problem) results = problem ? unchecked(problem) : read_conclusions(folder);
+    results.slowdown = slowdown_between(original->times, times);
+    json_decref(times);
     free(problem);
     free(folder);
     return results;
@@ -168,4 +188,5 @@ struct results compare_results(struct original_results *original, const struct r
 void free_original_results(struct original_results *original) {
     free(original->folder);
     free(original->problem);
+    json_decref(original->times);
 }

@@ -1,8 +1,8 @@
-/* Measures what a change does to a job's results. docs/results.md gives the method. */
+/* Measures what a change does to a job's results, and with the same runs estimates its time. docs/results.md gives the method. */
 #ifndef VRAMTRACE_FIX_RESULTS_H
 #define VRAMTRACE_FIX_RESULTS_H
 
-#include "trial/trial.h"
+#include "fix/slowdown.h"
 
 /* Best first. */
 enum sameness { RESULTS_SAME, RESULTS_EQUIVALENT, RESULTS_UNCHECKED, RESULTS_DIFFER };
@@ -12,6 +12,7 @@ extern const char *const sameness_keys[];
 struct results {
     enum sameness sameness;
     char *text; /* sentences for the user; the caller frees them */
+    double slowdown; /* as slowdown.h has it */
 };
 
 static inline bool keeps_results(enum sameness sameness) { return sameness <= RESULTS_EQUIVALENT; }
@@ -19,6 +20,7 @@ static inline bool keeps_results(enum sameness sameness) { return sameness <= RE
 /* What the unchanged job computes, which is measured once. It begins as zeros. */
 struct original_results {
     char *folder;
+    json_t *times; /* for slowdown.h, or NULL */
     char *problem; /* why nothing can be compared with it, or NULL */
 };
 

@@ -33,13 +33,27 @@ static struct failing failing_of(const struct trial *trial) {
                             allocations_that_count(&trial->report.run)};
 }
 
-/* What follows up on a trial goes before others of its rank, and what is new goes after them. */
+static unsigned expected_burden(const struct candidate *candidate) {
+    return burden_of(candidate->added_time, candidate->is_patch);
+}
+
+static unsigned shown_burden(const struct attempt *fix) {
+    double slowdown = fix->results.slowdown;
+    return slowdown ? burden_of(slowdown - 1, fix->candidate->is_patch) : expected_burden(fix->candidate);
+}
+
+static int likelier_best_first(const struct candidate *first, const struct candidate *second) {
+    int order = COMPARE(first->rank, second->rank);
+    return order ? order : COMPARE(expected_burden(first), expected_burden(second));
+}
+
+/* What follows up on a trial goes before its equals, and what is new goes after them. */
 static void enqueue(struct trying *trying, const struct candidate *candidate, struct failing to_beat, bool follows_up) {
     if (!candidate) return;
     struct waiting waiting = {candidate, to_beat};
     PUSH(trying->queue, waiting);
     struct waiting *place = &LAST(trying->queue);
-    for (; place > trying->queue.items && place[-1].candidate->rank + follows_up > candidate->rank; place--)
+    for (; place > trying->queue.items && likelier_best_first(place[-1].candidate, candidate) + follows_up > 0; place--)
         *place = place[-1];
     *place = waiting;
 }
@@ -89,9 +103,17 @@ static bool is_settled(const struct attempt *attempt) {
     return attempt->result == RESULT_FITS && attempt->results.sameness != RESULTS_DIFFER;
 }
 
-static bool makes_needless(const struct candidate *fix, const struct candidate *other) {
+static bool makes_needless(const struct attempt *attempt, const struct candidate *other) {
+    const struct candidate *fix = attempt->candidate;
+    bool is_needless_patch = other->is_patch && !fix->is_patch && expected_burden(other) >= shown_burden(attempt);
     return other->is_last_resort || (other->is_workaround && !fix->is_workaround) ||
-           (fix->rank <= other->rank && (count_changes(other) > 1 || have_same_kinds(fix, other)));
+           (fix->rank <= other->rank && (count_changes(other) > 1 || have_same_kinds(fix, other) || is_needless_patch));
+}
+
+/* By enough to be worth the trial of a long job. */
+static bool promises_better(const struct candidate *other, const struct attempt *fix) {
+    return other->rank <= fix->candidate->rank && fix->results.slowdown &&
+           burden_of(other->added_time + 0.15, other->is_patch) < shown_burden(fix);
 }
 
 /* A change that altered results by itself does so on top of others too. */
@@ -102,14 +124,15 @@ static bool adds_same_change(const struct candidate *combined, const struct cand
 
 /* While every fix is known to change results, the search goes on for one that does not, however long the job. */
 static bool is_worth_a_trial(const struct trying *trying, const struct candidate *candidate) {
+    if (candidate->is_very_slow && trying->search->fixes) return false;
     bool is_wanted = !trying->search->fixes || !candidate->alters_results;
     FOR_EACH (attempt, trying->search->attempts) {
         if (are_same_job(attempt->candidate, candidate)) return false;
         bool is_rival = is_settled(attempt) || (attempt->result == RESULT_FITS && candidate->alters_results);
-        if (is_rival && makes_needless(attempt->candidate, candidate)) return false;
+        if (is_rival && makes_needless(attempt, candidate)) return false;
         if (attempt->result == RESULT_FITS && !is_settled(attempt) && adds_same_change(candidate, attempt->candidate))
             return false;
-        is_wanted &= !is_settled(attempt);
+        is_wanted &= !is_settled(attempt) || promises_better(candidate, attempt);
     }
     return is_wanted || trying->runner->trials < trying->last_alternative;
 }
@@ -224,16 +247,19 @@ static enum sameness doubt_of(const struct attempt *fix) {
     return fix->candidate->alters_results ? RESULTS_DIFFER : fix->results.sameness;
 }
 
-/* A fix that removes a fault goes before a workaround. Then what is measured sound, and then what ranks best. */
+/* A fix that removes a fault goes before a workaround. Then what is measured sound, what ranks best, and what costs
+ * least. */
 static int best_first(const void *a, const void *b) {
     const struct attempt *first = a, *second = b;
     int order = COMPARE(first->result != RESULT_FITS, second->result != RESULT_FITS);
     if (!order) order = COMPARE(second->ends_on_crash, first->ends_on_crash);
     if (!order) order = COMPARE(first->result != RESULT_TIGHT, second->result != RESULT_TIGHT);
     if (!order && first->result == RESULT_FITS) {
-        order = COMPARE(first->candidate->is_workaround, second->candidate->is_workaround);
+        order = COMPARE(first->candidate->is_very_slow, second->candidate->is_very_slow);
+        if (!order) order = COMPARE(first->candidate->is_workaround, second->candidate->is_workaround);
         if (!order) order = COMPARE(doubt_of(first), doubt_of(second));
         if (!order) order = COMPARE(first->candidate->rank, second->candidate->rank);
+        if (!order) order = COMPARE(shown_burden(first), shown_burden(second));
     }
     return order ? order : COMPARE(first->trial_number, second->trial_number);
 }

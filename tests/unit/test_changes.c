@@ -42,9 +42,9 @@ static void assert_planned(struct trial_facts facts, const char *expected) {
 
 static void what_changes_results_comes_last(void **folder) {
     open_sample(*folder, "format-1/working_set_batch");
-    assert_planned((struct trial_facts){0}, "checkpoint smaller_batch offload precision");
-    assert_planned((struct trial_facts){.loader.batch_size = 8}, "smaller_batch checkpoint offload precision");
-    assert_planned((struct trial_facts){.applied = TEXTS("checkpoint", "smaller_batch")}, "offload precision");
+    assert_planned((struct trial_facts){0}, "checkpoint smaller_batch precision offload");
+    assert_planned((struct trial_facts){.loader.batch_size = 8}, "smaller_batch checkpoint precision offload");
+    assert_planned((struct trial_facts){.applied = TEXTS("checkpoint", "smaller_batch")}, "precision offload");
     assert_planned((struct trial_facts){.wanted = "offload"}, "offload");
     free_report(&report);
 }
@@ -52,9 +52,9 @@ static void what_changes_results_comes_last(void **folder) {
 static void a_batch_of_one_is_not_split(void **folder) {
     open_sample(*folder, "format-1/working_set_batch");
     struct job_setting settings[] = {NAMED("batch_size", 8)};
-    assert_planned((struct trial_facts){.loader.batch_size = 1, SETTINGS_OF(settings)}, "checkpoint offload precision");
+    assert_planned((struct trial_facts){.loader.batch_size = 1, SETTINGS_OF(settings)}, "checkpoint precision offload");
     settings->value = 1;
-    assert_planned((struct trial_facts){SETTINGS_OF(settings)}, "checkpoint offload precision");
+    assert_planned((struct trial_facts){SETTINGS_OF(settings)}, "checkpoint precision offload");
     free_report(&report);
 }
 
@@ -62,7 +62,7 @@ static void the_jobs_own_accumulation_is_raised_with_the_batch_lowered(void **fo
     open_sample(*folder, "format-1/working_set_batch");
     struct job_setting settings[] = {NAMED("eval_batch_size", 64), NAMED("grad_accum", 5), NAMED("batch_size", 9)};
     assert_planned((struct trial_facts){SETTINGS_OF(settings)},
-                   "smaller_batch:batch_size=3:grad_accum=15 checkpoint offload precision");
+                   "smaller_batch:batch_size=3:grad_accum=15 checkpoint precision offload");
     free_report(&report);
 }
 

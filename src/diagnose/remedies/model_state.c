@@ -36,7 +36,6 @@ static void step_in_turn(struct plan *plan, const struct remedy *remedy) {
     static const char *const unless[] = {"fused", NULL};
     const struct training *framework = training_of(remedy->run);
     struct change *change = add_change(plan, remedy, "foreach_off", label_foreach);
-    change->price = format_text("The optimizer's step is somewhat slower.");
     ACT(change, set_option, .name = "foreach", .value = "False", .calls = optimizers, .unless = unless);
     const struct run *whole = plan->facts.with_room ? plan->facts.with_room : remedy->run;
     if (!framework || !framework->fused_adam.name || !runs_in(&whole->subject->catalog, "/torch/optim/adam")) return;

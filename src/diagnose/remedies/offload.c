@@ -1,4 +1,5 @@
-/* Keeps what is saved for the backward pass in host RAM. It is so slow that only `fix` falls back on it. */
+/* Keeps what is saved for the backward pass in host RAM. It made a step seven times as long on an H100, so `fix` tries
+ * it only when nothing else works. */
 #include "diagnose/frameworks.h"
 #include "diagnose/room.h"
 
@@ -9,9 +10,9 @@ static void offload(struct plan *plan, const struct remedy *remedy) {
         (!plan->facts.wanted && (!saved || saved > 64 * GIB)))
         return;
     struct change *change = add_change(plan, remedy, "offload", label_by_wording);
-    change->price =
-        format_text("It takes up to %s of host RAM, and the copies make each step much slower.", SIZE(saved));
-    change->is_last_resort = true;
+    change->price = format_text("It takes up to %s of host RAM.", SIZE(saved));
+    change->added_time = 6;
+    change->is_very_slow = true;
     if (framework && framework->offloading.name)
         set_for_trainer(plan, change, framework->offloading);
     else

@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 import torch
 
-from . import training
+from . import timing, training
 from .fingerprints import Finding, Unfollowed, Value, jobs_line
 from .operators import follow_this_thread
 from .output import is_lasting, line_of
@@ -110,6 +110,7 @@ def watch_output() -> None:
 
 
 def end() -> None:
+    timing.timed(timing.clock.write, True)
     if current():
         current().has_ended = True
         with guarded():
@@ -152,6 +153,7 @@ def install() -> None:
     for name in "numpy", "tolist", "__repr__", "__reduce_ex__", "data_ptr":
         setattr(torch.Tensor, name, reading(getattr(torch.Tensor, name), name in ("numpy", "tolist", "__repr__")))
     training.install()
+    timing.install()
     if sys.stdout:
         watch_output()
     choose_plain_operators()

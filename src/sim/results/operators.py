@@ -13,6 +13,7 @@ from .calls import Call
 from .fingerprints import Finding, Unfollowed, digest, jobs_line
 from .storages import MADE_UP, attach, contents_of, is_made_up, region_of, trust_in
 from .tensors import begin, current, guarded, is_followed, observers, process, require_dense, store, value_of
+from .timing import clock, timed
 from .translation import Operator, call_of_view, operand_of, take_arguments, tensors_in, value_of_view, values_of
 
 operator_of = functools.lru_cache(None)(Operator)
@@ -156,8 +157,8 @@ class Mode(TorchDispatchMode):  # type: ignore[misc]
             return op(*args, **kwargs)
         if any(each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for each in types):
             return NotImplemented  # a wrapper, such as a DTensor, comes here again with the tensors inside it
-        following, operator = None, operator_of(op)
-        if not observers or current():
+        following, operator, is_on_card = None, operator_of(op), False
+        if not observers or current() or clock.is_on:
             named = {**operator.defaults, **dict(zip(operator.names, args)), **kwargs}
             tensors = tensors_in(list(named.values()))
             is_on_card = getattr(named.get("device"), "type", None) == "cuda" or any(map(is_followed, tensors))
@@ -174,6 +175,8 @@ class Mode(TorchDispatchMode):  # type: ignore[misc]
             result = op(*args, **kwargs)
         finally:
             process.vramtrace_probe_account_for_kernels(was_accounted)
+        if is_on_card:
+            timed(clock.on_operator, operator, named, result)
         if following and current():
             with guarded():
                 following.finish(result)

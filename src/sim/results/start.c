@@ -9,7 +9,7 @@
 /* clang-format off */
 #define MODULES(X) \
     X(calls) X(comparison) X(crash) X(fingerprints) X(hooks) X(observers) X(operators) X(output) X(pieces) X(record) \
-    X(regrouping) X(rows) X(storages) X(tensors) X(training) X(translation)
+    X(regrouping) X(rows) X(storages) X(tensors) X(timing) X(training) X(translation)
 /* clang-format on */
 
 #define EMBED(name) EMBED_SCRIPT(name##_script, "src/sim/results/" #name ".py");

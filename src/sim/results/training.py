@@ -13,6 +13,7 @@ from .operators import thread
 from .record import State, Step
 from .storages import MADE_UP, contents_of, is_plain
 from .tensors import current, guarded, is_followed, store, value_of
+from .timing import clock, timed
 from .translation import option_of, tensors_in
 
 MANNERS = "foreach", "fused", "capturable"
@@ -68,6 +69,7 @@ def counting_samples(call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
     def wrapper(module: Any, *args: Any, **kwargs: Any) -> Any:
         was_inside, thread.is_in_module = thread.is_in_module, True
+        timed(clock.on_module, module, [*args, *kwargs.values()], not was_inside)
         if current() and (id(module) not in seen or not was_inside):
             with guarded():
                 if id(module) not in seen:
