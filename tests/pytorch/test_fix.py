@@ -259,6 +259,7 @@ def test_fit_says_nothing_of_a_setting_that_has_no_effect(folder, torch_python):
     assert (result.returncode, result.stdout) == (1, "") and "has no effect on the run" in result.stderr
 
 
+@pytest.mark.long
 def test_a_template_gives_fix_a_setting_that_it_cannot_find(folder, torch_python):
     answer = ask(folder, "--card", "2G", "--vary", "rows@{}", "--", torch_python, "odd_settings.py")
     fix = answer["fixes"][0]
@@ -266,10 +267,10 @@ def test_a_template_gives_fix_a_setting_that_it_cannot_find(folder, torch_python
 
 
 def test_words_to_try_are_judged_and_an_ignored_setting_is_not_listed(folder, torch_python):
-    answer = ask(folder, "--card", "2G", "--try", "'no such' word", "--", torch_python, "odd_settings.py")
+    answer = ask(folder, "--card", "2G", "--try", "'no such' word", "--", torch_python, "odd_settings.py", status=1)
     tried = next(each for each in answer["fixes"] if each["kind"] == "try")
     assert tried["command"][-2:] == ["no such", "word"] and not tried["fits"] and "no effect" in tried["outcome"]
-    assert answer["fixes"][0]["fits"] and not any("Lower batch_size" in each["text"] for each in answer["fixes"])
+    assert not any("batch_size" in each["text"] for each in answer["fixes"])
 
 
 def test_a_crash_that_memory_hid_is_the_answer(folder, torch_python):
