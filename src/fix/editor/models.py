@@ -125,3 +125,21 @@ def makings(project: Project, stack: Stack, names: Sequence[str], makers: Sequen
             return [made_by(project, group, place.statement if place else None) for group in groups]
     statements = (project.scopes.source_of(call).statement_of(call) for call in project.calls(makers))
     return [made_by(project, each.targets[:1], None) for each in statements if isinstance(each, ast.Assign)][:3]
+
+
+def made_models(project: Project, stack: Stack, module: str, makers: Sequence[str]) -> list[Made]:
+    """Each variable that the makers give a model, before anything wraps it. One in the module's path comes first."""
+    scopes = project.scopes
+    groups: dict[tuple[ast.AST, str], list[ast.expr]] = {}
+    for call in project.calls(makers):
+        source = scopes.source_of(call)
+        statement = source.statement_of(call)
+        is_argument = any(
+            isinstance(each, ast.Call) and each.func not in scopes.around(call) for each in scopes.around(call)
+        )
+        if isinstance(statement, ast.Assign) and not is_argument:
+            target = statement.targets[0]
+            groups.setdefault((source.scope_of(statement), source.code(target)), []).append(target)
+    users = {each.source.scope_of(each.statement): each.statement for each in project.places(stack)}
+    found = [made_by(project, targets, users.get(scope)) for (scope, _), targets in groups.items()]
+    return sorted(found, key=lambda made: made.name.rpartition(".")[2] not in path_names(module))[:3]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from batches import is_batch_size, is_plain, key_read, kind_of, loop_over, splits_of
+from batches import bound_value, is_batch_size, is_plain, key_read, kind_of, loop_over, splits_of
 from edit import Edit, rewritten
 from liveness import early_reads, is_written
 from models import is_object_call, running_calls
@@ -110,7 +110,29 @@ class Splitting:
                 and variable.name not in self.modules
             ):
                 found += self.values_in([each for each in names if self.scopes.variable(each) is variable], bool(loops))
-        return found
+        return found if loops else [*found, *self.fed_attributes()]
+
+    def fed_attributes(self) -> list[ast.expr]:
+        """The reads of what another method moves to the card for each step, as in self.images = batch[0].to(device)."""
+        own = self.source.scope_of(self.step.backward)
+
+        def is_fed(store: ast.Attribute) -> bool:
+            method, value = self.scopes.function_around(store), bound_value(self.scopes, store)
+            if not value or method is own or not isinstance(method, ast.FunctionDef) or method.name == "__init__":
+                return False
+            given = {self.scopes.variable(each) for each in method.args.args[1:]}
+            return method_name(value) in MOVING and bool(self.step.reads(value) & given)
+
+        reads = (each for code in (*self.inner, *self.step.losses) for each in nodes(code, ast.Attribute))
+        return [
+            each
+            for each in reads
+            if isinstance(each.value, ast.Name)
+            and self.step.slot(each) not in self.set
+            and each.attr not in self.modules
+            and getattr(self.source.parents[each], "func", None) is not each
+            and any(is_fed(store) for store in self.scopes.attributes[each.attr] if is_written(store))
+        ]
 
     def values_in(self, names: list[ast.Name], is_in_loop: bool) -> list[ast.expr]:
         """The variable's own names, or the members that are taken from it."""
