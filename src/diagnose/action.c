@@ -19,8 +19,7 @@ static json_t *frames_value(const struct catalog *catalog, uint64_t innermost) {
     return frames;
 }
 
-/* In a backward pass, that of the forward pass. */
-static json_t *stack_value(const struct process *process, uint32_t id) {
+json_t *stack_value(const struct process *process, uint32_t id) {
     const struct stack_record *stack = &process->catalog.stacks.items[id];
     return frames_value(&process->catalog, stack->forward ? stack->forward : stack->python);
 }
@@ -100,6 +99,7 @@ json_t *action_value(const struct process *process, const struct action *action)
     PUT("chains", action->chains, chains_value(action->chains));
     TEXT(consumer), TEXT(reducer), TEXT(transform);
     LIST(calls), LIST(aliases), LIST(flags), LIST(parsers), LIST(unless), LIST(trainers), LIST(makers);
+    LIST(siblings);
     NUMBER("value", number), NUMBER("pieces", pieces), NUMBER("parts", parts);
     SWITCH(only_if_given), SWITCH(multiplies), SWITCH(drops_graph), SWITCH(updates_buffers), SWITCH(is_list);
     return object;

@@ -45,7 +45,7 @@ struct action {
     const char *name, *value, *flag_value, *setting;
     const char *context, *extent, *module, *call, *method, *owner, *dtype, *consumer, *reducer;
     const char *const *calls, *const *aliases, *const *flags, *const *parsers, *const *unless;
-    const char *const *trainers, *const *makers;
+    const char *const *trainers, *const *makers, *const *siblings;
     const char *transform;
     struct chain chain;
     const struct chain *chains; /* up to an empty one */
@@ -54,6 +54,9 @@ struct action {
     bool spares_training; /* the editor is told which lines have started a backward pass or an optimizer's step */
     bool only_if_given, multiplies, drops_graph, updates_buffers, is_list;
 };
+
+/* In a backward pass, that of the forward pass. */
+json_t *stack_value(const struct process *, uint32_t stack);
 
 json_t *action_value(const struct process *, const struct action *);
 

@@ -38,6 +38,7 @@ static const char *trainers_batch(const struct plan *plan) {
 /* Zero if it cannot be the batch size. Its name only suggests that; the loader and the tensors show it. */
 static unsigned likelihood_of(const struct plan *plan, const struct job_setting *setting) {
     const struct loader *loader = &plan->facts.loader;
+    if (!setting->value) return 0;
     const char *key = setting->key, *trainers = trainers_batch(plan);
     bool is_equal = setting->value == loader->batch_size;
     bool has_name = (strstr(key, "batch") || strstr(key, "bs")) && is_named(key, BATCH) && !is_named(key, NOT_AT_ONCE);
@@ -57,7 +58,7 @@ static unsigned likelihood_of(const struct plan *plan, const struct job_setting 
 /* Of those with one key, the first is the one that the job ends up with. */
 static const struct job_setting *winner_over(const struct plan *plan, const struct job_setting *setting) {
     FOR_EACH (other, plan->facts.settings.list)
-        if (strcmp(other->key, setting->key) == 0) return other->is_in_file && setting->is_in_file ? setting : other;
+        if (strcmp(other->key, setting->key) == 0) return other->is_in_code && setting->is_in_code ? setting : other;
     return setting;
 }
 

@@ -49,6 +49,7 @@ struct action *set_for_trainer(struct plan *plan, struct change *change, struct 
     const char **flags = owned_by(plan, allocate(2, sizeof *flags));
     if (framework->parsers) *flags = OWNED_TEXT(plan, "--%s", keyword.name);
     ACT(change, set_option, .name = keyword.name, .value = keyword.value, .calls = framework->calls,
-        .parsers = framework->parsers, .flags = flags, .flag_value = owned_by(plan, as_word(keyword.value)));
+        .siblings = framework->usual, .parsers = framework->parsers, .flags = flags,
+        .flag_value = owned_by(plan, as_word(keyword.value)));
     return &LAST(change->actions);
 }

@@ -4,14 +4,16 @@
 
 #include "run/run.h"
 
-/* A whole number with a name, which the editor found in the command or the job's files. */
+/* A value with a name, and one place to write it: in the command, or in one of the job's files. */
 struct job_setting {
     const char *id, *name;
     const char *key;     /* the last part of the name, in lower case with underscores */
     const char *context; /* the names around it */
-    uint64_t value;
-    bool is_in_file;
-    bool is_loaders; /* the DataLoader in question takes it as its batch size */
+    uint64_t value;      /* zero unless it is a whole number above that */
+    const char *word;    /* or else its value, such as False, None or selective */
+    const char *choices; /* as a sentence lists them, or empty */
+    bool is_in_code;     /* as opposed to the command and files of settings */
+    bool is_loaders;     /* the DataLoader in question takes it as its batch size */
 };
 
 struct job_settings {

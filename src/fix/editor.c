@@ -52,6 +52,35 @@ static json_t *files_that_ran(const struct process *process) {
     return files;
 }
 
+/* One of the files that the probe wrote. Its lines are JSON, or else paths, of which each is taken once. */
+static json_t *noted(const struct editing *editing, const char *name, bool is_json) {
+    char *path = format_text("%s/%s", editing->trial->folder, name), *line = NULL;
+    FILE *file = fopen(path, "re");
+    json_t *list = json_array(), *seen = json_object();
+    size_t capacity = 0;
+    while (file && getline(&line, &capacity, file) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        json_t *item = is_json ? json_loads(line, 0, NULL) : json_string(line);
+        if (item && !json_object_get(seen, line)) json_array_append(list, item);
+        json_object_set_new(seen, line, item);
+    }
+    if (file) fclose(file);
+    json_decref(seen);
+    free(line);
+    free(path);
+    return list;
+}
+
+static void add_facts(json_t *request, const struct editing *editing) {
+    const struct run *run = &editing->trial->report.run;
+    SET(request, "opened", noted(editing, "opened", false));
+    SET(request, "parsers", noted(editing, "parsers", true));
+    SET(request, "packages_in", noted(editing, "packages", false));
+    SET(request, "stacks",
+        json_pack("[oo]", stack_value(run->subject, editing->loader.made_at),
+                  stack_value(run->subject, run->incident ? run->incident->stack : 0)));
+}
+
 static json_t *request_value(const struct editing *editing, const struct action *actions, size_t count) {
     const struct writing *writing = &editing->base->writing;
     json_t *command = json_array(), *files = json_object(), *list = json_array(), *packages = json_pack("[s]", "torch");
@@ -68,6 +97,7 @@ static json_t *request_value(const struct editing *editing, const struct action 
     json_t *request =
         json_pack("{so so so so sO? so so}", "folder", text_value(folder), "command", command, "actions", list, "files",
                   files, "watched", writing->watched, "ran", files_that_ran(editing->process), "packages", packages);
+    add_facts(request, editing);
     free(folder);
     return request;
 }
@@ -176,21 +206,33 @@ static bool reaches_stack(const json_t *setting, const struct catalog *catalog, 
     return false;
 }
 
-struct job_settings find_with_editor(const struct editing *editing, uint32_t loader) {
-    json_t *answer = ask(editing, &(struct action){.verb = DO_find_settings}, 1);
+static void complain_of_unread(const json_t *answer) {
+    FOR_EACH_IN (each, answer, "unread") {
+        char *place =
+            format_text(number_of(each, "line") ? "%s:%" PRIu64 : "%s", text_of(each, "file"), number_of(each, "line"));
+        complain("%s: no setting can be changed in this file: %s", place, text_of(each, "reason"));
+        free(place);
+    }
+}
+
+struct job_settings find_with_editor(const struct editing *editing) {
+    json_t *answer = ask(editing, &(struct action){DO_find_settings, .number = editing->loader.batch_size}, 1);
     struct job_settings settings = {0};
     FOR_EACH_IN (each, answer, "settings")
-        PUSH(settings.list, (struct job_setting){copy_of(each, "id"), copy_of(each, "name"), copy_of(each, "key"),
-                                                 listed(each, "context"), number_of(each, "value"),
-                                                 text_of(json_object_get(each, "place"), "file") != NULL,
-                                                 reaches_stack(each, &editing->process->catalog, loader)});
+        PUSH(settings.list,
+             (struct job_setting){copy_of(each, "id"), copy_of(each, "name"), copy_of(each, "key"),
+                                  listed(each, "context"), number_of(each, "value"), copy_of(each, "word"),
+                                  listed(each, "choices"), json_is_true(json_object_get(each, "is_in_code")),
+                                  reaches_stack(each, &editing->process->catalog, editing->loader.made_at)});
+    if (!count_changes(editing->base)) complain_of_unread(answer);
     json_decref(answer);
     return settings;
 }
 
 void free_job_settings(struct job_settings *settings) {
     FOR_EACH (setting, settings->list) {
-        const char *texts[] = {setting->id, setting->name, setting->key, setting->context};
+        const char *texts[] = {setting->id,      setting->name, setting->key,
+                               setting->context, setting->word, setting->choices};
         for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) free((char *)texts[i]);
     }
     free(settings->list.items);

@@ -10,6 +10,8 @@ struct editing {
     struct trial_runner *runner;
     const struct candidate *base;
     const struct process *process;
+    const struct trial *trial;
+    struct loader loader;
 };
 
 /* Why the editor wrote nothing. Its strings are new. */
@@ -24,8 +26,8 @@ bool has_editable_python(const struct editing *);
 /* The first of a chain with a candidate for each way, or else NULL and the refusal. */
 struct candidate *write_with_editor(const struct editing *, const struct change *, struct refusal *);
 
-/* The loader's stack may be zero. The list is for free_job_settings. */
-struct job_settings find_with_editor(const struct editing *, uint32_t loader);
+/* The list is for free_job_settings. */
+struct job_settings find_with_editor(const struct editing *);
 void free_job_settings(struct job_settings *);
 
 #endif

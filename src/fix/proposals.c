@@ -8,13 +8,12 @@
 struct proposals propose_changes(struct trial_runner *runner, const struct candidate *base, const struct trial *trial,
                                  struct trial_facts facts) {
     const struct run *run = &trial->report.run;
-    struct editing editing = {runner, base, run->subject};
+    struct editing editing = {runner, base, run->subject, trial, find_loader(run)};
     facts.capacity = runner->plan.card.capacity;
     facts.applied = base->kinds.items;
     facts.vary = runner->vary;
-    facts.loader = find_loader(run);
-    facts.settings =
-        has_editable_python(&editing) ? find_with_editor(&editing, facts.loader.made_at) : find_flags(base);
+    facts.loader = editing.loader;
+    facts.settings = has_editable_python(&editing) ? find_with_editor(&editing) : find_flags(base);
     if (!has_editable_python(&editing) && !run->engine && !count_changes(base))
         complain("only flags can be changed, as the job is not in Python 3.8 or later");
     return (struct proposals){editing, plan_changes(&trial->report, facts)};

@@ -64,6 +64,7 @@ struct training {
     const char *settings;       /* what takes them, for people */
     const char *const *calls;   /* the same, as shell patterns */
     const char *const *parsers; /* calls with which the job takes them as flags */
+    const char *const *usual;   /* a few that most jobs give, by which a settings file is known to hold them */
     const char *batch, *evaluation_batch, *accumulation;
     unsigned default_batch;
     const char *checkpointing, *lighter_optimizer; /* as advice words them */

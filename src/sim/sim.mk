@@ -28,7 +28,7 @@ $(SIM_OBJ)/%.o: src/sim/%.c
 	@mkdir -p $(@D)
 	$(SAY)$(SIM_COMPILE)
 
-$(SIM_OBJ)/values/scripts.o $(SIM_OBJ)/probe/probe.o $(SIM_OBJ)/results/start.o: $(wildcard src/sim/*/*.py)
+$(SIM_OBJ)/values/scripts.o $(SIM_OBJ)/probe/probe.o $(SIM_OBJ)/probe/settings.o $(SIM_OBJ)/results/start.o: $(wildcard src/sim/*/*.py)
 
 SIM_VERSIONED := $(patsubst %,$(SIM_OBJ)/runtime/versioned-%.o,$(SIM_CUDAS))
 $(SIM_VERSIONED): $(SIM_OBJ)/runtime/versioned-%.o: src/sim/runtime/versioned.c

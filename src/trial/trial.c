@@ -188,6 +188,7 @@ static void set_probe(const struct trial_plan *plan, const char *folder) {
     setenv(EPOCH_VARIABLE, steps, 1);
     if (plan->wants_names) setenv(NAMES_REQUEST_VARIABLE, request, 1);
     if (plan->wants_report) unsetenv("VRAMTRACE_NAMES");
+    if (plan->wants_report) setenv(SETTINGS_VARIABLE, folder, 1);
     lay_out_replacements(plan->replacements, folder);
     free(steps);
     free(request);

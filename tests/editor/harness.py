@@ -3,7 +3,7 @@
     action   the action's keys but "do", which is the folder's name. `also` lists more actions, each with its "do"
     job      job.py as a diff: each line begins with a space, "-" or "+". `files` has others, by name
     command  ["python", "job.py"] unless given. `command_after` is what it becomes
-    request  more keys of the request
+    request  more keys of the request. Those in `opened` are names of `files`
     way      which of the ways the case shows, from 0. `ways` lists all their keys, if that matters
     did      keys that the first action's `did` must have. Its `places` are written as "job.py:3"
     watched  the texts of the lines to watch, in the changed files; none unless given
@@ -19,11 +19,16 @@ from pathlib import Path
 
 import tomllib
 from answering import answer
-from support.paths import ROOT
+from support.paths import ROOT, environment
 
 EDITOR = ROOT / "src/fix/editor"
 KEYS = "action also job files command command_after request way ways did watched refusal refused_at results"
 MODULE_CALL = {"file": "/lib/site-packages/torch/nn/modules/module.py", "line": 1, "is_module_call": True}
+
+
+def packages_in():
+    """Where the editor finds a job's parsers of YAML and TOML."""
+    return [str(environment("yaml") / "site-packages")]
 
 
 def version(diff, mark):
@@ -80,6 +85,9 @@ class Case:
         """Writes the files there first."""
         write_files(folder, self.before, saved)
         request = {"folder": str(folder), "command": self.command, **self.keys.get("request", {})}
+        request["opened"] = [str(folder / name) for name in request.get("opened", ())]
+        if any(name.endswith((".yaml", ".yml", ".toml")) for name in self.before) or "parsers" in request:
+            request["packages_in"] = packages_in()
         return request | {"actions": self.expanded(request, self.actions)}
 
 

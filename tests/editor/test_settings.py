@@ -1,7 +1,7 @@
-"""The whole numbers that the editor finds in a job's command, settings files and code."""
+"""The settings that the editor finds in a job's command, settings files and code."""
 
 from answering import answer
-from harness import write_files
+from harness import packages_in, write_files
 
 JOB = """\
 import argparse
@@ -33,12 +33,19 @@ FILES = {
     "a.yaml": "# rows: 1\ntrain:\n  data:\n    rows: 32\ntest:\n  rate: 1.5\n  rows: 16  # few\n",
     "default.toml": "[model.head]\ndepth = 3\n",
 }
+OPTIONS = [
+    {"name": "batch_size", "flags": ["--batch-size", "-b"], "value": 64},
+    {"name": "side", "flags": ["--crop"], "value": 224},
+]
 
 
 def settings(folder, *words):
     write_files(folder, FILES)
-    request = {"folder": str(folder), "command": ["python", "job.py", *words], "actions": [{"do": "find_settings"}]}
-    return answer(request)["settings"]
+    request = {"folder": str(folder), "command": ["python", "job.py", *words], "packages_in": packages_in()}
+    request["opened"] = [str(folder / name) for name in FILES]
+    request["parsers"] = [{"options": OPTIONS}]
+    found = answer(request | {"actions": [{"do": "find_settings", "value": 1}]})["settings"]
+    return [each for each in found if each["value"]]
 
 
 def lines(setting):
@@ -50,14 +57,16 @@ def test_the_one_that_wins_comes_first(tmp_path):
     assert [(each["name"], each["key"], each["value"]) for each in found] == [
         ("model.depth", "depth", 4),
         ("-b", "batch_size", 8),
-        ("rows", "rows", 32),
-        ("rows", "rows", 16),
-        ("--batch-size", "batch_size", 64),
+        ("train.data.rows", "rows", 32),
+        ("test.rows", "rows", 16),
+        ("WIDTH", "width", 512),
+        ("model.head.depth", "depth", 3),
         ("--crop", "side", 224),
-        ("batch_size", "batch_size", 48),
+        ("batch_size", "batch_size", 64),
+        ("side", "side", 224),
         ("workers", "workers", 2),
         ("batch_size", "batch_size", 1),
-        ("WIDTH", "width", 512),
+        ("batch_size", "batch_size", 48),
     ]
     assert len({each["id"] for each in found}) == len(found)
 
@@ -65,9 +74,9 @@ def test_the_one_that_wins_comes_first(tmp_path):
 def test_the_names_around_a_setting(tmp_path):
     contexts = {each["value"]: each["context"] for each in settings(tmp_path, "a.yaml")}
     assert [contexts[value] for value in (32, 16, 3, 48)] == [
-        ["data", "train"],
+        ["train", "data"],
         ["test"],
-        ["model.head"],
+        ["model", "head"],
         ["val_loader", "val_set"],
     ]
 

@@ -40,10 +40,12 @@ def writings(project: Project, action: dict[str, Any], refusals: list[Refusal]) 
 def write(project: Project, actions: list[dict[str, Any]]) -> Answer:
     refusals: list[Refusal] = []
     ways: list[Way] = []
-    for chosen in itertools.product(*(writings(project, action, refusals) for action in actions)):
+    choices = itertools.product(*(enumerate(writings(project, action, refusals)) for action in actions))
+    # Actions that belong together are likeliest to work when they are written alike.
+    for chosen in sorted(choices, key=lambda each: max(at for at, _ in each) - min(at for at, _ in each)):
         with noting(refusals):
             edit = Edit(project)
-            way = edit.finish([writing(edit) for writing in chosen])
+            way = edit.finish([writing(edit) for _, writing in chosen])
             if all((way.files, way.command) != (other.files, other.command) for other in ways):
                 ways.append(way)
     return Answer(ways[:MOST_WAYS]) if ways else Answer([], refusals[0] if refusals else Refusal("not_found"))
@@ -54,5 +56,6 @@ def answer(asked: dict[str, Any]) -> Any:
     project = Project(request)
     if request.actions[0]["do"] == "find_settings":
         settings = Settings(project)
-        return to_json(Answer([], None, [*map(settings.described, settings.all())]))
+        found = [*settings.described(request.actions[0].get("value", 0))]
+        return to_json(Answer([], None, found, settings.files.unread))
     return to_json(write(project, request.actions))

@@ -114,6 +114,13 @@ class Edit:
         if new not in splices or (start == end and order >= INDENTATION):
             splices.append(new)
 
+    def text(self, source: Source) -> str:
+        """With what this edit has changed so far."""
+        return spliced(source.data, self.splices.get(source, ()))
+
+    def rewrite(self, source: Source, text: str) -> None:
+        self.splices[source] = [Splice(0, len(source.data), IN_LINE, text)]
+
     def replace(self, source: Source, node: ast.expr | ast.stmt, code: str) -> None:
         self.splice(source, *source.span(node), code)
 

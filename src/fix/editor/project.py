@@ -6,7 +6,9 @@ import ast
 import contextlib
 import fnmatch
 import functools
+import itertools
 import os
+import re
 from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
@@ -83,14 +85,24 @@ class Project:
         return any(word == "-m" or (word.endswith(".py") and self.open(word)) for word in self.command)
 
     @functools.cached_property
-    def sources(self) -> list[Source]:
-        """The script first, then the other files that ran, and those of the user's that they import."""
+    def opened_by_job(self) -> dict[str, None]:
+        """In order. A compiled file stands for its source."""
+        return dict.fromkeys(re.sub(r"__pycache__/([^./]*)[^/]*$", r"\1.py", path) for path in self.request.opened)
+
+    @functools.cached_property
+    def entries(self) -> list[Source]:
+        """The script first, then the other files that the command names or that ran."""
         modules = [module for flag, module in zip(self.command, self.command[1:]) if flag == "-m"]
         names = [f"{module.replace('.', '/')}{ending}" for module in modules for ending in (".py", "/__main__.py")]
         names += [
             name for name in (*self.command, *self.request.ran, *files_in(self.request.actions)) if name.endswith(".py")
         ]
-        found = list(dict.fromkeys(filter(None, map(self.open, names))))
+        return list(dict.fromkeys(filter(None, map(self.open, names))))
+
+    @functools.cached_property
+    def sources(self) -> list[Source]:
+        """Those, the user's files that they import, and any others that the job loaded."""
+        found = list(self.entries)
         roots = sorted({self.folder, *(os.path.dirname(source.path) for source in found)})
         for source in found:
             own = os.path.dirname(source.path)
@@ -98,7 +110,8 @@ class Project:
                 for root in [own + "/.." * (dots - 1)] if dots else [own, *roots]:
                     new = [each for each in self.open_module(root, module) if each not in found]
                     found += new[: MOST_FILES - len(found)]
-        return found
+        loaded = (self.open(path) for path in self.opened_by_job if path.endswith(".py"))
+        return found + [*itertools.islice((each for each in loaded if each and each not in found), MOST_FILES // 3)]
 
     @functools.cached_property
     def scopes(self) -> Scopes:

@@ -53,6 +53,24 @@ class Watched(NamedTuple):
     after: int = -1  # the index of another, which must have run first
 
 
+class Option(NamedTuple):
+    name: str  # under which the job reads it, with dots if it is nested
+    flags: Sequence[str]  # its spellings in a command, the best first
+    value: Any = None  # that it ended up with, if that is a whole number, a truth value or a short string
+    choices: Sequence[str] = ()
+    is_switch: bool = False  # the bare flag turns it on
+
+
+class Parser(NamedTuple):
+    """One that the job ran on its command, as src/sim/probe/options.py saw it."""
+
+    options: Sequence[Option]
+    joins: bool = False  # a value follows its flag after "=", and not as the next word
+    is_final: bool = False  # it reads the settings files itself, so that its values win over theirs
+    adds: str = ""  # the mark before a key that it does not know yet, if it takes such keys
+    rest: int = 0  # how many of the last words it took as they are, so that a flag must come before them
+
+
 class Request(NamedTuple):
     folder: str
     command: List[str]
@@ -61,13 +79,18 @@ class Request(NamedTuple):
     watched: Sequence[Watched] = ()
     ran: Sequence[str] = ()  # Python files on the job's stacks, since the command may name none
     packages: Sequence[str] = ()  # frameworks, whose checkouts outside the folder are not the user's to edit
+    opened: Sequence[str] = ()  # the real paths of the job's settings files, scripts and own modules, as it read them
+    parsers: Sequence[Parser] = ()
+    packages_in: Sequence[str] = ()  # the job's sys.path; empty if its parsers could not be watched
+    stacks: Sequence[Stack] = ()  # that made the batch's loader and the request that failed
 
 
 # The actions. Those for stores and names are beside their writers.
 
 
 class SetOption(NamedTuple):
-    """Ways: `flag` of the job's own parser, `keyword` of calls, or `flag` of a library's parser."""
+    """Ways: `flag` or `key` for each place where the job has a setting of that name or could be given one, `keyword` of
+    calls, and last `flag` of a library's parser."""
 
     name: str
     value: str  # code. A dict is merged into the one that is given
@@ -76,6 +99,7 @@ class SetOption(NamedTuple):
     flags: Sequence[str] = ()  # its spellings in a command; the first is added if none is there
     flag_value: Optional[str] = None  # the word after the flag; null for a bare switch
     parsers: Sequence[str] = ()  # callees that make the job take those flags; a job with no source always does
+    siblings: Sequence[str] = ()  # other keywords of those calls, by which a table in a file is known to be for them
     only_if_given: bool = False
     unless: Sequence[str] = ()  # keywords that rule a call out
     multiplies: bool = False  # the value is a whole number, and one that is already given is multiplied by it
@@ -96,12 +120,14 @@ class SetVariable(NamedTuple):
 
 
 class FindSettings(NamedTuple):
-    """Makes no edit, and comes alone. `settings` gets every named whole number above 0, the one that wins first."""
+    """Makes no edit, and comes alone. `settings` gets all that were found, the one that wins first."""
+
+    value: int = 0  # the loader's batch size. Only its multiples get `reaches`, which take long to find
 
 
 class SetSetting(NamedTuple):
     setting: str  # the `id` of one that was found, with the same files and command
-    value: int
+    value: Any  # a whole number, or code
 
 
 class Wrap(NamedTuple):
@@ -276,16 +302,27 @@ class Setting(NamedTuple):
     id: str
     name: str  # as it is written, such as --batch-size or train.batch_size
     key: str  # its last part, in lower case with underscores
-    value: int
-    place: Optional[Frame]  # null in the command
+    value: int  # zero unless it is a whole number above that. One number stands for a square, such as [512, 512]
+    word: Optional[str]  # or else its value, such as False, None or a short word
+    choices: Sequence[str]  # the words that it may be, if they are known
+    is_in_code: bool  # as opposed to the command and files of settings
     context: List[str]  # names around it, in lower case: what is assigned, the function, a section, the data
     reaches: List[Frame]  # each line of the calls that take it as an argument, or that it is written in
+
+
+class Unread(NamedTuple):
+    """A settings file that the command or a variable names."""
+
+    file: str
+    reason: str
+    line: int
 
 
 class Answer(NamedTuple):
     ways: List[Way]  # in the order to try
     refusal: Optional[Refusal] = None
     settings: Sequence[Setting] = ()
+    unread: Sequence[Unread] = ()
 
 
 def from_json(kind: Any, value: Any) -> Any:

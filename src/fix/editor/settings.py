@@ -1,68 +1,195 @@
-"""Whole numbers that a job can be given, such as its batch size, and where each is set."""
+"""All that a job can be given, such as its batch size. Each place where it could be written is a setting of its own."""
 
 from __future__ import annotations
 
 import ast
 import functools
-import itertools
-import re
-from typing import Callable, Iterator, NamedTuple
+import os
+from functools import partial
+from typing import Any, Callable, Collection, Iterator, NamedTuple, Sequence
 
+from configuration.code import LOADER, Literal, evaluated, library_defaults, literals, write_value
+from configuration.documents import Document
+from configuration.files import File, Files
+from configuration.parsers import Options, parsers_of
+from configuration.shell import Command, Mention, Text, spelled, value_of
+from configuration.store import Path, is_square, plain
 from edit import Edit, Unsuitable
-from flags import declared_flags, find_flag, plain, set_flag
 from passing import passed_on, reads_of, taking_call
 from project import Project
 from protocol import Frame, Setting
-from source import Source, argument, index_of, integer, last_name, literal, method_name, nodes
+from source import Source, index_of, last_name, literal, method_name, nodes
+from writers.set_variable import set_variable
 
-SETTINGS_FILES = ".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".sh"
-KEY_AND_NUMBER = re.compile(rb"""([A-Za-z_][\w.-]*)["']?(?:[ \t]*[=:][ \t]*|[ \t]+)(\d+)(?![\w.])""")
-SECTION = re.compile(r"""\[+([\w. -]+)]+|[- ]*["']?([\w.-]+)["']? *:(?: *[{&#].*)?""")
-LOADER = "torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoader"
+LONGEST_WORD = 24
 
 
-class Number(NamedTuple):
+class Found(NamedTuple):
     id: str
     name: str
     key: str
-    value: int
-    place: Frame | None
-    context: list[str]
-    reads: Callable[[], list[ast.expr]]  # where the code gets it
-    turn: Callable[[Edit, int], None]
+    given: Any
+    put: Callable[[Edit, Any], Frame | None]
+    context: Sequence[Any] = ()
+    choices: Sequence[str] = ()
+    is_switch: bool = False  # a bare flag, which can only be turned on
+    code: tuple[Source, Literal] | None = None
+    is_in_code: bool = False  # as opposed to a file of settings
+
+    @property
+    def value(self) -> Any:
+        return self.given[0] if is_square(self.given) else self.given
+
+    def turn(self, edit: Edit, value: Any) -> Frame | None:
+        return self.put(edit, [value] * len(self.given) if is_square(self.given) else value)
 
 
-def set_in_word(at: int, span: tuple[int, int], edit: Edit, value: int) -> None:
-    word = edit.command[at].encode()
-    edit.command[at] = (word[: span[0]] + b"%d" % value + word[span[1] :]).decode()
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
 
 
-def set_in_file(source: Source, span: tuple[int, int], edit: Edit, value: int) -> None:
-    edit.splice(source, *span, str(value))
+def in_file(file: File, path: Path, value: Any) -> Found:
+    key = plain(str(path[-1]))
+    return Found(f"{file.source.path}:{dotted(path)}", dotted(path), key, value, partial(file.put, path), path[:-1])
 
 
-def add_flag(spellings: list[str], edit: Edit, value: int) -> None:
-    set_flag(edit.command, spellings, str(value))
+def set_keyword(source: Source, call: ast.Call, name: str, edit: Edit, value: Any) -> Frame:
+    edit.set_keyword(source, call, name, repr(value))
+    return source.frame(call)
 
 
-def sections(lines: list[str]) -> list[str]:
-    """That the last line is in, by brackets or by indentation."""
-    found: list[str] = []
-    depth = len(lines[-1]) - len(lines[-1].lstrip())
-    for line in reversed(lines[:-1]):
-        header, indentation = SECTION.fullmatch(line.strip()), len(line) - len(line.lstrip())
-        if header and header[1]:
-            return [*found, header[1]]
-        if header and indentation < depth:
-            found.append(header[2])
-            depth = indentation
-    return found
+def as_keyword(source: Source, call: ast.Call, name: str, value: Any) -> Found:
+    put = partial(set_keyword, source, call, name)
+    return Found(f"{source.path}:{source.span(call)}:{name}", name, plain(name), value, put, [last_name(call)])
 
 
 class Settings:
     def __init__(self, project: Project) -> None:
-        self.project, self.scopes = project, project.scopes
-        self.flags = declared_flags(project)
+        self.project, self.command = project, Command(project)
+        self.files, self.parsers = Files(project, self.command), parsers_of(project, self.command)
+        self.by_flag = {spelled(flag): each for one in self.parsers for each in one.parser.options for flag in each.flags}
+
+    def mentioned(self, text: Text, mention: Mention, index: int) -> Found:
+        """A flag that is given a shell's variable is set where the variable is."""
+        name, option = mention.name, self.by_flag.get(spelled(mention.name))
+        variable = self.command.find([mention.word.strip("${}")]) if mention.word[0] == "$" else None
+        if variable and (not option or option.value == value_of(variable[1].word)):
+            (text, mention), index = variable, 0
+        value = option.value if option and mention.word[0] == "$" else value_of(mention.word)
+        place = f"{text.source.path if text.source else ''}:{mention.name}:{index}"
+        put, key = partial(text.replace, mention.name, index), plain(option.name if option else name)
+        return Found(f"{place}:{name}", name, key, value, put, name.split(".")[:-1], option.choices if option else ())
+
+    def in_command(self) -> Iterator[Found]:
+        for text in self.command.texts:
+            names: list[str] = []
+            for mention in text.mentions():
+                yield self.mentioned(text, mention, names.count(mention.name))
+                names.append(mention.name)
+
+    def in_homes(self, path: Path, value: Any, siblings: Collection[str]) -> Iterator[Found]:
+        return (in_file(*home, value) for home in self.files.homes(path, siblings) if home[1] not in home[0].values)
+
+    def in_parser(self, options: Options) -> Iterator[Found]:
+        """Where a file in the command feeds the parser, a key in that file goes before a flag. Hydra's users override."""
+        tables, parser = options.tables(), options.parser
+        for path, option in options.options.items():
+            if self.command.find(option.flags):
+                continue
+            for file, there in self.files.homes(path, tables[path[:-1]]) if not parser.adds else ():
+                if file.source.path in self.files.in_command and (parser.is_final or there not in file.values):
+                    yield in_file(file, there, option.value)._replace(choices=option.choices)
+            name, put = option.flags[0], partial(options.put, path)
+            yield Found(name, name, plain(option.name), option.value, put, path[:-1], option.choices, option.is_switch)
+
+    def in_users_file(self, file: File) -> Iterator[Found]:
+        """A base may serve other runs too, so its key is first overridden in the file that inherits it."""
+        heirs = self.files.heirs(file)
+        if not isinstance(file, Document):
+            yield from self.in_source(file.source, heirs)
+            return
+        composed = [dotted(path) for each in self.parsers if each.parser.is_final for path in each.values]
+        for path, value in file.values.items():
+            is_overridden = any(path in heir.values for heir in heirs)
+            if not is_overridden and not any(f".{each}".endswith(f".{dotted(path)}") for each in composed):
+                yield from (in_file(heir, path, value) for heir in heirs)
+                yield in_file(file, path, value)
+
+    def in_installed_file(self, file: File) -> Iterator[Found]:
+        """It is overridden: in a file of the user's, in the command if that sets others of its keys, or in a call that
+        takes them."""
+        keys, tables, heirs = {spelled(dotted(path)) for path in file.values}, file.tables(), self.files.heirs(file)
+        words = [each.partition("=")[0] for each in self.command.words if "=" in each]
+        marks = [word[: len(word) - len(word.lstrip("-"))] for word in words if spelled(word).lstrip("-") in keys]
+        is_named = os.path.splitext(os.path.basename(file.source.path))[0] in map(os.path.basename, self.command.words)
+        calls = [
+            (source, call)
+            for source in self.project.entries
+            for call in nodes(source.tree, ast.Call)
+            if call.keywords and all(each.arg in tables[()] for each in call.keywords)
+        ]
+        most = max(calls, key=lambda pair: len(pair[1].keywords), default=None)
+        for path, value in file.values.items():
+            name = "".join(marks[:1]) + dotted(path)
+            if self.command.find([name]) or any(path in heir.values for heir in heirs):
+                continue
+            yield from (in_file(heir, path, value) for heir in heirs)
+            yield from self.in_homes(path, value, [*map(str, tables[path[:-1]])])
+            if marks or is_named:
+                yield Found(name, name, plain(name), value, partial(self.command.give, [name], joins=True), path[:-1])
+            elif most and len(path) == 1 and all(each.arg != name for each in most[1].keywords):
+                yield as_keyword(*most, name, value)
+
+    def in_source(self, source: Source, heirs: Sequence[File] = ()) -> Iterator[Found]:
+        is_in_code = all(each.source is not source for each in self.files.users)
+        inherited = [path for each in self.files.users if each.source is source for path in each.values]
+        is_leaf = any(each.source is source for each in self.files.leaves)
+        for each in literals(source):
+            assert each.node
+            value, key = evaluated(each.node), plain(each.name)
+            homes = [] if is_leaf or value is None else [*self.files.homes(each.path, each.siblings)]
+            homes = [(heir, each.path) for heir in heirs if each.path in inherited] or homes
+            if value is None or any(path in file.values for file, path in homes):
+                continue
+            yield from (in_file(*home, value)._replace(code=(source, each)) for home in homes)
+            put: Callable[[Edit, Any], Frame | None] = partial(write_value, source, each.node)
+            if each.variable:
+                value = value_of(os.environ.get(each.variable, str(value)))
+                put = partial(set_variable, each.variable)
+            place = f"{source.path}:{source.span(each.node)[0]}"
+            yield Found(place, each.name, key, value, put, each.path[:-1], code=(source, each), is_in_code=is_in_code)
+
+    def outside_code(self) -> Iterator[Found]:
+        """The one that wins comes first."""
+        yield from self.in_command()
+        yield from (found for each in self.parsers if each.parser.is_final for found in self.in_parser(each))
+        yield from (found for each in self.files.users for found in self.in_users_file(each))
+        yield from (found for each in self.parsers if not each.parser.is_final for found in self.in_parser(each))
+        installed = (each for each in self.files.all if each not in self.files.users)
+        yield from (found for each in installed for found in self.in_installed_file(each))
+
+    def in_code(self) -> Iterator[Found]:
+        """A file that the job did not open sets nothing."""
+        unread = {each.source for each in self.files.users}
+        for source in self.project.sources:
+            if source not in unread and source.path in (self.project.opened_by_job or [source.path]):
+                yield from self.in_source(source)
+        yield from (as_keyword(*each) for each in library_defaults(self.project))
+
+    def all(self) -> list[Found]:
+        found: dict[str, Found] = {}
+        for each in (*self.outside_code(), *self.in_code()):
+            found.setdefault(each.id, each)
+        return list(found.values())
+
+    def find(self, wanted: str) -> Found:
+        """It reads no more than it must, as all of a large project's code takes seconds."""
+        named = self.project.open(wanted.rpartition(":")[0]) if ".py:" in wanted else None
+        for group in self.outside_code(), self.in_source(named) if named else (), self.in_code():
+            for each in group:
+                if each.id == wanted:
+                    return each
+        raise Unsuitable("not_found")
 
     @functools.cached_property
     def reads_by_key(self) -> dict[str, list[ast.expr]]:
@@ -76,100 +203,49 @@ class Settings:
                 found.setdefault(plain(str(literal(node.args[0]))), []).append(node)
         return found
 
-    def keyed(self, key: str, *more: ast.expr) -> Callable[[], list[ast.expr]]:
-        return lambda: [*more, *self.reads_by_key.get(key, ())]
-
-    def in_command(self) -> Iterator[Number]:
-        command = self.project.command
-        for at, word in reversed([*enumerate(command)]):
-            found = [(each[1].decode(), each.span(2)) for each in KEY_AND_NUMBER.finditer(word.encode())]
-            if at and word.isascii() and word.isdecimal() and command[at - 1].startswith("-"):
-                found = [(command[at - 1], (0, len(word)))]
-            for name, span in found:
-                key = next((flag.key for flag in self.flags if name in flag.spellings), plain(name))
-                value, turn = int(word.encode()[slice(*span)]), functools.partial(set_in_word, at, span)
-                yield Number(f"{at}:{span[0]}", name, key, value, None, name.split(".")[:-1], self.keyed(key), turn)
-
-    def in_settings_file(self, source: Source) -> Iterator[Number]:
-        for found in KEY_AND_NUMBER.finditer(source.data):
-            lines, name = source.data[: found.end()].decode().split("\n"), found[1].decode()
-            if "#" not in lines[-1]:
-                place, turn = Frame(source.path, len(lines)), functools.partial(set_in_file, source, found.span(2))
-                number = f"{source.path}:{found.start(2)}", name, plain(name), int(found[2])
-                yield Number(*number, place, sections(lines), self.keyed(plain(name)), turn)
-
-    def in_code(self, name: str, node: ast.expr | None, target: ast.AST | None = None) -> Iterator[Number]:
-        node = node and self.scopes.live(node)
-        value = integer(node)
-        if node and value and name:
-            source = self.scopes.source_of(node)
-            statement, call = source.statement_of(node), taking_call(self.scopes, node)
-            around = [*getattr(statement, "targets", ()), *(call.args[:1] if call else ())]
-            context = [*map(last_name, around), *(getattr(each, "name", "") for each in source.around(node))]
-            own = reads_of(self.scopes, target) if target else [node]
-            is_outermost = isinstance(source.parents[statement], (ast.ClassDef, ast.Module))
-            is_member = not target or (is_outermost and not isinstance(target, ast.arg))
-            reads = self.keyed(plain(name), *own) if is_member and not self.is_loaders(call) else lambda: own
-            turn = functools.partial(set_in_file, source, source.span(node))
-            number = f"{source.path}:{source.span(node)[0]}", name, plain(name), value
-            yield Number(*number, source.frame(node), context, reads, turn)
-
     def is_loaders(self, call: ast.Call | None) -> bool:
         return bool(call and self.project.is_call(call, LOADER))
 
-    def in_source(self, source: Source) -> Iterator[Number]:
-        flags = [flag for flag in self.flags if flag.source is source]
-        for flag in flags:
-            for found in self.in_code(flag.spellings[0], flag.default):
-                turn = functools.partial(add_flag, flag.spellings) if self.project.runs_script() else found.turn
-                yield found._replace(key=flag.key, reads=self.keyed(flag.key), turn=turn)
-        for assignment in nodes(source.tree, ast.Assign):
-            target = assignment.targets[0]
-            pairs = zip(getattr(target, "elts", ()), getattr(assignment.value, "elts", ()))
-            for each, value in pairs if isinstance(target, ast.Tuple) else [(target, assignment.value)]:
-                key = literal(index_of(each)) if isinstance(each, ast.Subscript) else last_name(each)
-                yield from self.in_code(key if isinstance(key, str) else "", value, each if last_name(each) else None)
-        for field in nodes(source.tree, ast.AnnAssign):
-            yield from self.in_code(last_name(field.target), field.value, field.target)
-        for call in nodes(source.tree, ast.Call):
-            for given in (each for each in call.keywords if all(each.value is not flag.default for flag in flags)):
-                yield from self.in_code(given.arg or "", given.value)
-            if self.is_loaders(call) and len(call.args) > 1:
-                yield from self.in_code("batch_size", argument(call, 1, "batch_size"))
-        for table in nodes(source.tree, ast.Dict):
-            for key, value in zip(map(literal, table.keys), table.values):
-                yield from self.in_code(key if isinstance(key, str) else "", value)
-        for header in nodes(source.tree, ast.arguments):
-            defaults = zip(reversed([*header.posonlyargs, *header.args]), reversed(header.defaults))
-            for parameter, default in (*defaults, *zip(header.kwonlyargs, header.kw_defaults)):
-                yield from self.in_code(parameter.arg, default, parameter)
+    def reads(self, found: Found) -> list[ast.expr]:
+        """Where the code gets it."""
+        keyed, scopes = self.reads_by_key.get(found.key, []), self.project.scopes
+        if not found.code or found.code[0] not in scopes.sources:
+            return keyed
+        source, (_, node, target, *_) = found.code
+        assert node
+        call = taking_call(scopes, node)
+        if target:
+            is_outermost = isinstance(source.parents[source.statement_of(node)], (ast.ClassDef, ast.Module))
+            return [*reads_of(scopes, target), *(keyed if is_outermost and not isinstance(target, ast.arg) else ())]
+        if call and last_name(call) in ("get", "getattr", "getenv"):
+            return [call]
+        return [node] if self.is_loaders(call) else [node, *keyed]
 
-    def all(self) -> Iterator[Number]:
-        """The one that wins comes first."""
-        found = [*self.in_command()]
-        words = [word.rpartition("=")[2] for word in self.project.command]
-        unset = (flag for flag in self.flags if not find_flag(self.project.command, flag.spellings)[0])
-        words += [str(literal(flag.default)) for flag in unset]
-        for source in filter(None, (self.project.open(word) for word in words if word.endswith(SETTINGS_FILES))):
-            found += self.in_settings_file(source)
-        numbers = itertools.chain(found, *map(self.in_source, self.project.sources))
-        return (each for each in numbers if 0 < each.value < 1 << 62)
+    def takers(self, found: Found, is_whole: bool) -> list[ast.Call]:
+        reads = passed_on(self.project.values, self.reads(found), is_whole)
+        return list(dict.fromkeys(filter(None, (taking_call(self.project.scopes, each) for each in reads))))
 
-    def find(self, wanted: str) -> Number:
-        for number in self.all():
-            if number.id == wanted:
-                return number
-        raise Unsuitable("not_found")
+    def context(self, found: Found) -> list[str]:
+        names = [*map(str, found.context)]
+        if found.code and found.code[1].node:
+            source, node = found.code[0], found.code[1].node
+            calls = [each for each in source.around(node) if isinstance(each, ast.Call)][:1]
+            around = [*getattr(source.statement_of(node), "targets", ()), *(calls[0].args[:1] if calls else ())]
+            names += [*map(last_name, around), *(getattr(each, "name", "") for each in source.around(node))]
+        return [each.lower() for each in dict.fromkeys(names) if each]
 
-    def takers(self, number: Number, is_whole: bool) -> list[ast.Call]:
-        calls = (taking_call(self.scopes, each) for each in passed_on(self.project.values, number.reads(), is_whole))
-        return list(dict.fromkeys(filter(None, calls)))
-
-    def described(self, number: Number) -> Setting:
-        reaches = [
-            self.scopes.source_of(call).frame(call)._replace(line=line)
-            for call in self.takers(number, is_whole=False)
-            for line in range(call.lineno, (call.end_lineno or 0) + 1)
-        ]
-        context = [each.lower() for each in number.context if each]
-        return Setting(number.id, number.name, number.key, number.value, number.place, context, reaches)
+    def described(self, batch: int) -> Iterator[Setting]:
+        for found in self.all():
+            value = found.value
+            number = value if type(value) is int and 0 < value < 1 << 62 else 0
+            is_word = isinstance(value, str) and value.isalpha() and len(value) <= LONGEST_WORD
+            if not (number or is_word or value is None or type(value) in (bool, int)):
+                continue
+            reaches = [
+                self.project.scopes.source_of(call).frame(call)._replace(line=line)
+                for call in (self.takers(found, is_whole=False) if number and batch and number % batch == 0 else ())
+                for line in range(call.lineno, (call.end_lineno or 0) + 1)
+            ]
+            word, choices = None if number else str(value), found.choices
+            context = self.context(found)
+            yield Setting(found.id, found.name, found.key, number, word, choices, found.is_in_code, context, reaches)

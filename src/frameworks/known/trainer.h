@@ -7,6 +7,8 @@
     .calls = TEXTS("*TrainingArguments", "SFTConfig", "DPOConfig", "CPOConfig", "KTOConfig", "PPOConfig", \
                    "GRPOConfig", "RLOOConfig", "ORPOConfig", "GKDConfig", "RewardConfig"), \
     .parsers = TEXTS("HfArgumentParser", "TrlParser"), \
+    .usual = TEXTS("per_device_train_batch_size", "num_train_epochs", "save_strategy", "logging_steps", \
+                   "lr_scheduler_type"), \
     .batch = "per_device_train_batch_size", \
     .evaluation_batch = "per_device_eval_batch_size", \
     .default_batch = 8, \

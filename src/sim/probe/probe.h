@@ -8,6 +8,9 @@
 #define NAMES_REQUEST_VARIABLE "VRAMTRACE_TRIAL_NAMES" /* once this file exists, the job is searched for names */
 #define EPOCH_VARIABLE "VRAMTRACE_TRIAL_EPOCH"         /* for trial.py */
 #define WATCHED_VARIABLE "VRAMTRACE_TRIAL_WATCHED"     /* likewise: a JSON list of paths and lines */
+/* A folder for three files, each with an item to a line: `opened`, `parsers` and `packages`. The editor's Request has
+ * them as opened, parsers and packages_in. */
+#define SETTINGS_VARIABLE "VRAMTRACE_TRIAL_SETTINGS"
 
 #define RESULTS_VARIABLE "VRAMTRACE_TRIAL_RESULTS"   /* a folder, for what src/sim/results finds */
 #define ORIGINAL_VARIABLE "VRAMTRACE_TRIAL_ORIGINAL" /* that of the run to compare with, if there is one */
@@ -20,6 +23,9 @@ void probe_note(const char *text, uint64_t value);
 
 /* The same for other libraries. NULL unless the probe is loaded. */
 void vramtrace_probe_note(const char *text, uint64_t value) __attribute__((weak, visibility("default")));
+
+/* The job is about to read the file. */
+void probe_note_opening(const char *path);
 
 /* A process that has no context yet has no trace either, and so would lose a note. */
 void probe_begin_trace(void);

@@ -32,6 +32,7 @@ static bool is_compiled_replacement(const char *root, const char *path, char scr
 /* NULL, with errno set, for a file that must not be opened. */
 static const char *path_to_open(const char *path, bool only_reads, char found[PATH_MAX]) {
     const char *root = getenv(REPLACED_VARIABLE);
+    if (path && only_reads) probe_note_opening(path);
     if (!root || !path) return path;
     int saved_errno = errno;
     if (is_compiled_replacement(root, path, found)) {

@@ -8,14 +8,14 @@ from batches import is_counter
 from edit import Edit
 from passing import passed_on, reads_of, taking_call
 from protocol import Did
-from settings import Number, Settings
+from settings import Found, Settings
 from source import argument, keyword, last_name, literal, method_name
 
 from accumulation.step import FILLING, Slot, Step, calls_method, jumps
 
 
 class Lowering:
-    def __init__(self, step: Step, settings: Settings, number: Number) -> None:
+    def __init__(self, step: Step, settings: Settings, number: Found) -> None:
         self.step, self.scopes, self.source, self.number = step, step.scopes, step.source, number
         loop = step.loops[0] if step.loops else None
         if (

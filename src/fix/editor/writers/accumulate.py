@@ -11,7 +11,7 @@ from accumulation.step import Step
 from edit import Edit, Writing
 from project import Project
 from protocol import Accumulate, Did
-from settings import Number, Settings
+from settings import Found, Settings
 
 
 def ways(project: Project, action: Accumulate) -> Iterator[Writing]:
@@ -22,7 +22,7 @@ def ways(project: Project, action: Accumulate) -> Iterator[Writing]:
     def split(is_summed: bool, edit: Edit) -> Did:
         return Splitting(step).write(action.parts, is_summed, edit)
 
-    def lower(number: Number, is_summed: bool, edit: Edit) -> Did:
+    def lower(number: Found, is_summed: bool, edit: Edit) -> Did:
         return Lowering(step, settings, number).write(action.parts, is_summed, edit)
 
     for is_summed in looks_summed, not looks_summed:

@@ -1,26 +1,29 @@
-"""Gives a library's option a value, as a keyword or as a flag."""
+"""Gives a library's option a value, as a flag, a key in a settings file or a keyword."""
 
 from __future__ import annotations
 
 import ast
 import fnmatch
 from functools import partial
-from typing import Iterator, Sequence
+from typing import Any, Callable, Iterator, Optional
 
+from configuration.shell import value_of
 from edit import Edit, Unsuitable, Writing, dotted
-from flags import declared_flags, find_flag, set_flag
 from project import Project
-from protocol import Did, SetOption
+from protocol import Did, Frame, SetOption
+from settings import Settings
 from source import Source, integer, keyword, literal, nodes
 
+CALLEE_KEYS = "_target_", "_component_", "class_path"
+Put = Callable[[Edit, Any], Optional[Frame]]
 
-def as_flag(action: SetOption, spellings: Sequence[str], word: str | None, default: int | None, edit: Edit) -> Did:
-    at, prefix = find_flag(edit.command, spellings)
-    old = edit.command[at][len(prefix) :] if at and word is not None else default and str(default)
+
+def as_setting(action: SetOption, name: str, put: Put, old: Any, value: Any, edit: Edit) -> Did:
     if action.multiplies:
-        word = str(int(old or 1) * int(action.value))
-    set_flag(edit.command, spellings, word)
-    return Did("set_option", "flag", [], [spellings[0]], old or None, word)
+        value = (old if type(old) is int and old > 0 else 1) * int(action.value)
+    place = put(edit, value)
+    shown = (None if each is None else str(each) for each in (old, value))
+    return Did("set_option", "key" if place else "flag", [place] if place else [], [name], *shown)
 
 
 def new_value(action: SetOption, source: Source, value: str, given: ast.expr | None) -> str:
@@ -49,20 +52,44 @@ def as_keyword(action: SetOption, takers: list[tuple[ast.Call, str]], edit: Edit
     return Did("set_option", "keyword", places, [takers[-1][1]], old, new)
 
 
+def in_settings(settings: Settings, action: SetOption, value: Any) -> Iterator[Writing]:
+    """Where the job has a setting of that name."""
+    for found in (each for each in settings.outside_code() if each.key == action.name):
+        if value is True if found.is_switch else not found.choices or value in found.choices:
+            yield partial(as_setting, action, found.name, found.put, found.value, value)
+
+
+def as_new_key(settings: Settings, action: SetOption, value: Any) -> Iterator[Writing]:
+    """In a table that names the callee, as Hydra's _target_ does, or that holds others of its keywords."""
+    composed = [each for each in settings.parsers if each.parser.adds]
+    for store in composed or settings.files.users:
+        for table, keys in store.tables().items():
+            callee = next((store.values.get((*table, key)) for key in CALLEE_KEYS if key in keys), "")
+            is_named = any(fnmatch.fnmatchcase(str(callee).rpartition(".")[2], each) for each in action.calls)
+            is_top_of_composed = composed and not table
+            if action.name not in keys and (is_named or (set(keys) & set(action.siblings) and not is_top_of_composed)):
+                path = (*table, action.name)
+                yield partial(as_setting, action, ".".join(map(str, path)), partial(store.put, path), None, value)
+
+
 def ways(project: Project, action: SetOption) -> Iterator[Writing]:
-    word = action.flag_value or str(literal(ast.parse(action.value, mode="eval").body) or action.value)
-    for flag in declared_flags(project) if project.runs_script() else ():
-        if flag.key == action.name and (flag.takes_value or action.value == "True"):
-            yield partial(as_flag, action, flag.spellings, word if flag.takes_value else None, integer(flag.default))
+    settings, value = Settings(project), literal(ast.parse(action.value, mode="eval").body)
+    found = [] if value is None else [*in_settings(settings, action, value)]
 
     every = (call for source in project.sources for call in nodes(source.tree, ast.Call))
     named = ((call, each.arg or "") for call in every for each in call.keywords)
     takers = [pair for pair in named if any(fnmatch.fnmatchcase(pair[1], alias) for alias in action.aliases)]
     calls = [call for call in project.calls(action.calls) if not any(keyword(call, each) for each in action.unless)]
     takers = takers or [(call, action.name) for call in calls if keyword(call, action.name) or not action.only_if_given]
+    may_take_table = all(not keyword(*pair) and not all(each.arg for each in pair[0].keywords) for pair in takers)
+    if value is not None and may_take_table and not action.only_if_given:
+        found += as_new_key(settings, action, value)
     if takers:
-        yield partial(as_keyword, action, takers)
+        found.append(partial(as_keyword, action, takers))
     if action.flags and (not project.sources or project.calls(action.parsers)):
-        yield partial(as_flag, action, action.flags, word if action.multiplies else action.flag_value, None)
-    elif not takers:
+        given = settings.command.find(action.flags)
+        put, old = partial(settings.command.give, action.flags), value_of(given[1].word) if given else None
+        found.append(partial(as_setting, action, action.flags[0], put, old, action.flag_value))
+    if not found:
         raise Unsuitable("not_found")
+    yield from found

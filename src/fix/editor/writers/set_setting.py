@@ -1,7 +1,8 @@
-"""Changes a whole number that was found among the job's settings."""
+"""Changes one of the settings that were found."""
 
 from __future__ import annotations
 
+import ast
 from typing import Iterator
 
 from edit import Edit, Writing
@@ -11,12 +12,11 @@ from settings import Settings
 
 
 def ways(project: Project, action: SetSetting) -> Iterator[Writing]:
-    number = Settings(project).find(action.setting)
+    found = Settings(project).find(action.setting)
+    value = ast.literal_eval(str(action.value))
 
     def write(edit: Edit) -> Did:
-        command = list(edit.command)
-        number.turn(edit, action.value)
-        places = [number.place] if number.place and command == edit.command else []
-        return Did("set_setting", "number", places, [number.name], str(number.value), str(action.value))
+        place = found.turn(edit, value)
+        return Did("set_setting", "number", [place] if place else [], [found.name], str(found.value), str(value))
 
     yield write
