@@ -84,6 +84,26 @@ def compiled():
     return {"changed": position.item(), "beside": lengths.sum().item(), "graphs": graphs}
 
 
+def left_by_compiler():
+    """The compiler gives up on a function, which then runs with its hook still in place."""
+
+    def scaled(lengths, x):
+        for _ in range(2):
+            torch._dynamo.graph_break()
+            x = (x.half() * 2).float()
+        if lengths.sum() != 18:
+            sys.exit(1)
+        return (lengths + 1).tolist(), x.sum().item() > 0
+
+    @torch.compile(backend="eager")
+    def leave(x):
+        sys.exit(0 if len(x) else 1)
+
+    seen = torch.compile(scaled, backend="eager")(torch.full((3,), 6, device="cuda"), torch.ones(8, device="cuda"))
+    print(json.dumps([*seen, torch._dynamo.utils.counters["stats"]["unique_graphs"]]))
+    leave(torch.ones(8, device="cuda"))
+
+
 def total():
     return torch.arange(4, device="cuda").sum().item()
 

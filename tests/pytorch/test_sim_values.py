@@ -51,6 +51,10 @@ def test_what_compiled_code_changes_is_never_stale(torch_python, tmp_path):
     assert output(simulate(torch_python, STEERED, "compiled", env=env)) == {"changed": 0, "beside": 18, "graphs": 2}
 
 
+def test_the_compiler_leaves_the_simulator_alone(torch_python):
+    assert output(simulate(torch_python, STEERED, "left_by_compiler")) == [[7, 7, 7], True, 0]
+
+
 def test_a_tracer_that_is_on_before_cuda_stays_on(torch_python):
     assert output(simulate(torch_python, STEERED, "traced")) == [6, True]
 

@@ -25,10 +25,10 @@ void vramtrace_probe_watch_lines(void) __attribute__((weak, visibility("default"
 
 static _Atomic bool is_due, is_queued, have_run;
 
-/* A file in PyTorch's folder counts as plumbing, both in a report and for torch.compile. */
+/* A file in PyTorch's folder is plumbing in a report. torch.compile never begins to trace at one in _prims. */
 static void run_as_part_of(void *torch, const char *name, const char *script, void *globals) {
     char title[64];
-    snprintf(title, sizeof title, "<simulator: %s>", name);
+    snprintf(title, sizeof title, "_prims/<simulator: %s>", name);
     void *file = PYTHON(void *, PyObject_GetAttrString, void *, const char *)(torch, "__file__");
     void *path = file ? CALL_METHOD(file, "replace", "ss", "__init__.py", title) : NULL;
     void *builtins = PYTHON(void *, PyImport_AddModule, const char *)("builtins");
@@ -36,7 +36,8 @@ static void run_as_part_of(void *torch, const char *name, const char *script, vo
     if (!code || !CALL_METHOD(builtins, "exec", "OO", code, globals)) PYTHON(void, PyErr_WriteUnraisable, void *)(path);
 }
 
-/* They are in sys.modules only while they import each other, and then whatever the job had by those names is back. */
+/* They are in sys.modules only while they import each other, and then whatever the job had by those names is back.
+ * They lose their own names, by which torch.compile would import them. */
 static void run_modules(void *torch, void *modules) {
 #define LIST(name) {#name, name##_script},
     static const struct { const char *name, *script; } ours[] = {MODULES(LIST)};
@@ -48,8 +49,10 @@ static void run_modules(void *torch, void *modules) {
         CALL_METHOD(modules, "__setitem__", "sO", ours[i].name, module);
         run_as_part_of(torch, ours[i].name, ours[i].script, PYTHON(void *, PyModule_GetDict, void *)(module));
     }
-    for (size_t i = 0; i < COUNT(ours); i++)
-        CALL_METHOD(modules, jobs[i] ? "__setitem__" : "pop", jobs[i] ? "sO" : "s", ours[i].name, jobs[i]);
+    for (size_t i = 0; i < COUNT(ours); i++) {
+        CALL_METHOD(CALL_METHOD(modules, "pop", "s", ours[i].name), "__delattr__", "s", "__name__");
+        if (jobs[i]) CALL_METHOD(modules, "__setitem__", "sO", ours[i].name, jobs[i]);
+    }
 }
 
 /* Python 3.11 hangs if it traces one pending call while another waits. Older ones lack these two functions. */

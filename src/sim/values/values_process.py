@@ -11,7 +11,8 @@ from typing import Any, Callable
 import torch
 
 TORCH_FOLDER = torch.__path__[0] + "/"
-OUR_FILES = TORCH_FOLDER + "<", TORCH_FOLDER + "_ops.py"  # through which we call the card
+OUR_FILES = TORCH_FOLDER + "_prims/<", TORCH_FOLDER + "_ops.py"  # through which we call the card
+INSTALLED = TORCH_FOLDER, "<frozen", sys.base_prefix + "/lib", sys.prefix + "/bin/"  # such as the command `yolo`
 
 process = ctypes.PyDLL(None)
 set_reads_true = getattr(process, "vramtrace_probe_set_reads_true", lambda _: 0)
@@ -60,7 +61,7 @@ def is_ours(frame: FrameType) -> bool:
 
 
 def is_jobs(file: str) -> bool:
-    return not (file.startswith((TORCH_FOLDER, "<frozen", sys.base_prefix + "/lib")) or "-packages/" in file)
+    return not (file.startswith(INSTALLED) or "-packages/" in file)
 
 
 def callers() -> list[FrameType]:
