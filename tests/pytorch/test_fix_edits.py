@@ -78,7 +78,7 @@ def test_fewer_optimizer_steps_are_told(fixes):
             optimizer.step()
     """
     fix = fixes(text)[0]
-    assert fix["fits"] and "takes 4 optimizer steps in place of 8" in fix["outcome"]
+    assert fix["fits"] and fix["results"] == "differ" and "takes 4 optimizer steps in place of 8" in fix["price"]
 
 
 def test_a_job_that_backs_off_is_mended_until_it_need_not(fixes):
