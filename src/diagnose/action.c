@@ -90,6 +90,7 @@ static json_t *chains_value(const struct chain *chains) {
 json_t *action_value(const struct process *process, const struct action *action) {
     static const char *const keys[] = {VERBS(VERB_KEY)};
     json_t *object = json_pack("{ss}", "do", keys[action->verb]);
+    if (action->process) process = action->process;
     STACK(stack);
     PUT("training", action->spares_training, training_value(&process->catalog));
     PUT("stacks", action->stacks[0], stacks_value(process, action->stacks));
@@ -102,5 +103,6 @@ json_t *action_value(const struct process *process, const struct action *action)
     LIST(siblings);
     NUMBER("value", number), NUMBER("pieces", pieces), NUMBER("parts", parts);
     SWITCH(only_if_given), SWITCH(multiplies), SWITCH(drops_graph), SWITCH(updates_buffers), SWITCH(is_list);
+    LIST(drops), NUMBER("rows", rows), NUMBER("rank", rank), SWITCH(is_shared);
     return object;
 }

@@ -29,6 +29,11 @@
     X(weaken_link)     \
     X(clear_cache)     \
     X(clear_frames)    \
+    X(replace_call)    \
+    X(adapt_model)     \
+    X(set_argument)    \
+    X(chunk_loss)      \
+    X(fuse_attention)  \
     X(switch_mode)
 
 #define VERB_ROW(name) DO_##name,
@@ -40,19 +45,21 @@ enum { MOST_STACKS = 8 };
 /* It owns nothing. Lists of text end with NULL, and stacks are those of the report's subject. */
 struct action {
     enum verb verb;
+    const struct process *process; /* whose stacks they are instead, or NULL */
     uint32_t stack;
     uint32_t stacks[MOST_STACKS]; /* up to a zero */
     const char *name, *value, *flag_value, *setting;
     const char *context, *extent, *module, *call, *method, *owner, *dtype, *consumer, *reducer;
     const char *const *calls, *const *aliases, *const *flags, *const *parsers, *const *unless;
     const char *const *trainers, *const *makers, *const *siblings;
+    const char *const *drops;
     const char *transform;
     struct chain chain;
     const struct chain *chains; /* up to an empty one */
     uint64_t number;            /* the value, where that is a whole number */
-    uint64_t pieces, parts;
+    uint64_t rows, rank, pieces, parts;
     bool spares_training; /* the editor is told which lines have started a backward pass or an optimizer's step */
-    bool only_if_given, multiplies, drops_graph, updates_buffers, is_list;
+    bool is_shared, only_if_given, multiplies, drops_graph, updates_buffers, is_list;
 };
 
 /* In a backward pass, that of the forward pass. */

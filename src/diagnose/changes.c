@@ -15,6 +15,10 @@ struct change *add_change(struct plan *plan, const struct remedy *remedy, const 
     return &LAST(plan->changes);
 }
 
+void fall_back_in_turn(struct plan *plan, size_t first) {
+    while (++first < plan->changes.count) plan->changes.items[first].is_fallback = true;
+}
+
 char *label_by_wording(const struct change *change, const struct did *did) {
     (void)did;
     return change->remedy.kind->word(&change->remedy);

@@ -18,6 +18,7 @@ struct change {
     labeller *label;
     ARRAY(struct action) actions; /* which are made as one edit */
     char *price;                  /* new sentences on what it costs, other than results; or NULL */
+    const char *needs[3];         /* packages, as pip names them, up to a NULL */
     double added_time;   /* a guess before its trial: 0.2 for a fifth of a step. That for the stretch is added */
     unsigned stretch;    /* how many times as many passes the job then takes; zero for one */
     bool alters_results; /* it is meant to. It starts as the remedy's price says */
@@ -26,6 +27,7 @@ struct change {
     bool is_patch;       /* it makes room by new code, where a setting or a switch would do so by what is there */
     bool is_fallback;    /* it is tried only if the one before cannot be written, breaks or is not enough */
     bool is_adjustable;  /* a later change of its kind takes its place */
+    bool acts_late;      /* it may show only after the place of the failure, so others are built on it regardless */
     unsigned dose;       /* among fallbacks, a higher one goes further, as with a still smaller batch */
     bool is_workaround;  /* as its remedy is, or as any that only makes room beside the report's */
     unsigned rank;       /* lower is better */
@@ -50,6 +52,9 @@ void free_plan(struct plan *);
 /* For a remedy's `act`. The change may move when the next one is added. */
 struct change *add_change(struct plan *, const struct remedy *, const char *kind, labeller *);
 #define ACT(change, name, ...) PUSH((change)->actions, (struct action){DO_##name, __VA_ARGS__})
+
+/* Makes each change after that one a fallback of the one before. */
+void fall_back_in_turn(struct plan *, size_t first);
 
 /* Hands memory to the plan, for an action to point at. */
 void *owned_by(struct plan *, void *);

@@ -37,6 +37,21 @@ bool release_has(const struct catalog *catalog, const char *file, const char *wo
     return has_word;
 }
 
+bool runs_function(const struct catalog *catalog, const char *name) {
+    FOR_EACH (frame, catalog->python)
+        if (strcmp(catalog_text(catalog, frame->function), name) == 0) return true;
+    return false;
+}
+
+const struct trainer_switch *find_trainer_switch(const struct plan *plan, const struct trainer_switch *each) {
+    const struct catalog *catalog = &plan->report->run.subject->catalog;
+    for (; each && each->keyword.name; each++)
+        if ((!each->runs || runs_in(catalog, each->runs)) &&
+            (!each->file || release_has(catalog, each->file, each->word)))
+            return each;
+    return NULL;
+}
+
 /* A command takes a string without its quotes, and a dict as JSON. */
 static char *as_word(const char *python) {
     char *word = *python == '"' ? format_text("%.*s", (int)strlen(python) - 2, python + 1) : format_text("%s", python);

@@ -10,6 +10,11 @@ const struct training *training_of(const struct run *);
 /* Whether any Python frame's path has this part. */
 bool runs_in(const struct catalog *, const char *part_of_path);
 
+bool runs_function(const struct catalog *, const char *name);
+
+/* The first from there on that the job has, or NULL. The list may be NULL. */
+const struct trainer_switch *find_trainer_switch(const struct plan *, const struct trainer_switch *);
+
 /* Whether the release that the job runs has the word in the file, whose path begins with its package's folder. */
 bool release_has(const struct catalog *, const char *file, const char *word);
 

@@ -4,7 +4,7 @@
 
 enum { FEWEST_CLASSES = 1000, MOST_HEADS = 4 };
 
-static uint64_t last_size(const struct shape_record *shape) {
+uint64_t last_size(const struct shape_record *shape) {
     return shape && shape->rank >= 2 ? shape->sizes[shape->rank - 1] : 0;
 }
 
@@ -33,25 +33,30 @@ static bool is_logits(const struct block *block, const struct shape_record *shap
            (block->category == CATEGORY_ACTIVATIONS || block->category == CATEGORY_OTHER);
 }
 
-struct logits find_logits(const struct failure *failure) {
-    const struct catalog *catalog = &failure->process->catalog;
-    const struct shape_record *request = shape_of(catalog, failure->incident->shape);
-    const struct shape_record *seen = is_in_loss(failure->place) && last_size(request) ? request : NULL;
-    FOR_EACH (block, failure->state->blocks) {
+struct logits logits_in(const struct process *process, const struct card_state *state, const struct incident *incident,
+                        uint64_t requested) {
+    const struct catalog *catalog = &process->catalog;
+    const struct shape_record *request = incident ? shape_of(catalog, incident->shape) : NULL;
+    const struct shape_record *seen =
+        last_size(request) && is_in_loss(place_of(process, incident->stack)) ? request : NULL;
+    FOR_EACH (block, state->blocks) {
         const struct shape_record *shape = shape_of(catalog, block->shape);
         if (last_size(shape) && is_logits(block, shape, last_size(shape)) &&
-            is_in_loss(place_of(failure->process, block->stack)) &&
-            (!seen || count_elements(shape) > count_elements(seen)))
+            is_in_loss(place_of(process, block->stack)) && (!seen || count_elements(shape) > count_elements(seen)))
             seen = shape;
     }
-    if (!seen || !is_count_of_classes(failure->state, last_size(seen))) return (struct logits){0};
+    if (!seen || !is_count_of_classes(state, last_size(seen))) return (struct logits){0};
     struct logits logits = {.classes = last_size(seen), .has_request = last_size(request) == last_size(seen)};
     logits.rows = (uint64_t)(count_elements(seen) / (double)logits.classes);
-    logits.bytes = logits.has_request ? failure->request : 0;
-    FOR_EACH (block, failure->state->blocks)
+    logits.bytes = logits.has_request ? requested : 0;
+    FOR_EACH (block, state->blocks)
         if (is_logits(block, shape_of(catalog, block->shape), logits.classes)) logits.bytes += block->size;
     FOR_EACH (shape, catalog->shapes) logits.are_of_tokens |= shape->rank == 3 && last_size(shape) == logits.classes;
     return logits;
+}
+
+struct logits find_logits(const struct failure *failure) {
+    return logits_in(failure->process, failure->state, failure->incident, failure->request);
 }
 
 static struct phrase with_commas(uint64_t count) {

@@ -12,6 +12,12 @@ struct logits {
 
 struct logits find_logits(const struct failure *);
 
+/* The incident is NULL for a state at which nothing failed. */
+struct logits logits_in(const struct process *, const struct card_state *, const struct incident *, uint64_t requested);
+
+/* Zero for NULL, and for fewer than two dimensions. */
+uint64_t last_size(const struct shape_record *);
+
 /* "49,152 tokens by a vocabulary of 128,256". */
 struct phrase logits_phrase(const struct logits *);
 

@@ -14,6 +14,9 @@ void propose_for_room(struct plan *plan) {
     uint32_t failed = report->run.incident ? report->run.incident->stack : 0;
     if (whole && !whole->subject->backward_nodes && SUM_OF(state, graph_bytes) > state->ledger[ROW_TENSORS] / 10)
         PROPOSE(plan, no_grad, AT(activation_stack(plan)));
+    bool advises_pool = report->cause == CAUSE_IDLE_CACHE;
+    if (!advises_pool && SUM_OF(state, private_free) > report->run.device->total / 4)
+        PROPOSE(plan, share_graph_pool, AT(failed));
     size_t first = plan->remedies.count;
     if (report->cause == CAUSE_FRAGMENTATION || plan->facts.wanted ||
         (is_short_of_room(plan) && state->ledger[ROW_CACHED] > report->requested && overflow_of(plan, 0) < 1.12))
@@ -23,13 +26,20 @@ void propose_for_room(struct plan *plan) {
             PROPOSE(plan, gradients_in_buckets, AT(failed));
         if (plan->facts.wanted || needed_state(plan)->by_category[CATEGORY_OPTIMIZER_TEMPORARIES])
             PROPOSE(plan, foreach_off, AT(failed));
+        PROPOSE(plan, load_on_host, AT(failed));
+        PROPOSE(plan, fused_attention, AT(failed));
         if (report->requested >= report->run.device->total / 8)
             PROPOSE(plan, slice_product, AT(failed), .saving = report->requested);
         PROPOSE(plan, smaller_batch, AT(failed));
+        PROPOSE(plan, loss_in_chunks, AT(failed));
         PROPOSE(plan, checkpointing, AT(activation_stack(plan)));
         PROPOSE(plan, offload, AT(activation_stack(plan)));
         PROPOSE(plan, precision, AT(activation_stack(plan)));
         PROPOSE(plan, narrower_weights, AT(failed));
+        PROPOSE(plan, sharding, AT(failed));
+        PROPOSE(plan, lighter_optimizer, AT(failed));
+        PROPOSE(plan, fewer_parameters, AT(failed));
+        PROPOSE(plan, shorter_sequence, AT(failed));
     }
     for (size_t at = first; at < plan->remedies.count; at++) plan->remedies.items[at].is_for_room = true;
 }

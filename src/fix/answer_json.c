@@ -15,6 +15,7 @@ static json_t *change_value(const struct candidate *candidate, const struct resu
     SET(value, "text", text_value(candidate->text));
     SET(value, "kind", text_value(candidate->kind));
     SET(value, "kinds", texts_value(candidate->kinds.items));
+    SET(value, "needs", texts_value(candidate->needs.items));
     SET(value, "command", texts_value((const char *const *)writing->command.items));
     SET(value, "edit", text_value(writing->edit));
     SET(value, "edit_folder", text_value(writing->edit_folder));
@@ -75,6 +76,10 @@ json_t *search_value(const struct trial_runner *runner, const struct search *sea
     SET(root, "cause",
         text_value(!search->is_reproduced ? NULL : cause_key(search->is_by_rate ? CAUSE_GROWTH : report->cause)));
     SET(root, "crash", search->crash.facts ? json_incref(search->crash.facts) : json_null());
+    json_t *untested = json_array();
+    FOR_EACH (candidate, search->untested)
+        ADD(untested, change_value(*candidate, &(struct results){.sameness = RESULTS_UNCHECKED}));
+    SET(root, "untested", untested);
     SET(root, "unwritten", unwritten_value(&search->unwritten));
     add_likeness(root, &search->likeness);
     SET(root, "learned_workspaces", number(search->learned_workspaces));

@@ -96,6 +96,12 @@ static void put_change(struct terminal *terminal, const struct candidate *candid
     free(line);
 }
 
+static void put_needs(struct terminal *terminal, const struct candidate *candidate, int indent) {
+    char *packages = command_line((char *const *)candidate->needs.items);
+    if (packages) say(terminal, PLAIN, indent, "It needs: pip install %s", packages);
+    free(packages);
+}
+
 static void render_likeness(struct terminal *terminal, const struct search *search) {
     char *likeness = search->is_by_rate ? NULL : describe_likeness(&search->likeness);
     if (likeness) say(terminal, PLAIN, 2, "%s", likeness);
@@ -204,7 +210,19 @@ static void render_attempts(struct terminal *terminal, const struct trial_runner
         char *price = describe_price(attempt->candidate, &attempt->results);
         say(terminal, PLAIN, 3, "%s %s", attempt->outcome, price);
         free(price);
+        put_needs(terminal, attempt->candidate, 3);
         put_change(terminal, attempt->candidate, runner->plan.folder, 3);
+    }
+}
+
+static void render_untested(struct terminal *terminal, const struct search *search) {
+    if (!search->untested.count) return;
+    end_line(terminal);
+    say(terminal, BOLD, 0, "Not tried, since the job's Python lacks a package");
+    FOR_EACH (candidate, search->untested) {
+        say(terminal, PLAIN, 2, "%s%s", (*candidate)->text,
+            (*candidate)->alters_results ? " It is meant to change results." : "");
+        put_needs(terminal, *candidate, 2);
     }
 }
 
@@ -263,6 +281,7 @@ void render_search_text(struct terminal *terminal, const struct trial_runner *ru
             say(terminal, PLAIN, 2, "Training epochs were cut to %u steps, to reach the evaluation.",
                 runner->plan.epoch_steps);
         render_attempts(terminal, runner, search);
+        render_untested(terminal, search);
         render_unwritten(terminal, search);
         end_line(terminal);
         say(terminal, DIM, 0,

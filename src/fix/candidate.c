@@ -1,6 +1,7 @@
 #include "fix/candidate.h"
 
 #include "base/complain.h"
+#include "base/text.h"
 
 struct candidate *unchanged_candidate(char *const *command) {
     struct candidate *candidate = NEW(struct candidate);
@@ -12,6 +13,7 @@ struct candidate *unchanged_candidate(char *const *command) {
     PUSH(candidate->writing.command, NULL);
     PUSH(candidate->writing.files, (struct replacement){0});
     PUSH(candidate->kinds, NULL);
+    PUSH(candidate->needs, NULL);
     candidate->stretch = 1;
     return candidate;
 }
@@ -43,12 +45,17 @@ struct candidate *changed_candidate(const struct candidate *base, const struct c
                                     .way = format_text("%s", did->way),
                                     .own_rank = change->rank,
                                     .dose = change->dose,
-                                    .is_adjustable = change->is_adjustable};
+                                    .is_adjustable = change->is_adjustable,
+                                    .acts_late = change->acts_late};
     const struct action *first = change->actions.items;
     candidate->is_setting = first && (first->verb == DO_set_setting || first->verb == DO_set_option);
     if (first && first->verb == DO_set_setting) candidate->dial = format_text("%s", first->setting);
     FOR_EACH (kind, base->kinds) PUSH(candidate->kinds, *kind ? *kind : change->kind);
     PUSH(candidate->kinds, NULL);
+    for (const char *const *name = base->needs.items; name && *name; name++)
+        if (!equals_any(*name, change->needs)) PUSH(candidate->needs, *name);
+    for (const char *const *name = change->needs; *name; name++) PUSH(candidate->needs, *name);
+    PUSH(candidate->needs, NULL);
     free(label);
     return candidate;
 }
@@ -66,6 +73,7 @@ void free_candidate(struct candidate *candidate) {
     free(writing->edit_folder);
     json_decref(writing->watched);
     free(candidate->kinds.items);
+    free(candidate->needs.items);
     free(candidate->text);
     free(candidate->price);
     free(candidate->way);

@@ -19,6 +19,7 @@ struct candidate {
 
     /* Of all its changes together. */
     ARRAY(const char *) kinds; /* up to a NULL */
+    ARRAY(const char *) needs; /* packages, likewise */
     const char *kind;          /* the costliest */
     char *text, *price;        /* the first is NULL for the job as it is, and the second if it costs nothing */
     unsigned rank, stretch;
@@ -29,7 +30,7 @@ struct candidate {
     const struct candidate *base; /* what it was added to */
     char *way;
     unsigned own_rank, dose;
-    bool is_adjustable;
+    bool is_adjustable, acts_late;
     bool is_setting;        /* the job may ignore it */
     char *dial;             /* the id of the number that it sets, or NULL */
     struct candidate *next; /* another way to write it, or a fallback */

@@ -5,30 +5,15 @@
 #include "launch/installation.h"
 #include "render/json/values.h"
 #include "sites/code_kinds.h"
-#include "trial/layer.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { OLDEST_PYTHON = 8 };
 
 static void run_editor(const struct trial_runner *runner, int input, int output) {
     char *folder = installed_path("lib/vramtrace/editor");
-    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-    pid_t child = fork();
-    if (!child) {
-        signal(SIGINT, SIG_IGN); /* it is brief, and would answer with a traceback */
-        if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-            !enter_guard(&runner->sandbox->guard, NULL))
-            execl(runner->interpreter, runner->interpreter, "-I", "-S", "-B", "-Wignore", folder, NULL);
-        _exit(1);
-    }
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
-    signal(SIGCHLD, on_child);
-    clear_layer(&runner->sandbox->guard);
+    run_interpreter(runner, TEXTS("-I", "-S", "-B", "-Wignore", folder), input, output);
     free(folder);
 }
 

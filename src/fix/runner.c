@@ -4,8 +4,12 @@
 #include "launch/child.h"
 #include "sim/probe/probe.h"
 #include "sites/invocation.h"
+#include "trial/layer.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static volatile sig_atomic_t was_interrupted;
 
@@ -38,6 +42,40 @@ static void learn_interpreter(struct trial_runner *runner, const struct process 
     struct invocation invocation = read_invocation(&process->catalog, PROPERTY_INVOCATION);
     if (invocation.program) runner->interpreter = format_text("%s", invocation.program);
     free_invocation(&invocation);
+}
+
+bool run_interpreter(const struct trial_runner *runner, const char *const *arguments, int input, int output) {
+    ARRAY(const char *) words = {0};
+    PUSH(words, runner->interpreter);
+    for (; *arguments; arguments++) PUSH(words, *arguments);
+    PUSH(words, NULL);
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    pid_t child = fork();
+    if (!child) {
+        signal(SIGINT, SIG_IGN); /* it is brief, and would answer with a traceback */
+        if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+            !enter_guard(&runner->sandbox->guard, NULL))
+            execv(runner->interpreter, (char *const *)words.items);
+        _exit(1);
+    }
+    int status = 1;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+    signal(SIGCHLD, on_child);
+    clear_layer(&runner->sandbox->guard);
+    free(words.items);
+    return status == 0;
+}
+
+/* A mere folder of that name has no origin. */
+bool lacks_package(const struct trial_runner *runner, const struct candidate *candidate) {
+    static const char program[] =
+        "import importlib.util, sys\n"
+        "sys.exit(not getattr(importlib.util.find_spec(sys.argv[1].replace('-', '_')), 'origin', 0))";
+    for (const char *const *name = candidate->needs.items; name && *name; name++)
+        if (!runner->interpreter ||
+            !run_interpreter(runner, TEXTS("-B", "-Wignore", "-c", program, *name), STDIN_FILENO, STDERR_FILENO))
+            return true;
+    return false;
 }
 
 const char **environment_with(const struct trial_plan *plan, const char *const *more) {

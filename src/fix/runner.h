@@ -24,6 +24,12 @@ void catch_interruptions(void);
 void interrupt(void);
 bool is_interrupted(void);
 
+/* Runs the job's interpreter in the sandbox, with these arguments and descriptors. Says whether it exited with 0. */
+bool run_interpreter(const struct trial_runner *, const char *const *arguments, int input, int output);
+
+/* Whether that interpreter finds no package that the candidate needs, or only some. */
+bool lacks_package(const struct trial_runner *, const struct candidate *);
+
 /* A new list for a plan: its environment, and more. */
 const char **environment_with(const struct trial_plan *, const char *const *more);
 

@@ -154,6 +154,7 @@ struct search search_for_fixes(struct trial_runner *runner, const struct candida
 void free_search(struct search *search) {
     FOR_EACH (attempt, search->attempts) free_attempt(attempt);
     free(search->attempts.items);
+    free(search->untested.items);
     free_unwritten(&search->unwritten);
     free_fit(&search->need);
     free_crash(&search->crash);

@@ -17,6 +17,7 @@ struct search {
     bool is_caught;                 /* the job survives its failure */
     ARRAY(struct attempt) attempts; /* those that fit come first, best first */
     size_t fixes;
+    ARRAY(const struct candidate *) untested; /* for lack of a package */
     struct unwritten_list unwritten;
     bool has_modelled_convolution;
     struct trial *uncapped; /* on a card with room for everything; NULL if there was no need */

@@ -82,7 +82,7 @@ static void follow_up(struct trying *trying, const struct attempt *attempt, cons
     const struct candidate *tried = attempt->candidate, *next = unlike_way(tried);
     struct failing now = failing_of(trial);
     bool is_short = attempt->result == RESULT_OUT_OF_MEMORY || attempt->result == RESULT_GROWS;
-    bool has_helped = is_short && (now.events > before.events || tried->is_adjustable);
+    bool has_helped = is_short && (now.events > before.events || tried->is_adjustable || tried->acts_late);
     if (is_short && (has_helped || now.requested != before.requested) && higher_dose(tried)) {
         next = higher_dose(tried);
     } else if (has_helped) {
@@ -214,12 +214,20 @@ static void pass_over(struct trying *trying, struct waiting tried) {
     enqueue(trying, first_heeded(trying, tried.candidate), tried.to_beat, true);
 }
 
+/* No trial is spent on a change whose package is missing. The next way that can be tried takes its place. */
+static void set_aside(struct trying *trying, struct waiting lacking) {
+    PUSH(trying->search->untested, lacking.candidate);
+    const struct candidate *next = lacking.candidate;
+    while (next && lacks_package(trying->runner, next)) next = next->next;
+    enqueue(trying, next, lacking.to_beat, true);
+}
+
 static void try_one(struct trying *trying, struct waiting next) {
     struct trial_runner *runner = trying->runner;
     complain("trial %u: %s", runner->trials + 1, next.candidate->text);
     struct trial *trial = try_past(runner, next.candidate, &trying->mark);
     struct attempt attempt = judge(runner, next.candidate, trial, &trying->mark);
-    bool is_ignored = has_had_no_effect(&attempt, trial, next.to_beat);
+    bool is_ignored = !next.candidate->acts_late && has_had_no_effect(&attempt, trial, next.to_beat);
     if (is_ignored && next.candidate->is_setting) {
         pass_over(trying, next);
         free_attempt(&attempt);
@@ -284,7 +292,7 @@ void try_changes(struct search *search, struct trial_runner *runner, const struc
         if (heeded != next.candidate)
             enqueue(&trying, heeded, next.to_beat, true);
         else if (is_worth_a_trial(&trying, next.candidate))
-            try_one(&trying, next);
+            (lacks_package(runner, next.candidate) ? set_aside : try_one)(&trying, next);
     }
     free(trying.queue.items);
     free(trying.ignored.items);

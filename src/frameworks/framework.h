@@ -59,6 +59,23 @@ struct gathering {
     struct keyword on_host;         /* a setting with which they are gathered in host RAM */
 };
 
+/* A trainer's setting that not every job has. */
+struct trainer_switch {
+    struct keyword keyword;
+    const char *needs;       /* a package, as pip names it; or NULL */
+    const char *file, *word; /* a release has it if that file has this word; NULL if all do */
+    const char *runs;        /* a part of the path of the only trainer that takes it, or NULL */
+};
+
+/* How a trainer makes LoRA adapters itself. */
+struct adapter_settings {
+    const char *const *calls;
+    const char *config;         /* their keyword for a config of PEFT's */
+    const char *const *parsers; /* calls with which a job takes these two as flags */
+    const char *lora, *four_bits;
+    const char *const *siblings; /* keys that show a settings file to take them */
+};
+
 /* The settings of a framework that trains for the job. */
 struct training {
     const char *settings;       /* what takes them, for people */
@@ -67,9 +84,11 @@ struct training {
     const char *const *usual;   /* a few that most jobs give, by which a settings file is known to hold them */
     const char *batch, *evaluation_batch, *accumulation;
     unsigned default_batch;
-    const char *checkpointing, *lighter_optimizer; /* as advice words them */
-    struct keyword bfloat16, float16;              /* which turn mixed precision on */
-    struct keyword fused_adam, offloading;
+    const char *checkpointing;        /* as advice words it */
+    struct keyword bfloat16, float16; /* which turn mixed precision on */
+    struct keyword fused_adam, eight_bit_adam, adafactor, offloading;
+    const struct trainer_switch *fused_losses, *sharding, *lengths; /* each best first. A length has no value */
+    const struct adapter_settings *adapters;
     const struct gathering *gathering;
     unsigned depth; /* how many others it is built on. With none, the loop is the job's own */
 };
@@ -85,9 +104,12 @@ struct checkpoint_switch {
 
 /* A library of models. */
 struct models {
-    const char *path;                         /* a part of the paths of their frames */
-    const char *const *makers;                /* shell patterns for the calls that give one */
-    const char *const *loaders;               /* those that take torch_dtype */
+    const char *path;            /* a part of the paths of their frames */
+    const char *const *makers;   /* shell patterns for the calls that give one */
+    const char *const *loaders;  /* those that take torch_dtype */
+    const char *causal_loss;     /* the function with which one predicts each next token, if its loss can be replaced */
+    const struct keyword *tasks; /* PEFT's task for each ending of a model's class */
+    struct keyword four_bits;    /* for the loaders. The value lacks a dtype's name and the closing bracket */
     const struct checkpoint_switch *switches; /* newest first */
 };
 
@@ -132,6 +154,7 @@ struct framework {
 
 #define MARKS(...) ((const struct frame_mark[]){__VA_ARGS__, {0}})
 #define SWITCHES(...) ((const struct checkpoint_switch[]){__VA_ARGS__, {0}})
+#define TRAINER_SWITCHES(...) ((const struct trainer_switch[]){__VA_ARGS__, {.needs = NULL}})
 #define SETTINGS(...) ((const struct setting[]){__VA_ARGS__, {0}})
 
 extern const struct framework *const __start_frameworks[], *const __stop_frameworks[]; /* NOLINT */

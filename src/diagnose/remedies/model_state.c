@@ -1,28 +1,8 @@
-/* Shrinks the gradients and the optimizer state. */
+/* Spares the copies of the weights that an optimizer's step and DDP make. */
 #include "diagnose/frameworks.h"
 #include "diagnose/room.h"
 
 #include <math.h>
-
-REMEDY(lighter_optimizer, .price = PRICE_RESULTS) {
-    const struct training *framework = training_of(remedy->run);
-    if (framework && framework->lighter_optimizer)
-        return format_text("Give %s an optimizer with less state, as with %s: this one needs %s.", framework->settings,
-                           framework->lighter_optimizer, SIZE(remedy->saving));
-    return format_text("Use an optimizer with less state (8-bit Adam, Adafactor, SGD): this one needs %s.",
-                       SIZE(remedy->saving));
-}
-
-REMEDY(fewer_parameters, .price = PRICE_RESULTS) {
-    const struct catalog *catalog = &remedy->run->subject->catalog;
-    return format_text(
-        "Train fewer parameters (freeze layers, LoRA), or %s. A smaller batch will not help much: activations "
-        "are only %s.",
-        runs_in(catalog, "/torch/distributed/fsdp/") ? "give FSDP more ranks, or its CPU offload"
-        : torch_version(catalog) >= 111              ? "shard them over more cards with FSDP"
-                                                     : "put some layers on another card",
-        SIZE(remedy->failure->state->by_category[CATEGORY_ACTIVATIONS]));
-}
 
 static char *label_foreach(const struct change *change, const struct did *did) {
     if (change->is_fallback) return format_text("Use the fused AdamW, whose step needs no copy of the weights.");

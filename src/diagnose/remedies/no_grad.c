@@ -84,7 +84,7 @@ static void drop_frozen_graph(struct plan *plan, const struct remedy *remedy) {
         ACT(change, remove_call, .calls = calls);
     }
     if (whole < part) wrap_frozen(plan, remedy, path, whole);
-    while (++first < plan->changes.count) plan->changes.items[first].is_fallback = true;
+    fall_back_in_turn(plan, first);
 }
 
 REMEDY(no_grad_for_frozen, .price = PRICE_NONE, .act = drop_frozen_graph) {

@@ -27,12 +27,6 @@ REMEDY(another_card, .price = PRICE_RESOURCES) {
     return format_text("Or use another card, with CUDA_VISIBLE_DEVICES.");
 }
 
-REMEDY(load_on_own_card, .price = PRICE_NONE) {
-    return format_text("Make %s use the rank's own card: call torch.cuda.set_device(local_rank) first, and give "
-                       "torch.load a map_location. That frees up to %s on GPU %u.",
-                       TARGET(remedy), SIZE(remedy->saving), remedy->failure->device->index);
-}
-
 REMEDY(set_device_first, .price = PRICE_NONE) {
     return format_text("Call torch.cuda.set_device(local_rank) before any other CUDA call, or show each rank one card "
                        "with CUDA_VISIBLE_DEVICES. Their contexts on GPU %u cost %s.",

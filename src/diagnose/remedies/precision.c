@@ -1,4 +1,6 @@
 /* Uses narrower numbers. */
+#include "diagnose/remedies/precision.h"
+
 #include "base/system.h"
 #include "diagnose/frameworks.h"
 #include "diagnose/room.h"
@@ -28,7 +30,7 @@ static char *describe_autocast(const struct remedy *remedy, const char *opening)
                        is_float16(remedy) ? " Training then needs a GradScaler." : "");
 }
 
-static const char *short_dtype(const struct remedy *remedy) { return is_float16(remedy) ? "float16" : "bfloat16"; }
+const char *short_dtype(const struct remedy *remedy) { return is_float16(remedy) ? "float16" : "bfloat16"; }
 
 static bool may_be_float32(const struct plan *plan, enum category category) {
     uint64_t wide, narrow;

@@ -168,12 +168,6 @@ REMEDY(limit_length, .price = PRICE_RESULTS, .is_workaround = true) {
                        remedy->figure);
 }
 
-REMEDY(loss_in_chunks, .price = PRICE_TIME, .is_workaround = true) {
-    return format_text(
-        "Or compute the loss a few thousand rows at a time, or with a fused loss such as Liger's, so that "
-        "the whole of the logits is never built. Recomputing layers does not shrink them.");
-}
-
 REMEDY(pass_in_pieces, .price = PRICE_TIME, .is_workaround = true, .act = work_on_less) {
     const struct training *framework = training_of(remedy->run);
     if (framework && framework->evaluation_batch)

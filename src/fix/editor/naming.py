@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import importlib.util
 import itertools
 import keyword
 import re
@@ -66,7 +67,8 @@ class Naming:
         earlier = zip(body, body[1 : body.index(self.outermost(at)) + 1])
         imports = [each for each, then in earlier if isinstance(each, IMPORTS) and then.lineno != each.end_lineno]
         imports = [each for each in imports if package_of(each) != "__future__"]
-        if imports and package not in (None, "torch") and not source.indentation(imports[0]):
+        is_standard = package and package != "torch" and importlib.util.find_spec(package)  # no site is on its path
+        if imports and is_standard and not source.indentation(imports[0]):
             return source.lines_of(imports[0])[0]
         if imports:
             return source.lines_of(([each for each in imports if package_of(each) == package] or imports)[-1])[1]

@@ -14,6 +14,14 @@ FRAMEWORK(
         .path = "/transformers/models/",
         .makers = TEXTS("*Model*.from_pretrained", "*For[A-Z]*.from_pretrained", "from_config", "*For[A-Z]*"),
         .loaders = TEXTS("*Model*.from_pretrained", "*For[A-Z]*.from_pretrained"),
+        .causal_loss = "ForCausalLMLoss",
+        .tasks = (const struct keyword[]){{"ForCausalLM", "CAUSAL_LM"}, {"LMHeadModel", "CAUSAL_LM"},
+                                          {"ForSequenceClassification", "SEQ_CLS"}, {"ForTokenClassification", "TOKEN_CLS"},
+                                          {"ForQuestionAnswering", "QUESTION_ANS"},
+                                          {"T5ForConditionalGeneration", "SEQ_2_SEQ_LM"},
+                                          {"BartForConditionalGeneration", "SEQ_2_SEQ_LM"}, {0}},
+        .four_bits = {"quantization_config", "transformers.BitsAndBytesConfig(load_in_4bit=True, "
+                                             "bnb_4bit_quant_type=\"nf4\", bnb_4bit_compute_dtype=torch."},
         /* From 5.23 the old name is ignored once the new one is set. Before 4.35 there is only the reentrant kind. */
         .switches = SWITCHES(CHECKPOINTING("activation_checkpointing"), CHECKPOINTING("gradient_checkpointing"))},
     .marks = MARKS({"/cache_utils.py", NULL, .category = CATEGORY_KV_CACHE}),

@@ -12,5 +12,6 @@ FRAMEWORK(
         .accumulation = "accumulate_grad_batches",
         .bfloat16 = {"precision", "\"bf16-mixed\""},
         .float16 = {"precision", "\"16-mixed\""},
+        .sharding = TRAINER_SWITCHES({.keyword = {"strategy", "\"fsdp\""}}),
         .depth = 1});
 /* clang-format on */

@@ -8,5 +8,6 @@ FRAMEWORK(
     .training = &(const struct training){
         .settings = "TrainingArguments",
         TRAINER_SETTINGS,
+        .fused_losses = TRAINER_SWITCHES(LIGER),
         .depth = 2});
 /* clang-format on */

@@ -3,6 +3,8 @@
 
 /* TRL's configs derive from TrainingArguments, so both name these settings alike. */
 /* clang-format off */
+#define ARGUMENTS_FILE "/transformers/training_args.py"
+#define LIGER {.keyword = {"use_liger_kernel", "True"}, "liger-kernel", ARGUMENTS_FILE, "use_liger_kernel"}
 #define TRAINER_SETTINGS \
     .calls = TEXTS("*TrainingArguments", "SFTConfig", "DPOConfig", "CPOConfig", "KTOConfig", "PPOConfig", \
                    "GRPOConfig", "RLOOConfig", "ORPOConfig", "GKDConfig", "RewardConfig"), \
@@ -18,7 +20,10 @@
     .bfloat16 = {"bf16", "True"}, \
     .float16 = {"fp16", "True"}, \
     .fused_adam = {"optim", "\"adamw_torch_fused\""}, \
-    .lighter_optimizer = "optim=\"adafactor\" or \"adamw_bnb_8bit\"", \
+    .adafactor = {"optim", "\"adafactor\""}, \
+    .eight_bit_adam = {"optim", "\"adamw_bnb_8bit\""}, \
+    .sharding = TRAINER_SWITCHES({.keyword = {"fsdp", "True"}, .file = ARGUMENTS_FILE, .word = "fsdp=True"}, \
+                                 {.keyword = {"fsdp", "\"full_shard auto_wrap\""}}), \
     .gathering = &(const struct gathering){TEXTS("*Trainer"), "compute_metrics", "preprocess_logits_for_metrics", \
                                            {"eval_accumulation_steps", "1"}}
 /* clang-format on */

@@ -147,6 +147,27 @@ def choose_plain_operators() -> None:
     torch._C._set_graph_executor_optimize(False)
 
 
+def load_by_dtype() -> None:
+    """torch.load sends bytes to the card, whose fingerprint is unlike that of the same tensor moved from the host."""
+    restore, rebuild = torch.serialization.default_restore_location, torch._utils._rebuild_tensor
+
+    def restore_keeping_host(storage: Any, location: Any) -> Any:
+        restored = restore(storage, location)
+        if restored.device.type == "cuda" and isinstance(storage, torch.UntypedStorage):
+            restored.on_host = storage
+        return restored
+
+    def rebuild_and_copy(storage: Any, offset: int, size: Any, stride: Any) -> Any:
+        tensor = rebuild(storage, offset, size, stride)
+        on_host = getattr(storage._untyped_storage, "on_host", None)
+        if on_host is not None and 0 not in stride:
+            tensor.copy_(torch.empty(0, dtype=tensor.dtype, device="cpu").set_(on_host, offset, size, stride))
+        return tensor
+
+    torch.serialization.default_restore_location = restore_keeping_host
+    torch._utils._rebuild_tensor = rebuild_and_copy
+
+
 def install() -> None:
     for name in "item", "__float__", "__int__":
         setattr(torch.Tensor, name, giving_number(getattr(torch.Tensor, name)))
@@ -157,6 +178,7 @@ def install() -> None:
     if sys.stdout:
         watch_output()
     choose_plain_operators()
+    load_by_dtype()
     atexit.register(end)
     os._exit = before(end, os._exit)
     threading.Thread._bootstrap_inner = before(follow_this_thread, threading.Thread._bootstrap_inner)  # type: ignore[attr-defined]

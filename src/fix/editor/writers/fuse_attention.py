@@ -23,7 +23,7 @@ class FuseAttention(NamedTuple):
     """Ways: `call`."""
 
     stack: Stack  # that made the scores, or something of their shape
-    rank: int = 4  # of the scores. The kernels that save memory take only four
+    rank: int = 0  # of the scores, if the run shows it. The kernels that save memory take only four dimensions
 
 
 def operands(node: ast.AST, equation: str) -> list[ast.expr]:
@@ -184,14 +184,23 @@ class Attention:
         return f"{dotted(self.source, hidden)}.to({dotted(self.source, self.query)}.dtype) * {code}"
 
 
+def likely_rank(project: Project, product: ast.expr) -> int:
+    """With a wrong one, the call builds the scores after all, which its trial shows."""
+    if isinstance(product, ast.Call) and last_name(product) == "einsum":
+        return len(str(literal(product.args[0])).replace(" ", "").partition(">")[2].replace("...", "bh"))
+    has_heads = re.search(r"heads?\b|_head|\bn_?h\b", project.scopes.source_of(product).text)
+    return 4 if has_heads and last_name(product) != "bmm" else 3
+
+
 def write(project: Project, action: FuseAttention, product: ast.expr, edit: Edit) -> Did:
-    attention, place = Attention(project, product, action.rank), last_place(project, action.stack)
+    rank = action.rank or likely_rank(project, product)
+    attention, place = Attention(project, product, rank), last_place(project, action.stack)
     source, last = attention.source, attention.last
     lines = (*attention.passed, source.statement_of(last))
     if not any(place.statement in ast.walk(each) for each in lines):
         raise Unsuitable("not_found")
     tensors = [source.code(attention.query), attention.key, source.code(attention.values)]
-    added = 4 - action.rank
+    added = 4 - rank
     if added:
         tensors = [f"{each if each.isidentifier() else f'({each})'}[{', '.join(['None'] * added)}]" for each in tensors]
     options = [f"{name}={value}" for name, value in {**attention.options, "scale": attention.scale}.items()]

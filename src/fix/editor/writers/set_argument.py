@@ -63,6 +63,7 @@ def ways(project: Project, action: SetArgument) -> Iterator[Writing]:
                 edit.set_keyword(source, call, action.name, value)
             if action.stack:
                 watch_readers(edit, action, call)
-        return Did("set_argument", "keyword", [source_of(each).frame(each) for each in calls], [action.name], new=value)
+        places = [*dict.fromkeys(source_of(each).frame(each) for each in calls)]
+        return Did("set_argument", "keyword", places, [action.name], new=value)
 
     yield write
