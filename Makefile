@@ -102,6 +102,7 @@ $(BUILD)/unit/%: $(call objects,unit,tests/unit/%.c $(UNIT_SUPPORT) $(ANALYSER_S
 	$(SAY)$(CC) $(LDFLAGS) $(SANITIZE) $^ $(ANALYSER_LIBS) -lcmocka -o $@
 
 $(BUILD)/unit/test_findings: $(call objects,unit,src/fix/findings.c)
+$(BUILD)/unit/test_slowdown: $(call objects,unit,src/fix/slowdown.c)
 
 unit-test: $(UNIT_TESTS)
 	@printf '%s\n' $^ | xargs -P $$(nproc) -n 1 sh -c '$(EMULATOR) $$1 >$$1.log 2>&1 && echo "  $$1 passed" || ! cat $$1.log' -

@@ -62,8 +62,8 @@ static bool has_measured_enough(const struct run *run, uint64_t milliseconds, vo
     }
     /* Results may differ before a whole step has been timed. */
     bool trains = run->subject && run->subject->backward_nodes;
-    bool is_timed = count_files(measuring->folder, "timed") ||
-                    milliseconds >= (trains ? MINIMUM(TIME_TO_END_MS, longest) : least);
+    bool is_timed =
+        count_files(measuring->folder, "timed") || milliseconds >= (trains ? MINIMUM(TIME_TO_END_MS, longest) : least);
     /* A process also concludes as it crashes, so one that has ended is waited for. */
     return is_timed && has_concluded(measuring->folder) && count_files(measuring->folder, "early");
 }
@@ -77,7 +77,8 @@ static char *measure(const struct results_question *question, struct trial_plan 
     ARRAY(const char *) environment = {0};
     for (const char *const *change = plan.environment; change && *change; change++) PUSH(environment, *change);
     /* Compiled code is one opaque kernel, so the job runs as it is written. */
-    for (const char *const *change = TEXTS(own, other, rates, "PYTHONHASHSEED=0", "TORCHDYNAMO_DISABLE=1"); *change; change++)
+    for (const char *const *change = TEXTS(own, other, rates, "PYTHONHASHSEED=0", "TORCHDYNAMO_DISABLE=1"); *change;
+         change++)
         PUSH(environment, *change);
     PUSH(environment, NULL);
     struct measuring measuring = {question, folder, .is_original = !original};
@@ -167,7 +168,8 @@ struct results compare_results(struct original_results *original, const struct r
     if (run->engine || !run->device || !run->device->has_blocks)
         return unchecked("only PyTorch's own operators can be followed");
     if (!original->folder) measure_original(original, question);
-    struct results results = {RESULTS_UNCHECKED, .text = original->problem ? format_text("%s", original->problem) : NULL};
+    struct results results = {RESULTS_UNCHECKED,
+                              .text = original->problem ? format_text("%s", original->problem) : NULL};
     if (original->problem && !original->times) return results;
 
     complain(original->problem ? "estimating the changed job's time" : "comparing the changed job's results");
@@ -178,7 +180,7 @@ struct results compare_results(struct original_results *original, const struct r
     if (!problem && count_files(folder, "json") != count_files(original->folder, "json"))
         problem = format_text("other processes use the card");
     if (!original->problem) results = problem ? unchecked(problem) : read_conclusions(folder);
-    results.slowdown = slowdown_between(original->times, times);
+    results.slowdown = slowdown_between(original->times, times, keeps_results(results.sameness));
     json_decref(times);
     free(problem);
     free(folder);

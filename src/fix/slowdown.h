@@ -10,7 +10,7 @@
 char *rates_setting(const struct trial_plan *);
 
 /* From each run's figures, which may be NULL. It is 1.2 for a fifth slower on as much input, and zero if unknown. */
-double slowdown_between(const json_t *before, const json_t *after);
+double slowdown_between(const json_t *before, const json_t *after, bool is_same_work);
 
 /* A new phrase, such as "about 5% slower". */
 char *describe_slowdown(double);

@@ -55,3 +55,4 @@ def test_both_runs_of_a_job_that_sets_no_seed_get_the_same(tmp_path, torch_pytho
     fix = json.loads(result.stdout)["fixes"][0]
     assert (fix["kind"], fix["results"], fix["changes_results"]) == ("checkpoint", "same", False)
     assert "Checked over the whole job: it computes the same weights" in fix["price"]
+    assert 1.05 < fix["slowdown"] < 1.4

@@ -10,13 +10,13 @@ static void offload(struct plan *plan, const struct remedy *remedy) {
         (!plan->facts.wanted && (!saved || saved > 64 * GIB)))
         return;
     struct change *change = add_change(plan, remedy, "offload", label_by_wording);
-    change->price = format_text("It takes up to %s of host RAM.", SIZE(saved));
+    change->price = format_text("It takes up to %s of pinned host RAM.", SIZE(saved));
     change->added_time = 6;
     change->is_very_slow = true;
     if (framework && framework->offloading.name)
         set_for_trainer(plan, change, framework->offloading);
     else
-        wrap_forward_pass(plan, change, "torch.autograd.graph.save_on_cpu()");
+        wrap_forward_pass(plan, change, "torch.autograd.graph.save_on_cpu(pin_memory=True)");
 }
 
 REMEDY(offload, .price = PRICE_TIME, .is_workaround = true, .act = offload) {

@@ -63,4 +63,4 @@ def find_models(project: Project, action: Recompute) -> list[Model]:
         name, end = place.source.code(callee), end_of_constructor(place, callee)
         once += [Model(place.source, end, name, path, is_unsure)] if end else []
         often.append(Model(place.source, place.statement, name, path, is_unsure, runs_often=True))
-    return (once[1:] or once if to_root else once)[:1] + often
+    return (once[1:] or once if to_root or not root else once)[:1] + often

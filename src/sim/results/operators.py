@@ -25,6 +25,8 @@ KEEP_VALUES = "record_stream", "set", "resize", "is_pinned", "_has_compatible_sh
 class Thread(threading.local):
     is_in_module = is_in_step = False
     is_in_update = False  # of an optimizer that is followed as a whole
+    batch: Any = None  # the shape of what the outermost module was given, until it is counted
+    has_gradients = False  # of that call
 
 
 thread = Thread()

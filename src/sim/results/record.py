@@ -59,7 +59,7 @@ class Record:
     unused: collections.Counter[int] = empty(collections.Counter)  # made since the last step, and given to no operator
     makers: dict[int, str] = empty(dict)  # their operators
     lines: list[Line] = empty(list)
-    samples: list[int] = empty(lambda: [0, 0])  # that the outermost modules were given: without gradients, and with
+    samples: list[int] = empty(lambda: [0, 0])  # that the model was given: without gradients, and with
     elements: int = 0  # in those
     calls: int = 0
     is_whole: bool = False  # the job ended

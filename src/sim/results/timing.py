@@ -16,7 +16,6 @@ from typing import Any, Callable
 
 import torch
 
-from .fingerprints import is_in_backward
 from .tensors import current, observers
 from .translation import Operator, tensors_in
 
@@ -74,8 +73,8 @@ class Clock:
         self.host = self.card = 0.0
         self.steps: list[tuple[float, int]] = []  # the seconds and inputs of each
         self.inputs = 0  # elements that the model was given
-        self.given: int | None = None  # to the module call that is running
-        self.first_layer = self.optimizer = 0  # ids. Their calls mark a pass, and a step
+        self.layer = 0  # the id of the first in this step. Only passes that begin with it count
+        self.optimizer = 0  # the id of the first, whose calls end the steps
         self.has_seen_conclusion = self.follows_triton = False
 
     def run_kernel(self, seconds: float, waits: bool = False) -> None:
@@ -110,24 +109,17 @@ class Clock:
             seconds = max(moved / RATES["memory"], operations and operations / arithmetic_rate(name, operand))
             self.run_kernel(seconds, waits=not written)
 
-    def on_module(self, module: Any, arguments: list[Any], is_outermost: bool) -> None:
-        """An edit may call a model's layers in its place, so a pass is known by the first layer that it reaches."""
-        if is_in_backward():
-            return
-        if is_outermost or self.given is None:
-            self.given = next((each.numel() for each in tensors_in(arguments) if each.dim()), None)
-        if self.given is None or module._modules:
-            return
-        if not self.first_layer:
-            self.first_layer, self.host, self.card = id(module), 0.0, 0.0  # loading is over
-        if id(module) == self.first_layer:
-            self.inputs, self.given = self.inputs + self.given, 0
+    def on_pass(self, layer: int, inputs: int) -> None:
+        if not self.layer and not self.steps:
+            self.host = self.card = 0.0  # loading is over
+        self.layer = self.layer or layer
+        self.inputs += inputs * (layer == self.layer)
 
     def on_step(self, optimizer: Any, *_: Any) -> None:
         self.optimizer = self.optimizer or id(optimizer)
         if self.is_on and id(optimizer) == self.optimizer:
             self.steps.append((self.card, self.inputs))
-            self.host, self.card, self.inputs = 0.0, 0.0, 0
+            self.host, self.card, self.inputs, self.layer = 0.0, 0.0, 0, 0
             self.write()
             self.is_on = len(self.steps) < MOST_STEPS
 

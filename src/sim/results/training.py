@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import weakref
 from typing import Any, Callable
 
@@ -12,14 +13,15 @@ from .fingerprints import UNSET, Origin, Value, digest, is_in_backward, rounded
 from .operators import thread
 from .record import State, Step
 from .storages import MADE_UP, contents_of, is_plain
-from .tensors import current, guarded, is_followed, store, value_of
-from .timing import clock, timed
+from .tensors import current, guarded, is_followed, observers, store, value_of
+from .timing import clock
 from .translation import option_of, tensors_in
 
 MANNERS = "foreach", "fused", "capturable"
 
 modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by id
 seen: dict[int, dict[str, Any]] = {}  # likewise: each tensor's fingerprint and count of updates, at the last look
+first_layers: dict[bool, int] = {}  # by id, for passes without gradients and with
 
 
 def local(tensor: Any) -> Any:
@@ -65,19 +67,29 @@ def noting_module(method: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+def count_pass(module: Any, arguments: list[Any], is_outermost: bool) -> None:
+    """An edit may call a model's parts in its place, so a pass is known by the first layer that it reaches."""
+    if is_outermost or thread.batch is None:
+        shapes = (each.shape for each in tensors_in(arguments) if each.dim() and not each.is_nested)
+        thread.batch, thread.has_gradients = next(shapes, None), torch.is_grad_enabled()
+    if thread.batch and not module._modules:
+        if current() and first_layers.setdefault(thread.has_gradients, id(module)) == id(module):
+            current().samples[thread.has_gradients] += thread.batch[0]
+            current().elements += thread.batch.numel()
+        clock.on_pass(id(module), thread.batch.numel())
+        thread.batch = ()
+
+
 def counting_samples(call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
     def wrapper(module: Any, *args: Any, **kwargs: Any) -> Any:
         was_inside, thread.is_in_module = thread.is_in_module, True
-        timed(clock.on_module, module, [*args, *kwargs.values()], not was_inside)
-        if current() and (id(module) not in seen or not was_inside):
+        if current() or clock.is_on:
             with guarded():
-                if id(module) not in seen:
+                if current() and id(module) not in seen:
                     look_at(module, {}, {})
-                batches = [each for each in tensors_in([*args, *kwargs.values()]) if each.dim()]
-                if batches and not was_inside and not is_in_backward():
-                    current().samples[torch.is_grad_enabled()] += len(batches[0])
-                    current().elements += batches[0].numel()
+                if os.getpid() in observers and not is_in_backward():
+                    count_pass(module, [*args, *kwargs.values()], not was_inside)
         try:
             return call(module, *args, **kwargs)
         finally:
