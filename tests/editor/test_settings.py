@@ -1,5 +1,6 @@
 """The settings that the editor finds in a job's command, settings files and code."""
 
+import pytest
 from answering import answer
 from harness import packages_in, write_files
 
@@ -88,3 +89,30 @@ def test_the_calls_that_a_setting_reaches(tmp_path):
     assert reached[16] == {"Loader(test_set, **options)"}
     assert reached[1] == {"return trace(batch_size)"}
     assert reached[512] == {"build(WIDTH)"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "reason", "line"),
+    [
+        ("a.yaml", "rows: 1\ntoken: hunter2: [\n", "it is not valid YAML", 2),
+        ("a.toml", "rows = 1\n\ntoken = hunter2\n", "it is not valid TOML", 3),
+        ("a.json", '{\n"token": hunter2}', "it is not valid JSON", 2),
+    ],
+)
+def test_a_bad_file_is_named_but_not_quoted(tmp_path, name, text, reason, line):
+    write_files(tmp_path, {name: text})
+    request = {"folder": str(tmp_path), "command": ["train", name], "packages_in": packages_in()}
+    given = answer(request | {"actions": [{"do": "find_settings"}]})
+    assert given["unread"] == [{"file": str(tmp_path / name), "reason": reason, "line": line}]
+
+
+def test_a_default_of_a_library_is_set_in_the_users_call(tmp_path):
+    library = "site-packages/zoo.py"
+    files = {"job.py": "model.encode(texts)\n", library: "def encode(self, texts, batch_size=32):\n    run(texts)\n"}
+    write_files(tmp_path, files)
+    stack = [{"file": str(tmp_path / "job.py"), "line": 1}, {"file": str(tmp_path / library), "line": 2}]
+    stack[1]["function"] = "encode"
+    request = {"folder": str(tmp_path), "command": ["python", "job.py"], "stacks": [stack]}
+    (setting,) = answer(request | {"actions": [{"do": "find_settings"}]})["settings"]
+    (way,) = answer(request | {"actions": [{"do": "set_setting", "setting": setting["id"], "value": 8}]})["ways"]
+    assert (setting["value"], way["files"]) == (32, {str(tmp_path / "job.py"): "model.encode(texts, batch_size=8)\n"})

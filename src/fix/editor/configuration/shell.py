@@ -154,5 +154,5 @@ class Command:
 def is_script(project: Project, word: str) -> bool:
     path = os.path.join(project.folder, word)
     with contextlib.suppress(OSError, ValueError), open(path if os.path.isfile(path) else "", "rb") as file:
-        return bool(re.match(rb"#!.*\b(ba|da|z|k)?sh\b", file.readline(80)))
+        return bool(re.match(rb"\W*#!.*\b(ba|da|z|k)?sh\b", file.readline(80)))
     return False
