@@ -8,12 +8,13 @@ import os
 from functools import partial
 from typing import Any, Callable, Collection, Iterator, NamedTuple, Sequence
 
-from configuration.code import LOADER, Literal, evaluated, library_defaults, literals, write_value
+from configuration.code import LOADER, Literal, evaluated, library_defaults, library_sources, literals, write_value
 from configuration.documents import Document
 from configuration.files import File, Files
 from configuration.parsers import Options, parsers_of
+from configuration.python_files import PythonFile
 from configuration.shell import Command, Mention, Text, spelled, value_of
-from configuration.store import Path, is_square, plain
+from configuration.store import Path, Store, is_square, plain
 from edit import Edit, Unsuitable
 from passing import passed_on, reads_of, taking_call
 from project import Project
@@ -89,6 +90,29 @@ class Settings:
 
     def in_homes(self, path: Path, value: Any, siblings: Collection[str]) -> Iterator[Found]:
         return (in_file(*home, value) for home in self.files.homes(path, siblings) if home[1] not in home[0].values)
+
+    @functools.cached_property
+    def composed(self) -> list[Store]:
+        """Where keys can be added: Hydra's config, or else the user's files."""
+        return [*(each for each in self.parsers if each.parser.adds)] or [*self.files.users]
+
+    @functools.cached_property
+    def callees(self) -> list[tuple[Store, Path, str]]:
+        return [(store, *each) for store in self.composed for each in store.callees().items()]
+
+    def as_new_key(self, store: Store, path: Path, value: Any) -> Iterator[Found]:
+        """Unless it is there already. A base gets it by way of the file that inherits it."""
+        if isinstance(store, Options) and path not in store.values:
+            name = dotted(path)
+            yield Found(name, name, plain(name), value, partial(store.put, path), path[:-1])
+        elif isinstance(store, (Document, PythonFile)):
+            files = self.files.heirs(store) or [store]
+            yield from (in_file(each, path, value) for each in files if path not in {**store.values, **each.values})
+
+    def for_owner(self, found: Literal) -> Iterator[Found]:
+        """A default of a class that a table of settings names."""
+        for store, table, _ in (each for each in self.callees if each[2] == found.owner and found.owner):
+            yield from self.as_new_key(store, (*table, found.name), found.node and evaluated(found.node))
 
     def in_parser(self, options: Options) -> Iterator[Found]:
         """Where a file in the command feeds the parser, a key in that file goes before a flag. Hydra's users override."""
@@ -170,6 +194,9 @@ class Settings:
 
     def in_code(self) -> Iterator[Found]:
         """A file that the job did not open sets nothing."""
+        if self.callees:
+            defined = [*library_sources(self.project), *self.project.entries]
+            yield from (found for source in defined for each in literals(source) for found in self.for_owner(each))
         unread = {each.source for each in self.files.users}
         for source in self.project.sources:
             if source not in unread and source.path in (self.project.opened_by_job or [source.path]):

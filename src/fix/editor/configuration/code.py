@@ -35,6 +35,7 @@ class Literal(NamedTuple):
     target: ast.AST | None = None  # the variable, attribute or parameter that gets it
     siblings: Sequence[str] = ()  # the names beside it, by which a settings file shows that it could override it
     path: Path = ()  # where that is more than its name
+    owner: str = ""  # the class that is made with it
     variable: str = ""  # of the environment, which overrides it
 
 
@@ -132,7 +133,9 @@ def literals(source: Source) -> Iterator[Literal]:
             found += (Literal(key, value, None, keys) for key, value in zip(keys, node.values))
         elif isinstance(node, ast.arguments):
             names = [each.arg for each, _ in parameters(node)]
-            found += (Literal(each.arg, default, each, names) for each, default in parameters(node))
+            function = source.parents[node]
+            owner = getattr(source.parents[function], "name", "") if getattr(function, "name", "") == "__init__" else ""
+            found += (Literal(each.arg, default, each, names, owner=owner) for each, default in parameters(node))
         for each in found:
             value = Scopes([source]).live(each.node) if is_choice(each.node) and each.node else each.node
             if value:
@@ -141,6 +144,13 @@ def literals(source: Source) -> Iterator[Literal]:
 
 def is_choice(node: ast.expr | None) -> bool:
     return isinstance(node, ast.IfExp) and isinstance(node.test, ast.Name) and bool(integer(node.orelse))
+
+
+def library_sources(project: Project) -> Iterator[Source]:
+    """Those on the request's stacks, other than PyTorch's."""
+    for path in dict.fromkeys(frame.file for stack in project.request.stacks for frame in stack):
+        if path.endswith(".py") and "/torch/" not in path and os.path.isfile(path) and not project.open(path):
+            yield Source(path, pathlib.Path(path).read_bytes())
 
 
 def library_defaults(project: Project) -> Iterator[tuple[Source, ast.Call, str, Any]]:

@@ -8,6 +8,7 @@ from edit import Edit
 from protocol import Frame
 
 Path = Tuple[Any, ...]  # keys, and indices of lists
+CALLEE_KEYS = "_target_", "_component_", "class_path", "target", "type"
 
 
 def plain(name: str) -> str:
@@ -41,6 +42,11 @@ class Store:
             for depth, key in enumerate(path):
                 found.setdefault(path[:depth], {})[key] = None
         return {path: list(keys) for path, keys in found.items()}
+
+    def callees(self) -> dict[Path, str]:
+        """The tables that name a class or function to make of their keys, as with Hydra's _target_, and its last part."""
+        named = ((path, each) for path, each in self.values.items() if path[-1] in CALLEE_KEYS and isinstance(each, str))
+        return {path[:-1]: each.rpartition(".")[2] for path, each in named}
 
     def put(self, path: Path, edit: Edit, value: Any) -> Frame | None:
         """Adds the key if it is missing. It answers with the line that it wrote, if that is in a file."""

@@ -14,7 +14,6 @@ from protocol import Did, Frame, SetOption
 from settings import Settings
 from source import Source, integer, keyword, literal, nodes
 
-CALLEE_KEYS = "_target_", "_component_", "class_path"
 Put = Callable[[Edit, Any], Optional[Frame]]
 
 
@@ -61,15 +60,13 @@ def in_settings(settings: Settings, action: SetOption, value: Any) -> Iterator[W
 
 def as_new_key(settings: Settings, action: SetOption, value: Any) -> Iterator[Writing]:
     """In a table that names the callee, as Hydra's _target_ does, or that holds others of its keywords."""
-    composed = [each for each in settings.parsers if each.parser.adds]
-    for store in composed or settings.files.users:
+    for store in settings.composed:
+        callees = store.callees()
         for table, keys in store.tables().items():
-            callee = next((store.values.get((*table, key)) for key in CALLEE_KEYS if key in keys), "")
-            is_named = any(fnmatch.fnmatchcase(str(callee).rpartition(".")[2], each) for each in action.calls)
-            is_top_of_composed = composed and not table
-            if action.name not in keys and (is_named or (set(keys) & set(action.siblings) and not is_top_of_composed)):
-                path = (*table, action.name)
-                yield partial(as_setting, action, ".".join(map(str, path)), partial(store.put, path), None, value)
+            is_named = any(fnmatch.fnmatchcase(callees.get(table, ""), each) for each in action.calls)
+            if is_named or (set(keys) & set(action.siblings) and table not in callees):
+                for found in settings.as_new_key(store, (*table, action.name), None):
+                    yield partial(as_setting, action, found.name, found.put, None, value)
 
 
 def ways(project: Project, action: SetOption) -> Iterator[Writing]:
