@@ -41,7 +41,7 @@ ANALYSER_SOURCES := $(filter-out src/render/fit/%,$(wildcard $(ANALYSER_FOLDERS:
 ATTACH_SOURCES := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null || echo x86_64-)), \
 	$(filter-out %/unsupported.c,$(wildcard src/attach/*.c)),src/attach/target.c src/attach/unsupported.c)
 PROGRAM_SOURCES := $(ANALYSER_SOURCES) $(ATTACH_SOURCES) $(wildcard src/launch/*.c src/trial/*.c src/fix/*.c src/render/fit/*.c src/cli/*.c) $(SIM_LAUNCH_SOURCES)
-ANALYSER_LIBS := -ldw -lelf -lzstd -ljansson -lncursesw -lstdc++
+ANALYSER_LIBS := -ldw -lelf -lzstd -ljansson -lncursesw -lstdc++ -lm
 
 objects = $(patsubst %,$(BUILD)/obj/$(1)/%.o,$(2))
 

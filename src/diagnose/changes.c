@@ -64,8 +64,8 @@ static bool is_switch(const struct action *action) {
 }
 
 static void price(const struct plan *plan, struct change *change) {
-    change->rank = rank_of(&change->remedy,
-                           &(struct trial_terms){change->alters_results, change->is_last_resort, change->is_very_slow});
+    change->rank = rank_of(&change->remedy, &(struct trial_terms){change->alters_results && !change->is_customary,
+                                                                  change->is_last_resort, change->is_very_slow});
     change->added_time += time_for_passes(plan, change->stretch);
     FOR_EACH (action, change->actions) change->is_patch |= change->is_workaround && !is_switch(action);
 }

@@ -25,6 +25,7 @@ struct change {
     bool is_last_resort; /* it is unlikely to be enough */
     bool is_very_slow;   /* so any other fix is better */
     bool is_patch;       /* it makes room by new code, where a setting or a switch would do so by what is there */
+    bool is_customary;   /* it only uses the job's own settings, so it goes before any patch, whatever its results */
     bool is_fallback;    /* it is tried only if the one before cannot be written, breaks or is not enough */
     bool is_adjustable;  /* a later change of its kind takes its place */
     bool acts_late;      /* it may show only after the place of the failure, so others are built on it regardless */

@@ -6,12 +6,20 @@
 #include <ctype.h>
 #include <regex.h>
 
-#define BATCH "^((\\w+_)?(batch_?size|bs|bsz)(_per_\\w+|_train|_eval|_val)?|(\\w+_)?batch)$"
-#define NOT_AT_ONCE "^(global|total|effective|num_|n_|max_)"
-#define ACCUMULATION "^((grad(ient)?_)?acc(um(ulat(ion|e))?)?(_grad)?_(steps|batches|iters?)|grad_accum)$"
-#define FOR_EVALUATION "eval|val(id|_|\\b)|test|predict"
+#define BATCH                                                                                                          \
+    "^((\\w+_)?((mini|micro)?batch_?size|bs|bsz|bsize|mbs)(_(per|gpu|train|eval|val|test)\\w*)?|(\\w+_)?(mini|micro)?" \
+    "batch|batch_(per_)?(gpu|device)|(samples|ims|imgs|images|videos)_per_(gpu|batch|device))$"
+#define BATCH_IF_SHOWN "^(b|mb|(n|num)_(rays|rand))$"
+#define NOT_AT_ONCE "^(global|total|effective|nominal|max)_"
+#define NOT_A_SIZE "^(num|n|start|log|use)_|(every|per_\\w*)_batch$"
+#define PART_OF_BATCH "micro|device|gpu|local"
+#define WHOLE_BATCH "^(global|total|effective)_(train_)?(batch(_?size)?|bs)$"
+#define ACCUMULATION                                                                                                  \
+    "^((n_|num_)?(grad(ient)?s?_?)?acc(um(ulat(ion|e|ive))?)?(_grad)?_(steps?|batches|iters?|freq|counts|every|num)|" \
+    "(n_|num_|grad(ient)?_)acc(um(ulation)?)?|accum(ulate|ulation)?(_grad)?|update_freq|iter_size)$"
+#define FOR_EVALUATION "eval|(\\b|_)val(id|_|\\b)|test|predict|infer"
 
-static bool is_named(const char *name, const char *pattern) {
+bool is_named(const char *name, const char *pattern) {
     regex_t compiled;
     if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0) return false;
     bool is_match = regexec(&compiled, name, 0, NULL, 0) == 0;
@@ -27,7 +35,7 @@ char *key_of_setting(const char *name) {
 }
 
 static struct dial dial_of(const struct job_setting *setting, bool is_batch) {
-    return (struct dial){setting->name, setting->id, setting->value, is_batch};
+    return (struct dial){setting->name, setting->id, setting->value, is_batch, setting->origin};
 }
 
 static const char *trainers_batch(const struct plan *plan) {
@@ -35,53 +43,71 @@ static const char *trainers_batch(const struct plan *plan) {
     return !framework ? NULL : is_training(plan) ? framework->batch : framework->evaluation_batch;
 }
 
-/* Zero if it cannot be the batch size. Its name only suggests that; the loader and the tensors show it. */
-static unsigned likelihood_of(const struct plan *plan, const struct job_setting *setting) {
-    const struct loader *loader = &plan->facts.loader;
-    if (!setting->value) return 0;
-    const char *key = setting->key, *trainers = trainers_batch(plan);
-    bool is_equal = setting->value == loader->batch_size;
-    bool has_name = (strstr(key, "batch") || strstr(key, "bs")) && is_named(key, BATCH) && !is_named(key, NOT_AT_ONCE);
-    if (setting->is_loaders && (has_name || (is_equal && !contains_any(key, TEXTS("worker", "prefetch", "seed")))))
-        return 8 + 4 * has_name + is_equal;
-    if (!has_name) return 0;
-    bool is_shared_out = loader->batch_size > 1 && setting->value % loader->batch_size == 0;
-    if (loader->batch_size && !loader->has_ended && !is_equal && !is_shared_out &&
-        !has_first_dimension(plan, setting->value))
-        return 0;
-    bool trains = strstr(key, "train") != NULL;
-    bool evaluates = !trains && (is_named(key, FOR_EVALUATION) || is_named(setting->context, FOR_EVALUATION));
-    if (is_training(plan) ? evaluates : trains) return 0;
-    return 1 + evaluates + 2 * (trainers && strcmp(key, trainers) == 0) + 3 * is_equal;
+static bool is_for_evaluation(const struct job_setting *setting) {
+    return !strstr(setting->key, "train") &&
+           (is_named(setting->key, FOR_EVALUATION) || is_named(setting->context, FOR_EVALUATION));
 }
 
-/* Of those with one key, the first is the one that the job ends up with. */
-static const struct job_setting *winner_over(const struct plan *plan, const struct job_setting *setting) {
+bool is_for_other_phase(const struct plan *plan, const struct job_setting *setting) {
+    return is_training(plan) ? is_for_evaluation(setting) : strstr(setting->key, "train") != NULL;
+}
+
+/* What overrides a default in the code reaches the loader in its place. */
+static bool reaches_loader(const struct plan *plan, const struct job_setting *setting) {
     FOR_EACH (other, plan->facts.settings.list)
-        if (strcmp(other->key, setting->key) == 0) return other->is_in_code && setting->is_in_code ? setting : other;
-    return setting;
+        if (setting->origin != FROM_CODE && other->is_loaders && other->value == setting->value &&
+            strcmp(other->key, setting->key) == 0)
+            return true;
+    return setting->is_loaders;
 }
 
-struct batch_dials find_batch_dials(const struct plan *plan) {
-    enum { IS_LOADERS = 8, HAS_ITS_VALUE = 3 };
-    struct batch_dials dials = {0};
-    unsigned best = 0, second = 0;
-    FOR_EACH (found, plan->facts.settings.list) {
-        unsigned likelihood = likelihood_of(plan, found);
-        struct dial dial = dial_of(winner_over(plan, found), true);
-        bool is_same = best && strcmp(dial.name, dials.likeliest[0].name) == 0;
-        if (likelihood > best && !is_same) dials.likeliest[1] = dials.likeliest[0], second = best;
-        if (likelihood > best)
-            dials.likeliest[0] = dial, best = likelihood;
-        else if (likelihood > second && !is_same)
-            dials.likeliest[1] = dial, second = likelihood;
+enum { IS_NAMED = 1, IS_TRAINERS = 2, IS_LOADERS = 4, IS_SHARED_OUT = 8, IS_SHOWN = 16 };
+
+/* Zero if it cannot be the batch size. Its name only suggests that; the loader and the tensors show it. */
+static unsigned likelihood_of_batch(const struct plan *plan, const struct job_setting *setting) {
+    const struct loader *loader = &plan->facts.loader;
+    const char *key = setting->key, *trainers = trainers_batch(plan);
+    bool is_equal = setting->value == loader->batch_size, is_read = loader->batch_size && !loader->has_ended;
+    bool has_name =
+        contains_any(key, TEXTS("batch", "bs", "_per_")) && is_named(key, BATCH) && !is_named(key, NOT_A_SIZE);
+    if (!has_name && setting->is_loaders && is_equal && !contains_any(key, TEXTS("worker", "prefetch", "seed")))
+        return IS_SHOWN + IS_LOADERS;
+    if (!has_name && (is_read || strlen(key) > 8 || !is_named(key, BATCH_IF_SHOWN))) return 0;
+    bool is_loaders = reaches_loader(plan, setting), is_other = is_for_other_phase(plan, setting);
+    bool is_shared_out = loader->batch_size && setting->value % loader->batch_size == 0 &&
+                         (is_loaders || setting->value == loader->batch_size * plan->report->run.processes.count);
+    bool is_shown = is_read ? is_equal : has_first_dimension(plan, setting->value);
+    if ((is_other && !(is_loaders && is_equal)) || (!is_shown && !is_shared_out && is_named(key, NOT_AT_ONCE)))
+        return 0;
+    if (!is_shown && !is_shared_out && (!has_name || (is_read && !has_first_dimension(plan, setting->value)))) return 0;
+    if (is_other || !has_name || is_named(key, NOT_AT_ONCE)) return IS_SHARED_OUT;
+    bool is_for_phase = (trainers && strcmp(key, trainers) == 0) || is_for_evaluation(setting);
+    return IS_NAMED + IS_TRAINERS * is_for_phase + IS_LOADERS * is_loaders +
+           (is_shown ? IS_SHOWN : IS_SHARED_OUT * is_shared_out);
+}
+
+struct dials likeliest_dials(const struct plan *plan, likelihood *likelihood_of, bool is_batch) {
+    struct dials dials = {0};
+    unsigned scores[MOST_DIALS] = {0};
+    FOR_EACH (setting, plan->facts.settings.list) {
+        unsigned score = setting->value ? likelihood_of(plan, setting) : 0;
+        struct dial dial = dial_of(setting, is_batch);
+        size_t at = MOST_DIALS;
+        for (; at && scores[at - 1] < score; at--)
+            if (at < MOST_DIALS) scores[at] = scores[at - 1], dials.likeliest[at] = dials.likeliest[at - 1];
+        if (at < MOST_DIALS) scores[at] = score, dials.likeliest[at] = dial;
     }
-    if (best >= IS_LOADERS) dials.likeliest[1] = (struct dial){0};
-    if (best < HAS_ITS_VALUE && trainers_batch(plan)) {
+    dials.best = scores[0];
+    return dials;
+}
+
+struct dials find_batch_dials(const struct plan *plan) {
+    struct dials dials = likeliest_dials(plan, likelihood_of_batch, true);
+    if (dials.best < IS_SHARED_OUT && trainers_batch(plan)) {
         uint64_t read = plan->facts.loader.batch_size;
-        dials.likeliest[1] = dials.likeliest[0];
-        dials.likeliest[0] = (struct dial){trainers_batch(plan), NULL,
-                                           read ? read : training_of(&plan->report->run)->default_batch, true};
+        memmove(dials.likeliest + 1, dials.likeliest, (MOST_DIALS - 1) * sizeof *dials.likeliest);
+        dials.likeliest[0] = (struct dial){
+            trainers_batch(plan), NULL, read ? read : training_of(&plan->report->run)->default_batch, .is_batch = true};
     }
     return dials;
 }
@@ -104,22 +130,73 @@ static bool means_the_same(const char *key, const char *other) {
     return strcmp(key, other) == 0;
 }
 
-struct dial find_varied_dial(const struct plan *plan) {
-    char *key = key_of_setting(plan->facts.vary);
-    struct batch_dials batches = find_batch_dials(plan);
-    struct dial dial = strcmp(key, "batch_size") == 0 ? batches.likeliest[0] : (struct dial){0};
-    for (size_t i = 0; i < MOST_BATCH_DIALS && !dial.value; i++)
-        if (batches.likeliest[i].value && spells(key, TEXTS(batches.likeliest[i].name))) dial = batches.likeliest[i];
-    FOR_EACH (setting, plan->facts.settings.list)
-        if (!dial.value && means_the_same(key, setting->key)) dial = dial_of(setting, false);
+/* A name with dots is held against the end of the whole path. */
+static unsigned likelihood_of_varied(const struct plan *plan, const struct job_setting *setting) {
+    const char *name = plan->facts.vary + strspn(plan->facts.vary, "-+");
+    char *key = key_of_setting(name);
+    bool has_key = means_the_same(key, setting->key), has_path = strchr(name, '.') && ends_with(setting->name, name);
     free(key);
-    return dial;
+    return !has_key ? 0 : has_path ? 3 : is_for_other_phase(plan, setting) ? 1 : 2;
+}
+
+struct dials find_varied_dials(const struct plan *plan) {
+    char *key = key_of_setting(plan->facts.vary);
+    struct dials batches = find_batch_dials(plan), named = likeliest_dials(plan, likelihood_of_varied, false);
+    bool is_batch = batches.likeliest->value && !strchr(plan->facts.vary, '.') &&
+                    (strcmp(key, "batch_size") == 0 || spells(key, TEXTS(batches.likeliest->name)));
+    free(key);
+    for (struct dial *dial = named.likeliest; dial < named.likeliest + MOST_DIALS && dial->value; dial++)
+        for (struct dial *batch = batches.likeliest; batch < batches.likeliest + MOST_DIALS; batch++)
+            dial->is_batch |= batch->id && strcmp(batch->id, dial->id) == 0;
+    return is_batch ? batches : named;
+}
+
+static unsigned likelihood_of_accumulation(const struct plan *plan, const struct job_setting *setting) {
+    (void)plan;
+    return contains_any(setting->key, TEXTS("acc", "update", "iter")) && is_named(setting->key, ACCUMULATION);
 }
 
 struct dial find_accumulation_dial(const struct plan *plan) {
-    FOR_EACH (setting, plan->facts.settings.list)
-        if (strstr(setting->key, "acc") && is_named(setting->key, ACCUMULATION)) return dial_of(setting, false);
+    return likeliest_dials(plan, likelihood_of_accumulation, false).likeliest[0];
+}
+
+struct dial find_whole_batch_dial(const struct plan *plan, const struct dial *part) {
+    char *key = key_of_setting(part->name);
+    bool is_part = is_named(key, PART_OF_BATCH), is_micro = strstr(key, "micro");
+    free(key);
+    FOR_EACH (setting, plan->facts.settings.list) {
+        if (!contains_any(setting->key, TEXTS("batch", "bs")) || (part->id && strcmp(setting->id, part->id) == 0) ||
+            (setting->origin == FROM_CODE && part->origin != FROM_CODE) || setting->value % part->value)
+            continue;
+        bool is_unset = setting->word && equals_any(setting->word, TEXTS("-1", "None"));
+        if (is_named(setting->key, WHOLE_BATCH) ? setting->value || (is_unset && is_part)
+                                                : is_micro && setting->value && strcmp(setting->key, "batch_size") == 0)
+            return dial_of(setting, false);
+    }
     return (struct dial){0};
+}
+
+/* 1, 2, 3, 4, 6, 8, 12, 16 and so on. */
+static uint64_t round_down(uint64_t value) {
+    uint64_t unit = 1;
+    while (value / unit >= 4) unit *= 2;
+    return value / unit * unit;
+}
+
+struct lower_values lower_values_for(uint64_t value, double overflow) {
+    enum { MOST_PARTS = 1 << 16 };
+    struct lower_values values = {0};
+    struct lower_value *next = values.list;
+    uint64_t most = MAXIMUM((uint64_t)((double)value / (overflow > 1 ? overflow : 4.0 / 3)), 1);
+    for (unsigned dose = 0; dose < DOSES && most && most < value; dose++) {
+        uint64_t round = round_down(most), parts = (value + most - 1) / most;
+        while (parts < MOST_PARTS && value % parts) parts++;
+        uint64_t divisor = value % parts ? round : value / parts;
+        *next++ = (struct lower_value){MAXIMUM(round, divisor), dose};
+        if (divisor < round) *next++ = (struct lower_value){divisor, dose};
+        most = MAXIMUM(round, divisor) * 2 / (3 + dose);
+    }
+    return values;
 }
 
 void turn_dial(struct plan *plan, struct change *change, const struct dial *dial, uint64_t value) {

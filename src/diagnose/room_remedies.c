@@ -35,6 +35,7 @@ void propose_for_room(struct plan *plan) {
         PROPOSE(plan, checkpointing, AT(activation_stack(plan)));
         PROPOSE(plan, offload, AT(activation_stack(plan)));
         PROPOSE(plan, precision, AT(activation_stack(plan)));
+        PROPOSE(plan, shorter_input, AT(failed));
         PROPOSE(plan, narrower_weights, AT(failed));
         PROPOSE(plan, sharding, AT(failed));
         PROPOSE(plan, lighter_optimizer, AT(failed));

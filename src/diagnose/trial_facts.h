@@ -4,6 +4,9 @@
 
 #include "run/run.h"
 
+/* The second is a key of a settings file or of a composed config, also where the command overrides it. */
+enum setting_origin { FROM_FLAG, FROM_SETTINGS, FROM_CODE };
+
 /* A value with a name, and one place to write it: in the command, or in one of the job's files. */
 struct job_setting {
     const char *id, *name;
@@ -12,8 +15,8 @@ struct job_setting {
     uint64_t value;      /* zero unless it is a whole number above that */
     const char *word;    /* or else its value, such as False, None or selective */
     const char *choices; /* as a sentence lists them, or empty */
-    bool is_in_code;     /* as opposed to the command and files of settings */
-    bool is_loaders;     /* the DataLoader in question takes it as its batch size */
+    enum setting_origin origin;
+    bool is_loaders; /* the DataLoader in question takes it as its batch size */
 };
 
 struct job_settings {

@@ -29,24 +29,26 @@ struct candidate *changed_candidate(const struct candidate *base, const struct c
     if (base->is_adjustable && strcmp(last_kind(base), change->kind) == 0) base = base->base;
     char *label = change->label(change, did);
     struct candidate *candidate = NEW(struct candidate);
-    *candidate = (struct candidate){writing,
-                                    .kind = change->rank >= base->rank ? change->kind : base->kind,
-                                    .text = joined(base->text, label),
-                                    .price = joined(base->price, change->price),
-                                    .rank = MAXIMUM(base->rank, change->rank),
-                                    .stretch = base->stretch * MAXIMUM(change->stretch, 1),
-                                    .alters_results = base->alters_results || change->alters_results,
-                                    .is_workaround = base->is_workaround || change->is_workaround,
-                                    .is_last_resort = base->is_last_resort || change->is_last_resort,
-                                    .is_very_slow = base->is_very_slow || change->is_very_slow,
-                                    .is_patch = base->is_patch || change->is_patch,
-                                    .added_time = base->added_time + change->added_time,
-                                    .base = base,
-                                    .way = format_text("%s", did->way),
-                                    .own_rank = change->rank,
-                                    .dose = change->dose,
-                                    .is_adjustable = change->is_adjustable,
-                                    .acts_late = change->acts_late};
+    *candidate =
+        (struct candidate){writing,
+                           .kind = change->rank >= base->rank ? change->kind : base->kind,
+                           .text = joined(base->text, label),
+                           .price = joined(base->price, change->price),
+                           .rank = MAXIMUM(base->rank, change->rank),
+                           .stretch = base->stretch * MAXIMUM(change->stretch, 1),
+                           .alters_results = base->alters_results || change->alters_results,
+                           .is_workaround = base->is_workaround || change->is_workaround,
+                           .is_last_resort = base->is_last_resort || change->is_last_resort,
+                           .is_very_slow = base->is_very_slow || change->is_very_slow,
+                           .is_patch = base->is_patch || change->is_patch,
+                           .is_customary = change->is_customary && (base->is_customary || !count_changes(base)),
+                           .added_time = base->added_time + change->added_time,
+                           .base = base,
+                           .way = format_text("%s", did->way),
+                           .own_rank = change->rank,
+                           .dose = change->dose,
+                           .is_adjustable = change->is_adjustable,
+                           .acts_late = change->acts_late};
     const struct action *first = change->actions.items;
     candidate->is_setting = first && (first->verb == DO_set_setting || first->verb == DO_set_option);
     if (first && first->verb == DO_set_setting) candidate->dial = format_text("%s", first->setting);

@@ -191,6 +191,10 @@ static bool reaches_stack(const json_t *setting, const struct catalog *catalog, 
     return false;
 }
 
+static enum setting_origin origin_of(const char *key) {
+    return strcmp(key, "code") == 0 ? FROM_CODE : strcmp(key, "settings") == 0 ? FROM_SETTINGS : FROM_FLAG;
+}
+
 static void complain_of_unread(const json_t *answer) {
     FOR_EACH_IN (each, answer, "unread") {
         char *place =
@@ -207,7 +211,7 @@ struct job_settings find_with_editor(const struct editing *editing) {
         PUSH(settings.list,
              (struct job_setting){copy_of(each, "id"), copy_of(each, "name"), copy_of(each, "key"),
                                   listed(each, "context"), number_of(each, "value"), copy_of(each, "word"),
-                                  listed(each, "choices"), json_is_true(json_object_get(each, "is_in_code")),
+                                  listed(each, "choices"), origin_of(text_of(each, "origin")),
                                   reaches_stack(each, &editing->process->catalog, editing->loader.made_at)});
     if (!count_changes(editing->base)) complain_of_unread(answer);
     json_decref(answer);

@@ -33,8 +33,10 @@ static struct failing failing_of(const struct trial *trial) {
                             allocations_that_count(&trial->report.run)};
 }
 
+/* A setting that alters results may rank with those that keep them, but then weighs as much as the lightest patch. */
 static unsigned expected_burden(const struct candidate *candidate) {
-    return burden_of(candidate->added_time, candidate->is_patch);
+    return burden_of(candidate->added_time,
+                     candidate->is_patch || (candidate->is_customary && candidate->alters_results));
 }
 
 static unsigned shown_burden(const struct attempt *fix) {
@@ -272,6 +274,20 @@ static int best_first(const void *a, const void *b) {
     return order ? order : COMPARE(first->trial_number, second->trial_number);
 }
 
+/* The best fix that only uses the job's own settings passes the patches. */
+static void put_settings_before_patches(struct search *search) {
+    struct attempt *first_patch = NULL;
+    FOR_EACH (attempt, search->attempts) {
+        if (attempt->result != RESULT_FITS) return;
+        if (attempt->candidate->is_patch && !first_patch) first_patch = attempt;
+        if (!attempt->candidate->is_customary) continue;
+        struct attempt own = *attempt;
+        for (struct attempt *at = attempt; first_patch && at > first_patch; at--) *at = at[-1];
+        if (first_patch) *first_patch = own;
+        return;
+    }
+}
+
 void try_changes(struct search *search, struct trial_runner *runner, const struct trial *uncapped, struct mark mark) {
     /* The first trial and the one with room count, and those that only learned workspaces do not. */
     struct trying trying = {search,
@@ -298,4 +314,5 @@ void try_changes(struct search *search, struct trial_runner *runner, const struc
     free(trying.ignored.items);
     free_original_results(&trying.original);
     SORT(search->attempts, best_first);
+    put_settings_before_patches(search);
 }

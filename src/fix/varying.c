@@ -156,18 +156,15 @@ void vary(struct sizing *sizing, struct trial_runner *runner, struct fit_questio
     struct sizing base = *sizing;
     struct proposals proposals =
         propose_changes(runner, base.candidate, base.trial, (struct trial_facts){.wanted = "vary"});
-    ARRAY(struct dial) dials = {0};
-    PUSH(dials, is_template(runner->vary) ? (struct dial){.name = runner->vary} : find_varied_dial(&proposals.plan));
-    if (!dials.items[0].name)
+    struct dials dials = is_template(runner->vary) ? (struct dials){.likeliest[0].name = runner->vary}
+                                                   : find_varied_dials(&proposals.plan);
+    if (!dials.likeliest->name)
         fail(1,
              "--vary: no whole number called %s was found in this job. Say how its command takes one, as in "
              "--vary '--batch-size {}'",
              runner->vary);
-    char *key = key_of_setting(runner->vary), *ignored = NULL;
-    struct batch_dials batches = find_batch_dials(&proposals.plan);
-    for (size_t i = 1; i < MOST_BATCH_DIALS && strcmp(key, "batch_size") == 0; i++)
-        if (batches.likeliest[i].value) PUSH(dials, batches.likeliest[i]);
-    FOR_EACH (dial, dials) {
+    char *ignored = NULL;
+    for (const struct dial *dial = dials.likeliest; dial < dials.likeliest + MOST_DIALS && dial->name; dial++) {
         struct varying varying = {runner, question, &proposals, &base, .dial = *dial};
         if (turn(&varying)) {
             estimate_limit(&varying);
@@ -185,8 +182,6 @@ void vary(struct sizing *sizing, struct trial_runner *runner, struct fit_questio
              "--vary '--batch-size {}'",
              ignored);
     free(ignored);
-    free(key);
-    free(dials.items);
     free_proposals(&proposals);
     if (sizing->trial != base.trial) free_sizing(&base);
 }

@@ -16,7 +16,7 @@ static void open_sample(const char *folder, const char *name) {
 
 #define SETTINGS_OF(array) .settings = {{array, COUNT_OF(array), COUNT_OF(array)}}
 #define NAMED(name, value, ...) \
-    { name, name, name, "", value, .is_in_code = true, __VA_ARGS__ }
+    { name, name, name, "", value, .origin = FROM_CODE, __VA_ARGS__ }
 
 /* The kinds in the order of trial, with the name and value of each setting that is turned. Fallbacks are left out. */
 static void assert_planned(struct trial_facts facts, const char *expected) {

@@ -2,6 +2,7 @@
 #include "base/system.h"
 #include "diagnose/frameworks.h"
 #include "diagnose/layers.h"
+#include "diagnose/own_switch.h"
 #include "diagnose/room.h"
 
 #include <math.h>
@@ -122,17 +123,28 @@ static bool may_recompute(const struct plan *plan, const struct layers *layers) 
            layers->saving_each * layers->ran > (double)run->device->total / 4;
 }
 
-/* The trainer's switch comes first, then the model's, and last a change to the calls. */
+static void turn_own_switch_on(struct plan *plan, const struct remedy *remedy, bool is_recomputing) {
+    size_t first = plan->changes.count;
+    struct own_switches switches = find_checkpoint_switches(plan, is_recomputing);
+    for (const struct action *each = switches.list; each->setting; each++) {
+        struct change *change = add_checkpointing(plan, remedy, first);
+        change->label = label_own_switch;
+        change->is_customary = true;
+        PUSH(change->actions, *each);
+    }
+}
+
+/* The job's own switch comes first, then its trainer's, then the model's, and last a change to the calls. */
 static void recompute(struct plan *plan, const struct remedy *remedy) {
     const struct catalog *catalog = &remedy->run->subject->catalog;
     const struct training *trainer = training_of(remedy->run);
     bool repeats =
         repeated_bytes(needed_state(plan), 3) && (has_blocks(state_of(plan)) || has_blocks(needed_state(plan)));
     struct layers layers = find_layers(state_of(plan));
-    if (!is_training(plan) || !may_recompute(plan, &layers) || isinf(overflow_of(plan, 0)) ||
-        !(plan->facts.wanted || repeats || layers.path))
-        return;
+    if (!is_training(plan) || isinf(overflow_of(plan, 0))) return;
     size_t first = plan->changes.count;
+    if (!is_applied(plan, "checkpoint")) turn_own_switch_on(plan, remedy, !may_recompute(plan, &layers));
+    if (!may_recompute(plan, &layers) || !(plan->facts.wanted || repeats || layers.path)) return;
     struct action on_model = {DO_call_method, .stack = layers.path ? layers.stack : repeated_stack(plan)};
     on_model.module = layers.path ? layers.path : module_path_of(plan, on_model.stack);
     FOR_EACH_FRAMEWORK (framework) {

@@ -49,8 +49,8 @@ static char *label_autocast(const struct change *change, const struct did *did) 
 static void compute_in_half(struct plan *plan, const struct remedy *remedy) {
     const struct training *framework = training_of(remedy->run);
     bool needs_scaler = is_float16(remedy) && !framework && is_training(plan);
-    if (needs_scaler || !may_be_float32(plan, CATEGORY_ACTIVATIONS) || isinf(overflow_of(plan, 0)) ||
-        is_applied(plan, "precision"))
+    if (needs_scaler || (framework && !framework->bfloat16.name) || !may_be_float32(plan, CATEGORY_ACTIVATIONS) ||
+        isinf(overflow_of(plan, 0)) || is_applied(plan, "precision"))
         return;
     struct change *change = add_change(plan, remedy, "precision", label_autocast);
     if (framework)
@@ -108,7 +108,7 @@ REMEDY(narrower_weights_if_float32, .price = PRICE_RESULTS, .condition = "the we
 
 REMEDY(precision, .price = PRICE_RESULTS, .is_workaround = true, .act = compute_in_half) {
     const struct training *framework = training_of(remedy->run);
-    if (!framework) return describe_autocast(remedy, "It runs in float32.");
+    if (!framework || !framework->bfloat16.name) return describe_autocast(remedy, "It runs in float32.");
     struct keyword mixed = is_float16(remedy) ? framework->float16 : framework->bfloat16;
     return format_text("It runs in float32. %s=%s in %s saves up to %s.", mixed.name, mixed.value, framework->settings,
                        SIZE(remedy->saving));

@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-enum { DOSES = 3 };
-
 /* The remedy's detail is the dial, and its figure the new value. */
 static struct change *add_lowering(struct plan *plan, const struct remedy *remedy, const struct dial *dial,
                                    uint64_t size, labeller *label) {
@@ -38,59 +36,86 @@ static char *label_accumulation(const struct change *change, const struct did *d
     return text;
 }
 
-static struct change *add_accumulation(struct plan *plan, const struct remedy *remedy, const struct dial *dial,
-                                       uint64_t parts, unsigned dose, size_t first) {
-    struct change *change = add_lowering(plan, remedy, dial, dial->value / parts, label_accumulation);
-    change->stretch = (unsigned)parts;
-    change->is_last_resort = !dial->value; /* nothing shows that the job has a batch */
-    change->dose = dose;
-    change->is_fallback = plan->changes.count > first + 1;
+static char *label_more_parts(const struct change *change, const struct did *did) {
+    return format_text("Multiply %s by %u, so that each batch is run in that many times as many parts.", did->names,
+                       change->stretch);
+}
+
+/* One way to accumulate, in one dose. The dial may have no name. */
+struct splitting {
+    const struct remedy *remedy;
+    const struct dial *dial;
+    uint64_t parts;
+    unsigned dose;
+    size_t first; /* the change that leads its chain */
+};
+
+static struct change *add_accumulation(struct plan *plan, struct splitting how) {
+    struct change *change = add_lowering(plan, how.remedy, how.dial, how.dial->value / how.parts, label_accumulation);
+    change->stretch = (unsigned)how.parts;
+    change->is_last_resort = !how.dial->value; /* nothing shows that the job has a batch */
+    change->dose = how.dose;
+    change->is_fallback = plan->changes.count > how.first + 1;
     return change;
 }
 
-/* The job's own setting comes first, then its trainer's, and last a change to its loop. The dial may have no name. */
-static void accumulate(struct plan *plan, const struct remedy *remedy, const struct dial *dial, uint64_t parts,
-                       unsigned dose, size_t first) {
-    const struct training *trainer = training_of(remedy->run);
-    struct dial own = find_accumulation_dial(plan);
-    if (dial->name && (own.value || trainer)) {
-        struct change *change = add_accumulation(plan, remedy, dial, parts, dose, first);
-        turn_dial(plan, change, dial, dial->value / parts);
-        if (own.value)
-            turn_dial(plan, change, &own, own.value * parts);
-        else
-            set_for_trainer(plan, change, (struct keyword){trainer->accumulation, OWNED_TEXT(plan, "%" PRIu64, parts)})
-                ->multiplies = true;
+/* The job's own setting comes first, and then its trainer's. */
+static void accumulate_by_setting(struct plan *plan, struct splitting how) {
+    const struct training *trainer = training_of(how.remedy->run);
+    const struct dial *dial = how.dial;
+    struct dial own = find_accumulation_dial(plan), whole = find_whole_batch_dial(plan, dial);
+    if (!own.value && !whole.name && !trainer) return;
+    uint64_t ranks = how.remedy->run->processes.count, read = plan->facts.loader.batch_size;
+    struct change *change = add_accumulation(plan, how);
+    change->is_customary = own.value || whole.name || trainer->depth;
+    if (own.value > 1 && dial->value == read * own.value * ranks) { /* the job divides the one by the other */
+        change->label = label_more_parts;
+        turn_dial(plan, change, &own, own.value * how.parts);
+        return;
     }
+    turn_dial(plan, change, dial, dial->value / how.parts);
+    if (own.value && !(whole.value && own.origin == FROM_CODE))
+        turn_dial(plan, change, &own, own.value * how.parts);
+    else if (whole.name && !whole.value && !trainer)
+        turn_dial(plan, change, &whole, dial->value * ranks);
+    else if (!whole.value)
+        set_for_trainer(plan, change, (struct keyword){trainer->accumulation, OWNED_TEXT(plan, "%" PRIu64, how.parts)})
+            ->multiplies = true;
+}
+
+static void accumulate_in_loop(struct plan *plan, struct splitting how) {
+    const struct training *trainer = training_of(how.remedy->run);
     if (trainer && trainer->depth) return;
-    struct change *change = add_accumulation(plan, remedy, dial, parts, dose, first);
-    ACT(change, accumulate, .stack = activation_stack(plan), .parts = parts, .setting = dial->id);
+    struct change *change = add_accumulation(plan, how);
+    ACT(change, accumulate, .stack = activation_stack(plan), .parts = how.parts, .setting = how.dial->id);
 }
 
-/* The effective batch stays only if the parts divide it. */
-static void accumulate_in_doses(struct plan *plan, const struct remedy *remedy, const struct dial *dial) {
+/* The effective batch stays only if the parts divide it, also once it is shared among the ranks. */
+static void in_doses(struct plan *plan, struct splitting how, void (*accumulate)(struct plan *, struct splitting)) {
     enum { MOST_PARTS = 1 << 16 };
-    size_t first = plan->changes.count;
     double least = MAXIMUM(overflow_of(plan, 0), 2);
-    uint64_t batch = dial->value ? dial->value : 1024;
-    unsigned dose = 0;
-    for (uint64_t parts = 2; parts <= MINIMUM(batch, MOST_PARTS) && dose < DOSES; parts++)
-        if (batch % parts == 0 && ((double)parts >= least || parts == batch))
-            accumulate(plan, remedy, dial, parts, dose++, first);
+    uint64_t batch = how.dial->value ? how.dial->value : 1024, read = plan->facts.loader.batch_size;
+    if (read > 1 && batch % read == 0 && !plan->facts.loader.has_ended) batch = read;
+    for (how.parts = 2; how.parts <= MINIMUM(batch, MOST_PARTS) && how.dose < DOSES; how.parts++) {
+        if (batch % how.parts || ((double)how.parts < least && how.parts < batch)) continue;
+        accumulate(plan, how);
+        how.dose++;
+    }
 }
 
-static void lower(struct plan *plan, const struct remedy *remedy, const struct dial *dial, bool is_fallback) {
+static void lower(struct plan *plan, const struct remedy *remedy, const struct dial *dial, size_t first,
+                  bool is_customary) {
     bool is_inference = dial->is_batch && !is_training(plan);
-    uint64_t most = (uint64_t)((double)dial->value / MAXIMUM(overflow_of(plan, 0), 4.0 / 3)), size = MAXIMUM(most, 1);
-    while (dial->is_batch && size & (size - 1)) size &= size - 1;
-    for (unsigned dose = 0; dose < DOSES && size; dose++, size /= 2) {
-        struct change *change = add_lowering(plan, remedy, dial, size, label_lowering);
-        change->is_fallback = is_fallback || dose;
-        change->dose = dose;
+    struct lower_values values = lower_values_for(dial->value, overflow_of(plan, 0));
+    for (const struct lower_value *each = values.list; each->value; each++) {
+        struct change *change = add_lowering(plan, remedy, dial, each->value, label_lowering);
+        change->is_fallback = plan->changes.count > first + 1;
+        change->dose = each->dose;
         change->alters_results = !is_inference;
-        change->stretch = is_inference ? (unsigned)((dial->value + size - 1) / size) : 0;
+        change->is_customary = is_customary;
+        change->stretch = is_inference ? (unsigned)((dial->value + each->value - 1) / each->value) : 0;
         change->price = is_inference ? format_text("It may be slower.") : NULL;
-        turn_dial(plan, change, dial, size);
+        turn_dial(plan, change, dial, each->value);
     }
 }
 
@@ -115,22 +140,36 @@ static void split_pass(struct plan *plan, const struct remedy *remedy) {
     }
 }
 
+/* Each dial is a fallback for the one before, which the job may ignore. A patch to the loop is a change of its own
+ * where settings can do the work, since those who keep settings files would rather change them than shared code. */
+static void shrink_batch(struct plan *plan, const struct remedy *remedy, const struct dials *dials) {
+    const struct dial *likeliest = dials->likeliest;
+    bool accumulates = likeliest->is_batch && is_training(plan);
+    struct splitting how = {remedy, .first = plan->changes.count}, in_loop = {remedy, likeliest, .first = how.first};
+    FOR_EACH_DIAL (dial, dials) {
+        how.dial = dial;
+        if (accumulates && dial->name) in_doses(plan, how, accumulate_by_setting);
+    }
+    bool has_accumulation = plan->changes.count > how.first;
+    bool has_settings = has_accumulation || likeliest->origin == FROM_SETTINGS;
+    if (accumulates && !has_settings) in_doses(plan, in_loop, accumulate_in_loop);
+    FOR_EACH_DIAL (dial, dials)
+        if (dial->name) lower(plan, remedy, dial, how.first, has_settings && !has_accumulation);
+    in_loop.first = plan->changes.count;
+    if (accumulates && has_settings) in_doses(plan, in_loop, accumulate_in_loop);
+}
+
 static void work_on_less(struct plan *plan, const struct remedy *remedy) {
     if (isinf(overflow_of(plan, 0))) return;
-    struct batch_dials *dials = owned_by(plan, NEW(struct batch_dials));
-    *dials = plan->facts.vary ? (struct batch_dials){{find_varied_dial(plan)}} : find_batch_dials(plan);
+    struct dials *dials = owned_by(plan, NEW(struct dials));
+    *dials = plan->facts.vary ? find_varied_dials(plan) : find_batch_dials(plan);
     struct dial *likeliest = dials->likeliest;
     const struct loader *loader = &plan->facts.loader;
     bool is_one = loader->batch_size && !loader->has_ended ? loader->batch_size == 1 : has_first_dimension(plan, 1);
     /* With no setting for it, a batch can still be split inside its step. */
     if (!likeliest->value && !is_one && !plan->facts.vary)
         *likeliest = (struct dial){.value = loader->batch_size, .is_batch = true};
-    for (struct dial *dial = likeliest; dial < likeliest + MOST_BATCH_DIALS; dial++) {
-        if (dial->value == 1 || is_applied(plan, "smaller_batch")) continue;
-        bool accumulates = dial->is_batch && is_training(plan);
-        if (accumulates) accumulate_in_doses(plan, remedy, dial);
-        if (dial->name) lower(plan, remedy, dial, accumulates);
-    }
+    if (likeliest->value != 1 && !is_applied(plan, "smaller_batch")) shrink_batch(plan, remedy, dials);
     if (!is_training(plan)) split_pass(plan, remedy);
 }
 

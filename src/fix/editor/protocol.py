@@ -305,7 +305,7 @@ class Setting(NamedTuple):
     value: int  # zero unless it is a whole number above that. One number stands for a square, such as [512, 512]
     word: Optional[str]  # or else its value, such as False, None or a short word
     choices: Sequence[str]  # the words that it may be, if they are known
-    is_in_code: bool  # as opposed to the command and files of settings
+    origin: str  # flag, code, or settings for a key of a file or a composed config, also where the command overrides it
     context: List[str]  # names around it, in lower case: what is assigned, the function, a section, the data
     reaches: List[Frame]  # each line of the calls that take it as an argument, or that it is written in
 

@@ -35,7 +35,7 @@ class Found(NamedTuple):
     choices: Sequence[str] = ()
     is_switch: bool = False  # a bare flag, which can only be turned on
     code: tuple[Source, Literal] | None = None
-    is_in_code: bool = False  # as opposed to a file of settings
+    origin: str = "settings"  # as in protocol.Setting
 
     @property
     def value(self) -> Any:
@@ -68,7 +68,9 @@ class Settings:
     def __init__(self, project: Project) -> None:
         self.project, self.command = project, Command(project)
         self.files, self.parsers = Files(project, self.command), parsers_of(project, self.command)
-        self.by_flag = {spelled(flag): each for one in self.parsers for each in one.parser.options for flag in each.flags}
+        self.by_flag = {
+            spelled(flag): each for one in self.parsers for each in one.parser.options for flag in each.flags
+        }
 
     def mentioned(self, text: Text, mention: Mention, index: int) -> Found:
         """A flag that is given a shell's variable is set where the variable is."""
@@ -79,7 +81,8 @@ class Settings:
         value = option.value if option and mention.word[0] == "$" else value_of(mention.word)
         place = f"{text.source.path if text.source else ''}:{mention.name}:{index}"
         put, key = partial(text.replace, mention.name, index), plain(option.name if option else name)
-        return Found(f"{place}:{name}", name, key, value, put, name.split(".")[:-1], option.choices if option else ())
+        found = Found(f"{place}:{name}", name, key, value, put, name.split(".")[:-1], option.choices if option else ())
+        return found if "." in name or (name[0] != "-" and name.islower()) else found._replace(origin="flag")
 
     def in_command(self) -> Iterator[Found]:
         for text in self.command.texts:
@@ -115,7 +118,7 @@ class Settings:
             yield from self.as_new_key(store, (*table, found.name), found.node and evaluated(found.node))
 
     def in_parser(self, options: Options) -> Iterator[Found]:
-        """Where a file in the command feeds the parser, a key in that file goes before a flag. Hydra's users override."""
+        """A key in a file that the command feeds to the parser goes before a flag, but Hydra's users override."""
         tables, parser = options.tables(), options.parser
         for path, option in options.options.items():
             if self.command.find(option.flags):
@@ -124,7 +127,10 @@ class Settings:
                 if file.source.path in self.files.in_command and (parser.is_final or there not in file.values):
                     yield in_file(file, there, option.value)._replace(choices=option.choices)
             name, put = option.flags[0], partial(options.put, path)
-            yield Found(name, name, plain(option.name), option.value, put, path[:-1], option.choices, option.is_switch)
+            found = Found(
+                name, name, plain(option.name), option.value, put, path[:-1], option.choices, option.is_switch
+            )
+            yield found if parser.is_final else found._replace(origin="flag")
 
     def in_users_file(self, file: File) -> Iterator[Found]:
         """A base may serve other runs too, so its key is first overridden in the file that inherits it."""
@@ -165,7 +171,7 @@ class Settings:
                 yield as_keyword(*most, name, value)
 
     def in_source(self, source: Source, heirs: Sequence[File] = ()) -> Iterator[Found]:
-        is_in_code = all(each.source is not source for each in self.files.users)
+        origin = "code" if all(each.source is not source for each in self.files.users) else "settings"
         inherited = [path for each in self.files.users if each.source is source for path in each.values]
         is_leaf = any(each.source is source for each in self.files.leaves)
         for each in literals(source):
@@ -181,7 +187,7 @@ class Settings:
                 value = value_of(os.environ.get(each.variable, str(value)))
                 put = partial(set_variable, each.variable)
             place = f"{source.path}:{source.span(each.node)[0]}"
-            yield Found(place, each.name, key, value, put, each.path[:-1], code=(source, each), is_in_code=is_in_code)
+            yield Found(place, each.name, key, value, put, each.path[:-1], code=(source, each), origin=origin)
 
     def outside_code(self) -> Iterator[Found]:
         """The one that wins comes first."""
@@ -201,7 +207,7 @@ class Settings:
         for source in self.project.sources:
             if source not in unread and source.path in (self.project.opened_by_job or [source.path]):
                 yield from self.in_source(source)
-        yield from (as_keyword(*each) for each in library_defaults(self.project))
+        yield from (as_keyword(*each)._replace(origin="code") for each in library_defaults(self.project))
 
     def all(self) -> list[Found]:
         found: dict[str, Found] = {}
@@ -275,4 +281,4 @@ class Settings:
             ]
             word, choices = None if number else str(value), found.choices
             context = self.context(found)
-            yield Setting(found.id, found.name, found.key, number, word, choices, found.is_in_code, context, reaches)
+            yield Setting(found.id, found.name, found.key, number, word, choices, found.origin, context, reaches)
