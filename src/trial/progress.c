@@ -36,8 +36,10 @@ static void on_read_back(struct progress *progress, const struct place *place, u
         keep_first(&progress->steering_stack, stack);
 }
 
-/* Operators make empty tensors of one dimension all the time, to resize them later. */
+/* Operators make empty tensors of one dimension all the time, to resize them later. So does fused attention, of
+ * more, for what only a backward pass would read. */
 static void on_empty_tensor(struct progress *progress, const struct place *place, uint32_t stack, uint64_t dimensions) {
+    if (place->operation && strstr(place->operation, "attention")) return;
     if (dimensions > 1 || is_operator(place, TEXTS("zeros", "ones", "full", "rand", "new_zeros", "new_ones")))
         keep_first(&progress->emptied_stack, stack);
 }
