@@ -21,13 +21,13 @@ void propose_for_room(struct plan *plan) {
     if (report->cause == CAUSE_FRAGMENTATION || plan->facts.wanted ||
         (is_short_of_room(plan) && state->ledger[ROW_CACHED] > report->requested && overflow_of(plan, 0) < 1.12))
         PROPOSE(plan, allocator_settings, AT(failed));
+    PROPOSE(plan, load_on_host, AT(failed));
+    if (is_short_of_room(plan) || report->cause == CAUSE_FRAGMENTATION) PROPOSE(plan, fused_attention, AT(failed));
     if (is_short_of_room(plan)) {
         if (state->by_category[CATEGORY_BUCKETS] > report->run.device->total / 50)
             PROPOSE(plan, gradients_in_buckets, AT(failed));
         if (plan->facts.wanted || needed_state(plan)->by_category[CATEGORY_OPTIMIZER_TEMPORARIES])
             PROPOSE(plan, foreach_off, AT(failed));
-        PROPOSE(plan, load_on_host, AT(failed));
-        PROPOSE(plan, fused_attention, AT(failed));
         if (report->requested >= report->run.device->total / 8)
             PROPOSE(plan, slice_product, AT(failed), .saving = report->requested);
         PROPOSE(plan, smaller_batch, AT(failed));

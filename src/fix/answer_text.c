@@ -33,6 +33,8 @@ char *describe_price(const struct candidate *candidate, const struct results *re
         format_text("%s", results->text               ? results->text
                           : candidate->alters_results ? "It is meant to change results, which were not compared."
                                                       : "Results were not compared.");
+    if (results->text && results->sameness == RESULTS_UNCHECKED && candidate->alters_results)
+        append_text(&text, " It is meant to change results.");
     if (candidate->price) append_text(&text, " %s", candidate->price);
     return text;
 }
