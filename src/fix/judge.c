@@ -301,6 +301,8 @@ struct attempt judge(const struct trial_runner *runner, const struct candidate *
     } else {
         char *tightness = mark->has_margin ? NULL : why_tight(run, runner->plan.card.capacity);
         if (tightness) attempt.result = RESULT_TIGHT;
+        /* The margin has been shown to be there, so a higher peak was only a workspace that took what was free. */
+        if (!tightness && !run->engine) RAISE(attempt.spare, margin_within(runner->plan.card.capacity));
         attempt.outcome = describe_success(&attempt, trial, &goal, rate);
         if (tightness) append_text(&attempt.outcome, " %s", tightness);
         append_estimates(&attempt.outcome, run, &runner->plan.card);
