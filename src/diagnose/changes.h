@@ -19,19 +19,20 @@ struct change {
     ARRAY(struct action) actions; /* which are made as one edit */
     char *price;                  /* new sentences on what it costs, other than results; or NULL */
     const char *needs[3];         /* packages, as pip names them, up to a NULL */
-    double added_time;   /* a guess before its trial: 0.2 for a fifth of a step. That for the stretch is added */
-    unsigned stretch;    /* how many times as many passes the job then takes; zero for one */
-    bool alters_results; /* it is meant to. It starts as the remedy's price says */
-    bool is_last_resort; /* it is unlikely to be enough */
-    bool is_very_slow;   /* so any other fix is better */
-    bool is_patch;       /* it makes room by new code, where a setting or a switch would do so by what is there */
-    bool is_customary;   /* it only uses the job's own settings, so it goes before any patch, whatever its results */
-    bool is_fallback;    /* it is tried only if the one before cannot be written, breaks or is not enough */
-    bool is_adjustable;  /* a later change of its kind takes its place */
-    bool acts_late;      /* it may show only after the place of the failure, so others are built on it regardless */
-    unsigned dose;       /* among fallbacks, a higher one goes further, as with a still smaller batch */
-    bool is_workaround;  /* as its remedy is, or as any that only makes room beside the report's */
-    unsigned rank;       /* lower is better */
+    double added_time;      /* a guess before its trial: 0.2 for a fifth of a step. That for the stretch is added */
+    unsigned stretch;       /* how many times as many passes the job then takes; zero for one */
+    bool alters_results;    /* it is meant to. It starts as the remedy's price says */
+    bool is_last_resort;    /* it is unlikely to be enough */
+    bool is_very_slow;      /* so any other fix is better */
+    bool is_patch;          /* it makes room by new code, where a setting or a switch would do so by what is there */
+    bool is_customary;      /* it only uses the job's own settings, so it goes before any patch, whatever its results */
+    bool sets_accumulation; /* so more backward passes must come before each of the optimizer's steps */
+    bool is_fallback;       /* it is tried only if the one before cannot be written, breaks or is not enough */
+    bool is_adjustable;     /* a later change of its kind takes its place */
+    bool acts_late;         /* it may show only after the place of the failure, so others are built on it regardless */
+    unsigned dose;          /* among fallbacks, a higher one goes further, as with a still smaller batch */
+    bool is_workaround;     /* as its remedy is, or as any that only makes room beside the report's */
+    unsigned rank;          /* lower is better */
 };
 
 struct plan {

@@ -47,6 +47,7 @@ struct candidate *changed_candidate(const struct candidate *base, const struct c
                            .way = format_text("%s", did->way),
                            .own_rank = change->rank,
                            .dose = change->dose,
+                           .sets_accumulation = change->sets_accumulation,
                            .is_adjustable = change->is_adjustable,
                            .acts_late = change->acts_late};
     const struct action *first = change->actions.items;

@@ -30,6 +30,7 @@ struct candidate {
     const struct candidate *base; /* what it was added to */
     char *way;
     unsigned own_rank, dose;
+    bool sets_accumulation;
     bool is_adjustable, acts_late;
     bool is_setting;        /* the job may ignore it */
     char *dial;             /* the id of the number that it sets, or NULL */

@@ -30,3 +30,23 @@ bool allocate_alike(const struct run *a, const struct run *b) {
     struct allocations first = read_allocations(a, UINT64_MAX, UINT64_MAX);
     return begins_with_allocations(a, read_allocations(b, UINT64_MAX, first.count));
 }
+
+/* Zero if no step was seen. */
+static uint64_t nodes_in_first_step(const struct process *process) {
+    struct trace_reader reader;
+    reopen_trace(&reader, process);
+    uint64_t nodes = 0;
+    bool has_stepped = false;
+    for (struct record record; !has_stepped && reader.position < process->records && trace_read(&reader, &record);) {
+        nodes += record.type == RECORD_NODE_RUN;
+        has_stepped = nodes && record.type == RECORD_NOTE &&
+                      strcmp(catalog_text(&process->catalog, record.note.text), "optimizer step") == 0;
+    }
+    trace_reader_close(&reader);
+    return has_stepped ? nodes : 0;
+}
+
+bool accumulate_alike(const struct run *a, const struct run *b) {
+    uint64_t nodes = a->subject && b->subject ? nodes_in_first_step(a->subject) : 0;
+    return nodes && nodes == nodes_in_first_step(b->subject);
+}

@@ -224,14 +224,22 @@ static void set_aside(struct trying *trying, struct waiting lacking) {
     enqueue(trying, next, lacking.to_beat, true);
 }
 
+/* The batch's own setting has had its effect, so it may still be lowered alone. */
+static void pass_over_accumulation(struct trying *trying, struct waiting tried) {
+    complain("the setting for accumulation has no effect on the run");
+    enqueue(trying, costlier_fallback(tried.candidate), tried.to_beat, true);
+}
+
 static void try_one(struct trying *trying, struct waiting next) {
     struct trial_runner *runner = trying->runner;
     complain("trial %u: %s", runner->trials + 1, next.candidate->text);
     struct trial *trial = try_past(runner, next.candidate, &trying->mark);
     struct attempt attempt = judge(runner, next.candidate, trial, &trying->mark);
     bool is_ignored = !next.candidate->acts_late && has_had_no_effect(&attempt, trial, next.to_beat);
-    if (is_ignored && next.candidate->is_setting) {
-        pass_over(trying, next);
+    bool is_half_ignored = attempt.result == RESULT_FITS && next.candidate->sets_accumulation &&
+                           trying->facts.with_room && accumulate_alike(trying->facts.with_room, &trial->run);
+    if (is_half_ignored || (is_ignored && next.candidate->is_setting)) {
+        (is_half_ignored ? pass_over_accumulation : pass_over)(trying, next);
         free_attempt(&attempt);
         drop_trial(trial);
         return;

@@ -1,5 +1,7 @@
 """The settings that the editor finds in a job's command, settings files and code."""
 
+import json
+
 import pytest
 from answering import answer
 from harness import packages_in, write_files
@@ -116,3 +118,9 @@ def test_a_default_of_a_library_is_set_in_the_users_call(tmp_path):
     (setting,) = answer(request | {"actions": [{"do": "find_settings"}]})["settings"]
     (way,) = answer(request | {"actions": [{"do": "set_setting", "setting": setting["id"], "value": 8}]})["ways"]
     assert (setting["value"], way["files"]) == (32, {str(tmp_path / "job.py"): "model.encode(texts, batch_size=8)\n"})
+
+
+def test_a_vocabulary_is_no_setting(tmp_path):
+    write_files(tmp_path, {"a.json": json.dumps({"rows": 8, "words": {"\0": 1, "\ud800": 2}})})
+    request = {"folder": str(tmp_path), "command": ["train", "a.json"], "actions": [{"do": "find_settings"}]}
+    assert [each["name"] for each in answer(request)["settings"]] == ["rows"]

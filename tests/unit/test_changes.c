@@ -62,12 +62,60 @@ static void the_jobs_own_accumulation_is_raised_with_the_batch_lowered(void **fo
     open_sample(*folder, "format-1/working_set_batch");
     struct job_setting settings[] = {NAMED("eval_batch_size", 64), NAMED("grad_accum", 5), NAMED("batch_size", 9)};
     assert_planned((struct trial_facts){SETTINGS_OF(settings)},
-                   "smaller_batch:batch_size=3:grad_accum=15 checkpoint precision offload");
+                   "smaller_batch:batch_size=3:grad_accum=15 smaller_batch:batch_size checkpoint precision offload");
+    free_report(&report);
+}
+
+#define IN_FILE(name, value, ...) \
+    { name, name, name, "", value, .choices = "", .origin = FROM_SETTINGS, __VA_ARGS__ }
+
+static void a_job_with_a_whole_batch_accumulates_by_itself(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    struct job_setting settings[] = {IN_FILE("global_batch_size", 32), IN_FILE("micro_batch_size", 8)};
+    struct trial_facts facts = {.loader.batch_size = 8, .wanted = "smaller_batch", SETTINGS_OF(settings)};
+    assert_planned(facts, "smaller_batch:micro_batch_size=4 smaller_batch:micro_batch_size");
+    settings->value = 0, settings->word = "-1";
+    assert_planned(facts, "smaller_batch:micro_batch_size=4:global_batch_size=8 smaller_batch:micro_batch_size");
+    free_report(&report);
+}
+
+static void a_batch_in_a_file_is_lowered_before_the_loop_is_patched(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    struct job_setting settings[] = {IN_FILE("batch", 16)};
+    struct trial_facts facts = {.loader.batch_size = 16, .wanted = "smaller_batch", SETTINGS_OF(settings)};
+    assert_planned(facts, "smaller_batch:batch=12 smaller_batch:batch");
+    settings->origin = FROM_FLAG;
+    assert_planned(facts, "smaller_batch:batch");
+    free_report(&report);
+}
+
+static void a_round_value_is_followed_by_a_divisor(void **unused) {
+    (void)unused;
+    const struct lower_value expected[] = {{8, 0}, {6, 0}, {4, 1}, {2, 2}, {0, 0}};
+    struct lower_values values = lower_values_for(12, 1.4);
+    for (size_t i = 0; i < COUNT_OF(expected); i++) {
+        assert_int_equal(values.list[i].value, expected[i].value);
+        assert_int_equal(values.list[i].dose, expected[i].dose);
+    }
+    assert_int_equal(lower_values_for(2, 100).list->value, 1);
+    assert_int_equal(lower_values_for(1, 2).list->value, 0);
+}
+
+static void the_jobs_own_switch_turns_checkpointing_on(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    struct job_setting settings[] = {IN_FILE("resume_from_checkpoint", 0, .word = "False"),
+                                     IN_FILE("mode", 0, .word = "none"), IN_FILE("with_cp", 0, .word = "False")};
+    struct trial_facts facts = {.wanted = "checkpoint", SETTINGS_OF(settings)};
+    assert_planned(facts, "checkpoint:with_cp");
+    settings[1].context = "activation_checkpoint";
+    assert_planned(facts, "checkpoint:mode");
+    settings[1].word = "full", settings[2].word = "True";
+    assert_planned(facts, "checkpoint");
     free_report(&report);
 }
 
 static void assert_batch_dial(struct trial_facts facts, const char *expected) {
-    struct batch_dials dials = find_batch_dials(&(struct plan){&report, .facts = facts});
+    struct dials dials = find_batch_dials(&(struct plan){&report, .facts = facts});
     assert_string_equal(dials.likeliest[0].name, expected);
 }
 
@@ -106,6 +154,10 @@ int main(void) {
         TEST_IN_FOLDER(what_changes_results_comes_last),
         TEST_IN_FOLDER(a_batch_of_one_is_not_split),
         TEST_IN_FOLDER(the_jobs_own_accumulation_is_raised_with_the_batch_lowered),
+        TEST_IN_FOLDER(a_job_with_a_whole_batch_accumulates_by_itself),
+        TEST_IN_FOLDER(a_batch_in_a_file_is_lowered_before_the_loop_is_patched),
+        cmocka_unit_test(a_round_value_is_followed_by_a_divisor),
+        TEST_IN_FOLDER(the_jobs_own_switch_turns_checkpointing_on),
         TEST_IN_FOLDER(the_loader_tells_which_setting_is_the_batch),
         TEST_IN_FOLDER(a_trainers_default_batch_is_set_in_its_own_terms),
         TEST_IN_FOLDER(a_fault_is_mended_before_room_is_made),

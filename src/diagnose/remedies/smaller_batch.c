@@ -64,9 +64,11 @@ static void accumulate_by_setting(struct plan *plan, struct splitting how) {
     const struct training *trainer = training_of(how.remedy->run);
     const struct dial *dial = how.dial;
     struct dial own = find_accumulation_dial(plan), whole = find_whole_batch_dial(plan, dial);
+    if (whole.name && own.origin == FROM_CODE) own = (struct dial){0}; /* it is only what the job works out */
     if (!own.value && !whole.name && !trainer) return;
     uint64_t ranks = how.remedy->run->processes.count, read = plan->facts.loader.batch_size;
     struct change *change = add_accumulation(plan, how);
+    change->sets_accumulation = true;
     change->is_customary = own.value || whole.name || trainer->depth;
     if (own.value > 1 && dial->value == read * own.value * ranks) { /* the job divides the one by the other */
         change->label = label_more_parts;
@@ -74,7 +76,7 @@ static void accumulate_by_setting(struct plan *plan, struct splitting how) {
         return;
     }
     turn_dial(plan, change, dial, dial->value / how.parts);
-    if (own.value && !(whole.value && own.origin == FROM_CODE))
+    if (own.value)
         turn_dial(plan, change, &own, own.value * how.parts);
     else if (whole.name && !whole.value && !trainer)
         turn_dial(plan, change, &whole, dial->value * ranks);

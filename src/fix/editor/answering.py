@@ -2,29 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import itertools
-import sys
-from typing import Any, Iterator
+from typing import Any
 
-from edit import Edit, Unsuitable, Writing
+from edit import Edit, Writing, noting
 from project import Project
 from protocol import Answer, Refusal, Request, Way, from_json, to_json
 from settings import Settings
 
 MOST_WAYS = 8
-
-
-@contextlib.contextmanager
-def noting(refusals: list[Refusal]) -> Iterator[None]:
-    try:
-        yield
-    except Unsuitable as unsuitable:
-        refusals.append(unsuitable.refusal)
-    except Exception as error:  # code can be written in endless ways, and another way may still suit it
-        print(f"vramtrace: an edit failed on this job's code: {error!r}", file=sys.stderr)
-        refusals.append(Refusal("failed"))
 
 
 def writings(project: Project, action: dict[str, Any], refusals: list[Refusal]) -> list[Writing]:

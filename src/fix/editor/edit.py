@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import os
 import re
-from typing import Callable, Iterable, NamedTuple, Sequence
+import sys
+from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
 from diff import unified_diff
 from naming import Naming
@@ -24,6 +26,17 @@ class Unsuitable(Exception):
 
     def __init__(self, key: str, source: Source | None = None, node: ast.expr | ast.stmt | None = None) -> None:
         self.refusal = Refusal(key, source.frame(node) if source and node else None)
+
+
+@contextlib.contextmanager
+def noting(refusals: list[Refusal]) -> Iterator[None]:
+    try:
+        yield
+    except Unsuitable as unsuitable:
+        refusals.append(unsuitable.refusal)
+    except Exception as error:  # code can be written in endless ways, and another way may still suit it
+        print(f"vramtrace: an edit failed on this job's code: {error!r}", file=sys.stderr)
+        refusals.append(Refusal("failed"))
 
 
 class Splice(NamedTuple):

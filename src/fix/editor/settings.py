@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import os
+import re
 from functools import partial
 from typing import Any, Callable, Collection, Iterator, NamedTuple, Sequence
 
@@ -15,7 +16,7 @@ from configuration.parsers import Options, parsers_of
 from configuration.python_files import PythonFile
 from configuration.shell import Command, Mention, Text, spelled, value_of
 from configuration.store import Path, Store, is_square, plain
-from edit import Edit, Unsuitable
+from edit import Edit, Unsuitable, noting
 from passing import passed_on, reads_of, taking_call
 from project import Project
 from protocol import Frame, Setting
@@ -23,6 +24,7 @@ from source import Source, index_of, last_name, literal, method_name, nodes
 from writers.set_variable import set_variable
 
 LONGEST_WORD = 24
+NAME = re.compile(r"[\w./+-]{1,120}")  # other keys are data, such as a vocabulary
 
 
 class Found(NamedTuple):
@@ -211,8 +213,10 @@ class Settings:
 
     def all(self) -> list[Found]:
         found: dict[str, Found] = {}
-        for each in (*self.outside_code(), *self.in_code()):
-            found.setdefault(each.id, each)
+        for group in self.outside_code(), self.in_code():
+            with noting([]):
+                for each in group:
+                    found.setdefault(each.id, each)
         return list(found.values())
 
     def find(self, wanted: str) -> Found:
@@ -265,20 +269,20 @@ class Settings:
             calls = [each for each in source.around(node) if isinstance(each, ast.Call)][:1]
             around = [*getattr(source.statement_of(node), "targets", ()), *(calls[0].args[:1] if calls else ())]
             names += [*map(last_name, around), *(getattr(each, "name", "") for each in source.around(node))]
-        return [each.lower() for each in dict.fromkeys(names) if each]
+        return [each.lower() for each in dict.fromkeys(names) if NAME.fullmatch(each)]
 
     def described(self, batch: int) -> Iterator[Setting]:
         for found in self.all():
             value = found.value
             number = value if type(value) is int and 0 < value < 1 << 62 else 0
             is_word = isinstance(value, str) and value.isalpha() and len(value) <= LONGEST_WORD
-            if not (number or is_word or value is None or type(value) in (bool, int)):
+            if not NAME.fullmatch(found.name) or not (number or is_word or value is None or type(value) in (bool, int)):
                 continue
             reaches = [
                 self.project.scopes.source_of(call).frame(call)._replace(line=line)
                 for call in (self.takers(found, is_whole=False) if number and batch and number % batch == 0 else ())
                 for line in range(call.lineno, (call.end_lineno or 0) + 1)
             ]
-            word, choices = None if number else str(value), found.choices
+            word, choices = None if number else str(value), [*filter(NAME.fullmatch, found.choices)]
             context = self.context(found)
             yield Setting(found.id, found.name, found.key, number, word, choices, found.origin, context, reaches)
