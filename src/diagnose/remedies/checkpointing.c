@@ -14,9 +14,11 @@ static const double ADDED_BY_ALL = 0.25;
 static char *describe_blocks(const struct change *change, const struct did *did) {
     if (starts_with(did->way, "sequence") && did->pieces)
         return format_text("Checkpoint %s in %" PRIu64 " segments", did->names, did->pieces);
-    if (!did->pieces) return format_text("Checkpoint the repeated blocks");
-    return format_text("Checkpoint the first %" PRIu64 " of the %" PRIu64 " repeated blocks", did->pieces,
-                       change->remedy.figure);
+    const char *class = change->actions.items->name;
+    const char *kind = class && !starts_with(did->way, "sequence") ? class : "repeated";
+    if (!did->pieces) return format_text("Checkpoint the %s blocks", kind);
+    return format_text("Checkpoint the first %" PRIu64 " of the %" PRIu64 " %s blocks", did->pieces,
+                       change->remedy.figure, kind);
 }
 
 static char *label(const struct change *change, const struct did *did) {
@@ -94,6 +96,18 @@ static void limit_dose(const struct plan *plan, const struct layers *layers, dou
             action->pieces = pieces;
 }
 
+/* The number of segments that leaves least, or zero if recomputing each layer by itself leaves less. */
+static uint64_t leanest_segments(const struct layers *layers) {
+    double count = (double)layers->count, input = layers->bytes_each - layers->saving_each;
+    double least = count * input + layers->bytes_each;
+    uint64_t best = 0;
+    for (uint64_t pieces = 2; layers->is_sequence && pieces < layers->count; pieces++) {
+        double kept = count / (double)pieces * layers->bytes_each + (double)pieces * input;
+        if (kept < least) least = kept, best = pieces;
+    }
+    return best;
+}
+
 /* No more than the card needs, then enough for a wide margin, and last all. A switch before it has tried all. */
 static void recompute_in_doses(struct plan *plan, const struct remedy *remedy, const struct layers *layers,
                                struct action whole, size_t first) {
@@ -103,6 +117,7 @@ static void recompute_in_doses(struct plan *plan, const struct remedy *remedy, c
     for (size_t i = plan->changes.count > first || plan->facts.wanted ? 2 : 0; i < COUNT_OF(fullness); i++) {
         struct action action = whole;
         if (fullness[i]) limit_dose(plan, layers, fullness[i], &action);
+        if (!action.parts && !action.pieces) action.pieces = leanest_segments(layers);
         if (dose && action.parts == last.parts && action.pieces == last.pieces) continue;
         struct change *change = add_checkpointing(plan, remedy, first);
         change->dose = dose++;
@@ -120,7 +135,7 @@ static bool may_recompute(const struct plan *plan, const struct layers *layers) 
     const struct run *run = &plan->report->run;
     if (!is_applied(plan, "checkpoint")) return !runs_in(&run->subject->catalog, "/torch/utils/checkpoint.py");
     return run->incident && !place_of(run->subject, run->incident->stack)->in_backward &&
-           layers->saving_each * layers->ran > (double)run->device->total / 4;
+           layers->bytes_each * layers->ran > (double)run->device->total / 4;
 }
 
 static void turn_own_switch_on(struct plan *plan, const struct remedy *remedy, bool is_recomputing) {

@@ -187,5 +187,6 @@ def ways(project: Project, action: Recompute) -> Iterator[Writing]:
     models = find_models(project, action) if action.owner or not calls else []
     modules = [partial(in_modules, model, each, action.parts) for model in models for each in selections(model, action)]
     is_spread = action.name and not action.is_list  # one call may reach only some of them
-    for way in modules + calls if is_spread else calls + modules:
+    is_coarse = action.owner and not action.pieces and any(each.func is around_sequence for each in calls)
+    for way in modules + calls if is_spread or is_coarse else calls + modules:
         yield from (partial(named, way, keeps) for keeps in orders[action.updates_buffers])
