@@ -31,12 +31,12 @@ static void cut_samples(struct plan *plan, const struct remedy *remedy) {
     const struct training *trainer = training_of(remedy->run);
     const struct trainer_switch *own = trainer ? find_trainer_switch(plan, trainer->lengths) : NULL;
     double overflow = overflow_of(plan, 0);
-    if (!own || plan->facts.loader.batch_size != 1 || isinf(overflow) || is_applied(plan, "shorter_sequence")) return;
+    if (!own || plan->facts.loader.batch_size != 1 || isinf(overflow) || is_applied(plan, "shorter_input")) return;
     uint64_t length = length_of_sample(state_of(plan));
     uint64_t cut = (uint64_t)((double)length / MAXIMUM(overflow, 1.1));
     while (cut & (cut - 1)) cut &= cut - 1;
     for (unsigned dose = 0; dose < DOSES && cut >= SHORTEST; dose++, cut /= 2) {
-        struct change *change = add_change(plan, remedy, "shorter_sequence", label);
+        struct change *change = add_change(plan, remedy, "shorter_input", label);
         change->remedy.figure = length;
         change->is_fallback = dose > 0;
         change->dose = dose;

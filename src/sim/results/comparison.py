@@ -155,6 +155,7 @@ class Comparison(Observer):
             return why
         is_split = any(each.value.origin.pieces and not self.is_known(each.value) for each in call.operands)
         is_new = is_split or not call.operands or call.name not in self.record.operators
+        is_new |= call.name.startswith("c10d")  # as when ranks now hold shards, which says nothing of results
         kind = "random" if call.draw else "unmatched" if is_new else "gradients" if is_in_backward() else "other"
         return Finding(kind, jobs_line(), call.name)
 
