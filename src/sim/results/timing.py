@@ -43,7 +43,7 @@ def arithmetic_of(name: str, named: dict[str, Any], results: list[Any]) -> tuple
     """Its floating-point operations, and an operand of their type. Only these operators do many for each byte."""
     is_backward = "backward" in name
     if PRODUCT.fullmatch(name):
-        right = named.get("mat2", named.get("batch2"))
+        right = named["mat2" if "mat2" in named else "batch2"]
         return 2 * results[0].numel() * right.shape[-2], right
     if name in ("convolution", "convolution_backward"):
         weight, output = named["weight"], named["grad_output"] if is_backward else results[0]
