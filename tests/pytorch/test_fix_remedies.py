@@ -75,15 +75,16 @@ def test_a_shorter_sequence_under_trl(folder, torch_python):
 
 @pytest.mark.long
 def test_weights_that_alone_fill_the_card_are_quantised(folder, torch_python, tmp_path):
+    """Transformers cannot load onto a card with under 1.2 GiB free, so the model is no smaller."""
     program = """
 import sys, torch, transformers
-config = transformers.LlamaConfig(vocab_size=1000, hidden_size=1024, intermediate_size=4096, num_hidden_layers=16)
+config = transformers.LlamaConfig(vocab_size=1000, hidden_size=1024, intermediate_size=4096, num_hidden_layers=38)
 with torch.device("meta"):
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
 model.to_empty(device="cpu").save_pretrained(sys.argv[1])
 """
     execute(torch_python, "-c", program, tmp_path / "model", env=packages("accuracy"), check=True)
-    fix = mend(folder, "850M", torch_python, "tuning.py", "trainer", tmp_path / "model", env=packages("accuracy"))
+    fix = mend(folder, "1600M", torch_python, "tuning.py", "trainer", tmp_path / "model", env=packages("accuracy"))
     assert (fix["kinds"], fix["needs"]) == (["qlora"], ["peft", "bitsandbytes"]) and fix["changes_results"]
 
 
