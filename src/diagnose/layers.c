@@ -32,7 +32,8 @@ static struct groups group_modules(const struct card_state *state) {
     }
     bool *has_run = allocate(UINT16_MAX + 1, sizeof *has_run);
     FOR_EACH (block, state->blocks) {
-        const char *path = block->is_freed || block->category != CATEGORY_ACTIVATIONS ? NULL : module_of_block(state, block);
+        const char *path =
+            block->is_freed || block->category != CATEGORY_ACTIVATIONS ? NULL : module_of_block(state, block);
         struct group *group = path ? find_group(&groups, path, strlen(path)) : NULL;
         if (!group) continue;
         group->ran += !has_run[block->instance];
@@ -103,7 +104,7 @@ static struct layers layers_of(const struct groups *groups, const struct group *
                             total.count,
                             total.bytes / total.ran,
                             (total.bytes - total.inputs) / total.ran,
- total.ran};
+                            total.ran};
     FOR_EACH (group, groups->list)
         if (is_within(layers.root, group->path)) layers.root = group->path;
     return by_class && !is_telling ? (struct layers){0} : layers;

@@ -5,7 +5,8 @@
 #include "state/card_state.h"
 
 struct layers {
-    const char *path;  /* such as model.layers[*]; if they have several, of those that hold most. NULL if none is known */
+    const char
+        *path; /* such as model.layers[*]; if they have several, of those that hold most. NULL if none is known */
     const char *root;  /* the path of the outermost module around them */
     const char *class; /* if it tells them from all other modules; or NULL */
     bool is_list;      /* they are all of one ModuleList or Sequential */
@@ -13,7 +14,7 @@ struct layers {
     uint32_t stack;    /* of their largest activation */
     uint64_t count;
     double bytes_each, saving_each; /* a layer that is recomputed still keeps its input */
-    double ran; /* how many of them hold activations so far */
+    double ran;                     /* how many of them hold activations so far */
 };
 
 /* Those whose recomputing would save most. The state may be from the middle of a forward pass. */

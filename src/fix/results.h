@@ -1,4 +1,4 @@
-/* Measures what a change does to a job's results, and with the same runs estimates its time. docs/results.md gives the method. */
+/* Measures what a change does to a job's results, and estimates its time. docs/results.md gives the method. */
 #ifndef VRAMTRACE_FIX_RESULTS_H
 #define VRAMTRACE_FIX_RESULTS_H
 
@@ -11,7 +11,7 @@ extern const char *const sameness_keys[];
 
 struct results {
     enum sameness sameness;
-    char *text; /* sentences for the user; the caller frees them */
+    char *text;      /* sentences for the user; the caller frees them */
     double slowdown; /* as slowdown.h has it */
 };
 

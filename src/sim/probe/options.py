@@ -29,7 +29,13 @@ def option(name: str, value: Any, flags: Any, choices: Any = None, is_switch: bo
     is_plain = type(value) in (bool, int) and abs(value) < 1 << 62
     is_plain = is_plain or (type(value) is str and len(value) <= LONGEST_TEXT and value.isascii())
     words = [each for each in choices if isinstance(each, str)] if isinstance(choices, (list, tuple)) else []
-    return {"name": name, "value": value if is_plain else None, "flags": flags, "choices": words, "is_switch": is_switch}
+    return {
+        "name": name,
+        "value": value if is_plain else None,
+        "flags": flags,
+        "choices": words,
+        "is_switch": is_switch,
+    }
 
 
 def leaves(value: Any, name: str = "", hint: Any = None) -> Iterator[tuple[str, Any, Any]]:

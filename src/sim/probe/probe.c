@@ -63,7 +63,7 @@ const char *const vramtrace_probe_script = trial_script;
 
 static _Atomic int optimizer_steps;
 
-/* For values.py, while it knows what the card is asked for. Returns the old state. */
+/* For values_routing.py, while it knows what the card is asked for. Returns the old state. */
 EXPORT int vramtrace_probe_set_reads_true(int);
 int vramtrace_probe_set_reads_true(int are_true) {
     bool were_true = are_reads_true;

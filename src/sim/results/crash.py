@@ -54,7 +54,8 @@ def note_origins(name: str, operands: list[Any], result: Any) -> None:
 
 def describe(operands: list[Any], message: str) -> list[dict[str, Any]]:
     """Each with the first of its sizes that the message names and another operand lacks."""
-    named, found = {*map(int, re.findall(r"\d+", message))}, []
+    named = {*map(int, re.findall(r"\d+", message))}
+    found: list[dict[str, Any]] = []
     for tensor in operands[:MOST_OPERANDS]:
         found.append({"dtype": str(tensor.dtype).rpartition(".")[2], "shape": sizes_of(tensor)})
         for size in reversed(sizes_of(tensor)):
@@ -93,6 +94,6 @@ def install() -> None:
         write(sys.exc_info()[1] if status else None)
         leave(status)
 
-    sys.exit = write_and_leave  # type: ignore[assignment]
+    sys.exit = write_and_leave
     atexit.register(lambda: write(getattr(sys, "last_value", None)))
     Mode().__enter__()

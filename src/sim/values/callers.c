@@ -1,4 +1,4 @@
-/* Tells values.py whether an operator was called by the job, or from inside another operator's CUDA code. */
+/* Tells values_routing.py whether an operator was called by the job, or from inside another operator's CUDA code. */
 #include "sim/common/calls.h"
 
 #include <execinfo.h>

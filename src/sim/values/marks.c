@@ -1,9 +1,10 @@
-/* Gives tensors on a card the dispatch keys that lead their operators to values.py, and keeps those keys turned on. */
+/* Gives tensors on a card the dispatch keys that lead their operators to values_routing.py, and keeps those keys turned
+ * on. */
 #include "sim/common/original.h"
 #include "sim/libraries/library.h"
 #include "sim/values/scripts.h"
 
-/* As in values.py. */
+/* As in values_routing.py. */
 static struct marks {
     uint64_t cuda, followed, any_float, small_float; /* sets of keys */
     uint64_t small_bytes, size_offset;               /* the second, within a storage */

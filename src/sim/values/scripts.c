@@ -12,7 +12,7 @@
 /* clang-format off */
 #define MODULES(X) \
     X(values_process) X(values_shadows) X(values_source) X(values_checks) X(values_blame) X(values_doubts) \
-    X(values_guesses) X(values_operators) X(values_special) X(values) X(values_counts) X(values_packages)
+    X(values_guesses) X(values_operators) X(values_special) X(values_routing) X(values_counts) X(values_packages)
 /* clang-format on */
 
 #define EMBED(name) EMBED_SCRIPT(name##_script, "src/sim/values/" #name ".py");

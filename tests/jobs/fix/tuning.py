@@ -1,4 +1,4 @@
-"""Tunes a Llama on one sample at a time. Arguments: the trainer, layers, vocabulary and tokens; or a folder for the last three."""
+"""Tunes a Llama on single samples. Arguments: the trainer, and then a folder, or layers, vocabulary and tokens."""
 
 import os
 import sys
@@ -33,5 +33,7 @@ else:
         model=model,
         processing_class=PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>", eos_token="<eos>"),
         train_dataset=Dataset.from_dict({"input_ids": [tokens.tolist()] * 2}),
-        args=SFTConfig(tempfile.mkdtemp(), per_device_train_batch_size=1, max_steps=2, max_length=None, save_strategy="no"),
+        args=SFTConfig(
+            tempfile.mkdtemp(), per_device_train_batch_size=1, max_steps=2, max_length=None, save_strategy="no"
+        ),
     ).train()

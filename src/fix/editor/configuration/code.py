@@ -161,7 +161,11 @@ def library_defaults(project: Project) -> Iterator[tuple[Source, ast.Call, str, 
             frame = next(named, None)
             if not frame or project.open(frame.file) or not os.path.isfile(frame.file) or "/torch/" in frame.file:
                 continue
-            functions = (each for each in ast.walk(ast.parse(pathlib.Path(frame.file).read_bytes())) if isinstance(each, FUNCTIONS))
+            functions = (
+                each
+                for each in ast.walk(ast.parse(pathlib.Path(frame.file).read_bytes()))
+                if isinstance(each, FUNCTIONS)
+            )
             for function in (each for each in functions if each.lineno <= frame.line <= (each.end_lineno or 0)):
                 unbound = [each for each in parameters(function.args) if each[0].arg not in ("self", "cls")]
                 for parameter, default in unbound[len(call.args) :]:

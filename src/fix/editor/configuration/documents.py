@@ -104,4 +104,6 @@ class Document(Store):
             return False
         order = list(values)
         others = (key for key in order if repr(values[key]) != repr(wanted[key]))
-        return all(order.index(key) > order.index(path) and (wanted[key], values[key]) == (old, values[path]) for key in others)
+        return all(
+            order.index(key) > order.index(path) and (wanted[key], values[key]) == (old, values[path]) for key in others
+        )

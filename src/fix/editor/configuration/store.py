@@ -44,8 +44,10 @@ class Store:
         return {path: list(keys) for path, keys in found.items()}
 
     def callees(self) -> dict[Path, str]:
-        """The tables that name a class or function to make of their keys, as with Hydra's _target_, and its last part."""
-        named = ((path, each) for path, each in self.values.items() if path[-1] in CALLEE_KEYS and isinstance(each, str))
+        """The tables that name what to make of their keys, as with Hydra's _target_, and that name's last part."""
+        named = (
+            (path, each) for path, each in self.values.items() if path[-1] in CALLEE_KEYS and isinstance(each, str)
+        )
         return {path[:-1]: each.rpartition(".")[2] for path, each in named}
 
     def put(self, path: Path, edit: Edit, value: Any) -> Frame | None:

@@ -21,8 +21,8 @@ def as_setting(action: SetOption, name: str, put: Put, old: Any, value: Any, edi
     if action.multiplies:
         value = (old if type(old) is int and old > 0 else 1) * int(action.value)
     place = put(edit, value)
-    shown = (None if each is None else str(each) for each in (old, value))
-    return Did("set_option", "key" if place else "flag", [place] if place else [], [name], *shown)
+    before, after = (None if each is None else str(each) for each in (old, value))
+    return Did("set_option", "key" if place else "flag", [place] if place else [], [name], before, after)
 
 
 def new_value(action: SetOption, source: Source, value: str, given: ast.expr | None) -> str:
