@@ -74,15 +74,11 @@ static char *measure(const struct results_question *question, struct trial_plan 
     char *own = format_text(RESULTS_VARIABLE "=%s", folder);
     char *other = format_text(original ? ORIGINAL_VARIABLE "=%s" : ORIGINAL_VARIABLE, original);
     char *rates = rates_setting(&question->unchanged);
-    ARRAY(const char *) environment = {0};
-    for (const char *const *change = plan.environment; change && *change; change++) PUSH(environment, *change);
     /* Compiled code is one opaque kernel, so the job runs as it is written. */
-    for (const char *const *change = TEXTS(own, other, rates, "PYTHONHASHSEED=0", "TORCHDYNAMO_DISABLE=1"); *change;
-         change++)
-        PUSH(environment, *change);
-    PUSH(environment, NULL);
+    const char **environment =
+        environment_with(&plan, TEXTS(own, other, rates, "PYTHONHASHSEED=0", "TORCHDYNAMO_DISABLE=1"));
     struct measuring measuring = {question, folder, .is_original = !original};
-    plan.environment = environment.items;
+    plan.environment = environment;
     plan.wants_report = plan.wants_names = false;
     plan.label = "comparing results";
     plan.has_shown_enough = has_measured_enough;
@@ -103,7 +99,7 @@ static char *measure(const struct results_question *question, struct trial_plan 
 
     end_trial(trial);
     free(trial);
-    free(environment.items);
+    free(environment);
     free(rates);
     free(other);
     free(own);
