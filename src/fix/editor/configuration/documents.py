@@ -6,6 +6,7 @@ after which the parser reads what was wanted and nothing else has changed. Comme
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -19,6 +20,7 @@ from configuration.formats import FORMATS
 from configuration.store import Path, Store, flattened, nested
 
 VALUE = r"""(?:[&!]\S+\s+)*(?P<value>"[^"\n]*"|'[^'\n]*'|\[[^][]*]|{}|[^\s,\]}#]*)"""
+LONGEST_VALUE = 8  # in lines
 NEIGHBOURS = 4  # how many of a table's last keys a new one is tried after
 
 
@@ -92,6 +94,19 @@ class Document(Store):
             if self.reads_as(changed, wanted, path, old.get(path)):
                 edit.rewrite(self.source, changed)
                 return Frame(self.source.path, text.count("\n", 0, start) + 1)
+        raise Unsuitable("not_found")
+
+    def remove(self, path: Path, edit: Edit) -> None:
+        """A key with lines of its own, and those that its value takes."""
+        text = edit.text(self.source)
+        wanted = {key: each for key, each in self.load(text).items() if key[: len(path)] != path}
+        for found in key_in(text, path[-1]):
+            start = text.rfind("\n", 0, found.start()) + 1
+            rest = text[start:].splitlines(keepends=True)
+            for changed in (text[:start] + "".join(rest[count:]) for count in range(1, LONGEST_VALUE)):
+                with contextlib.suppress(Exception):  # each parser has errors of its own
+                    if repr(self.load(changed)) == repr(wanted):
+                        return edit.rewrite(self.source, changed)
         raise Unsuitable("not_found")
 
     def reads_as(self, text: str, wanted: dict[Path, Any], path: Path, old: Any) -> bool:
