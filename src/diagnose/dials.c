@@ -2,6 +2,7 @@
 
 #include "diagnose/frameworks.h"
 #include "diagnose/room.h"
+#include "diagnose/tied_batch.h"
 
 #include <ctype.h>
 #include <regex.h>
@@ -34,7 +35,7 @@ char *key_of_setting(const char *name) {
     return key;
 }
 
-static struct dial dial_of(const struct job_setting *setting, bool is_batch) {
+struct dial dial_of(const struct job_setting *setting, bool is_batch) {
     return (struct dial){setting->name, setting->id, setting->value, is_batch, setting->origin};
 }
 
@@ -213,5 +214,6 @@ static char *word_value(const struct remedy *remedy) {
 void plan_value(struct plan *plan, const struct dial *dial, uint64_t value) {
     static const struct remedy_kind kind = {"vary", .word = word_value};
     struct remedy remedy = {&kind, .detail = dial, .figure = value};
-    turn_dial(plan, add_change(plan, &remedy, kind.key, label_by_wording), dial, value);
+    struct tied_batch tied = find_tied_batch(plan, batch_keys_of(&plan->report->run));
+    resize_tied_batch(plan, add_change(plan, &remedy, kind.key, label_by_wording), &tied, dial, value);
 }

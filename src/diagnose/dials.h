@@ -12,6 +12,8 @@ struct dial {
     enum setting_origin origin;
 };
 
+struct dial dial_of(const struct job_setting *, bool is_batch);
+
 enum { MOST_DIALS = 4, DOSES = 3 };
 
 /* Only a trial can show which of them the job heeds. */

@@ -93,6 +93,11 @@ struct training {
     unsigned depth; /* how many others it is built on. With none, the loop is the job's own */
 };
 
+/* The keys of a config in which whole = part x accumulation x ranks. One or two of them may be left out. */
+struct batch_keys {
+    const char *whole, *part, *accumulation;
+};
+
 /* Turns a model's own checkpointing on. It is never the reentrant kind, which trains nothing in a block whose inputs
  * need no gradient, as after frozen embeddings. */
 struct checkpoint_switch {
@@ -136,6 +141,7 @@ struct framework {
     const char *const *refusals;    /* parts of the exceptions with which it says that memory is short */
     const char *const *model_flags; /* that name its GGUF file */
     const struct training *training;
+    const struct batch_keys *batch_keys;
     const struct models *models;
     const struct arena_kind *arena;
     enum self_sizing sizing;

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "diagnose/dials.h"
+#include "diagnose/tied_batch.h"
 
 static struct report report;
 
@@ -89,6 +90,39 @@ static void a_batch_in_a_file_is_lowered_before_the_loop_is_patched(void **folde
     free_report(&report);
 }
 
+/* Of the first setting, as 8 is split in two or else resized to 6. */
+static void assert_tied(struct trial_facts facts, bool splits, const char *expected) {
+    static const struct batch_keys keys = {"whole", "part", "passes"};
+    struct plan plan = {&report, .facts = facts};
+    PUSH(plan.changes, (struct change){0});
+    struct tied_batch tied = find_tied_batch(&plan, &keys);
+    struct dial dial = dial_of(facts.settings.list.items, true);
+    if (splits)
+        split_tied_batch(&plan, plan.changes.items, &tied, &dial, 2);
+    else
+        resize_tied_batch(&plan, plan.changes.items, &tied, &dial, 6);
+    char *text = NULL;
+    FOR_EACH (action, plan.changes.items->actions)
+        if (action->setting)
+            append_text(&text, " %s=%" PRIu64, action->setting, action->number);
+        else
+            append_text(&text, " +%s=%s", action->name, action->value);
+    assert_string_equal(text + 1, expected);
+    free(text);
+    free_plan(&plan);
+}
+
+static void a_product_of_keys_stays_true(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    struct job_setting all[] = {NAMED("batch", 8), IN_FILE("whole", 32), IN_FILE("part", 8), IN_FILE("passes", 4)};
+    struct job_setting sizes[] = {IN_FILE("part", 8), IN_FILE("whole", 32)}, whole[] = {IN_FILE("whole", 8)};
+    assert_tied((struct trial_facts){SETTINGS_OF(all)}, true, "batch=4 passes=8 part=4");
+    assert_tied((struct trial_facts){SETTINGS_OF(all)}, false, "batch=6 part=6 whole=24");
+    assert_tied((struct trial_facts){SETTINGS_OF(sizes)}, true, "part=4");
+    assert_tied((struct trial_facts){SETTINGS_OF(whole)}, true, "+passes=2");
+    free_report(&report);
+}
+
 static void a_round_value_is_followed_by_a_divisor(void **unused) {
     (void)unused;
     const struct lower_value expected[] = {{8, 0}, {6, 0}, {4, 1}, {2, 2}, {0, 0}};
@@ -156,6 +190,7 @@ int main(void) {
         TEST_IN_FOLDER(the_jobs_own_accumulation_is_raised_with_the_batch_lowered),
         TEST_IN_FOLDER(a_job_with_a_whole_batch_accumulates_by_itself),
         TEST_IN_FOLDER(a_batch_in_a_file_is_lowered_before_the_loop_is_patched),
+        TEST_IN_FOLDER(a_product_of_keys_stays_true),
         cmocka_unit_test(a_round_value_is_followed_by_a_divisor),
         TEST_IN_FOLDER(the_jobs_own_switch_turns_checkpointing_on),
         TEST_IN_FOLDER(the_loader_tells_which_setting_is_the_batch),

@@ -2,6 +2,7 @@
 #include "diagnose/dials.h"
 #include "diagnose/frameworks.h"
 #include "diagnose/room.h"
+#include "diagnose/tied_batch.h"
 
 #include <math.h>
 
@@ -65,11 +66,16 @@ static void accumulate_by_setting(struct plan *plan, struct splitting how) {
     const struct dial *dial = how.dial;
     struct dial own = find_accumulation_dial(plan), whole = find_whole_batch_dial(plan, dial);
     if (whole.name && own.origin == FROM_CODE) own = (struct dial){0}; /* it is only what the job works out */
-    if (!own.value && !whole.name && !trainer) return;
+    struct tied_batch tied = find_tied_batch(plan, batch_keys_of(how.remedy->run));
+    if (!own.value && !whole.name && !trainer && !tied.keys) return;
     uint64_t ranks = how.remedy->run->processes.count, read = plan->facts.loader.batch_size;
     struct change *change = add_accumulation(plan, how);
     change->sets_accumulation = true;
-    change->is_customary = own.value || whole.name || trainer->depth;
+    change->is_customary = own.value || whole.name || tied.keys || trainer->depth;
+    if (tied.keys) {
+        if (!split_tied_batch(plan, change, &tied, dial, how.parts)) change->label = label_more_parts;
+        return;
+    }
     if (own.value > 1 && dial->value == read * own.value * ranks) { /* the job divides the one by the other */
         change->label = label_more_parts;
         turn_dial(plan, change, &own, own.value * how.parts);
@@ -108,6 +114,7 @@ static void in_doses(struct plan *plan, struct splitting how, void (*accumulate)
 static void lower(struct plan *plan, const struct remedy *remedy, const struct dial *dial, size_t first,
                   bool is_customary) {
     bool is_inference = dial->is_batch && !is_training(plan);
+    struct tied_batch tied = find_tied_batch(plan, batch_keys_of(remedy->run));
     struct lower_values values = lower_values_for(dial->value, overflow_of(plan, 0));
     for (const struct lower_value *each = values.list; each->value; each++) {
         struct change *change = add_lowering(plan, remedy, dial, each->value, label_lowering);
@@ -117,7 +124,7 @@ static void lower(struct plan *plan, const struct remedy *remedy, const struct d
         change->is_customary = is_customary;
         change->stretch = is_inference ? (unsigned)((dial->value + each->value - 1) / each->value) : 0;
         change->price = is_inference ? format_text("It may be slower.") : NULL;
-        turn_dial(plan, change, dial, each->value);
+        resize_tied_batch(plan, change, &tied, dial, each->value);
     }
 }
 

@@ -69,6 +69,26 @@ def as_new_key(settings: Settings, action: SetOption, value: Any) -> Iterator[Wr
                     yield partial(as_setting, action, found.name, found.put, None, value)
 
 
+def add_entry(source: Source, beside: ast.expr, name: str, edit: Edit, value: Any) -> Frame:
+    quote, before = source.code(beside)[0], source.line(beside.lineno)[: beside.col_offset]
+    gap = source.newline + before if before.isspace() else " "
+    at = source.span(beside)[0]
+    edit.splice(source, at, at, f"{quote}{name}{quote}: {value!r},{gap}")
+    return source.frame(beside)
+
+
+def as_new_entry(project: Project, action: SetOption, value: Any) -> Iterator[Writing]:
+    """In a dict of the code's, for a library that takes no keywords."""
+    for source in project.sources:
+        for table in nodes(source.tree, ast.Dict):
+            keys = {literal(key): key for key in table.keys if isinstance(key, ast.Constant)}
+            beside = next((keys[each] for each in action.siblings if each in keys), None)
+            if beside and action.name not in keys:
+                yield partial(
+                    as_setting, action, action.name, partial(add_entry, source, beside, action.name), None, value
+                )
+
+
 def ways(project: Project, action: SetOption) -> Iterator[Writing]:
     settings, value = Settings(project), literal(ast.parse(action.value, mode="eval").body)
     found = [] if value is None else [*in_settings(settings, action, value)]
@@ -81,6 +101,7 @@ def ways(project: Project, action: SetOption) -> Iterator[Writing]:
     may_take_table = all(not keyword(*pair) and not all(each.arg for each in pair[0].keywords) for pair in takers)
     if value is not None and may_take_table and not action.only_if_given:
         found += as_new_key(settings, action, value)
+        found += () if action.calls else as_new_entry(project, action, value)
     if takers:
         found.append(partial(as_keyword, action, takers))
     if action.flags and (not project.sources or project.calls(action.parsers)):
