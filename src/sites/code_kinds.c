@@ -19,6 +19,15 @@ const char *path_in_torch(const char *file) {
     return package ? package + strlen("/pytorch/torch/") : "";
 }
 
+size_t launched_package(const char *script, const char *callee) {
+    size_t prefix = excess((size_t)(basename(script) - script), strlen("bin/"));
+    if (!prefix || !starts_with(script + prefix - 1, "/bin/") || strncmp(script, callee, prefix) != 0 ||
+        !starts_with(callee + prefix, "lib") || !is_installed(callee) || ends_with(script, ".py"))
+        return 0;
+    const char *end = strchr(strstr(callee, "-packages/") + strlen("-packages/"), '/');
+    return end ? (size_t)(end + 1 - callee) : strlen(callee);
+}
+
 static enum code_kind usual_python_kind(const char *file) {
     if (contains_any(file, TEXTS("torchinductor_", "<eval_with_key>", "/inductor_cache/", "/torch_compile_cache/")))
         return CODE_GENERATED;

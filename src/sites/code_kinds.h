@@ -16,6 +16,10 @@ enum code_kind native_library_kind(const char *path, const struct boundary *);
 enum code_kind native_frame_kind(const char *path, const char *function, const struct boundary *);
 enum code_kind native_source_kind(const char *file, const struct boundary *);
 
+/* If the script is a command that pip installed beside the callee's package, the length of that package's path in
+ * the callee's; or else zero. */
+size_t launched_package(const char *script, const char *callee);
+
 /* The rest of the path if it is inside PyTorch's package, such as "optim/adam.py"; or else "". */
 const char *path_in_torch(const char *file);
 

@@ -24,14 +24,21 @@ static void consider(struct choice *choice, struct location location, enum code_
         choice->caller = location;
 }
 
+/* An installed command has no code of the user's, so the package that it starts stands for that. */
 static void consider_python(struct choice *choice, const struct places *places, uint64_t id) {
     const struct catalog *catalog = places->catalog;
+    const char *script = "", *callee = "";
+    for (uint64_t at = id, depth = 0; at && depth <= TRACE_MAX_DEPTH; at = catalog->python.items[at].caller, depth++)
+        callee = script, script = catalog_text(catalog, catalog->python.items[at].file);
+    size_t package = launched_package(script, callee);
     for (int depth = 0; id && !choice->done && depth <= TRACE_MAX_DEPTH;
          id = catalog->python.items[id].caller, depth++) {
         const struct python_frame_record *frame = &catalog->python.items[id];
         struct location location = {catalog_text(catalog, frame->file), catalog_text(catalog, frame->function),
                                     (int)frame->line};
-        consider(choice, location, python_code_kind(location.file, places->boundary));
+        enum code_kind kind = python_code_kind(location.file, places->boundary);
+        bool is_launched = package && kind == CODE_PACKAGE && strncmp(location.file, callee, package) == 0;
+        consider(choice, location, is_launched ? CODE_USER : kind);
     }
 }
 

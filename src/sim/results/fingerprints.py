@@ -82,7 +82,9 @@ def first_why(values: Any) -> Finding | None:
 
 
 def is_jobs_file(file: str) -> bool:
-    return not (file.startswith((TORCH_FOLDER, "<", sys.base_prefix + "/lib")) or "-packages/" in file)
+    return not (
+        file.startswith((TORCH_FOLDER, "<", sys.base_prefix + "/lib", sys.prefix + "/bin/")) or "-packages/" in file
+    )
 
 
 def jobs_line() -> str:
