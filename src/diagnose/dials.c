@@ -11,12 +11,16 @@
     "^((\\w+_)?((mini|micro)?batch_?size|bs|bsz|bsize|mbs)(_(per|gpu|train|eval|val|test)\\w*)?|(\\w+_)?(mini|micro)?" \
     "batch|batch_(per_)?(gpu|device)|(samples|ims|imgs|images|videos)_per_(gpu|batch|device))$"
 #define BATCH_IF_SHOWN "^(b|mb|(n|num)_(rays|rand))$"
+/* Of a loader that fills each batch up to it. */
+#define BUDGET \
+    "^(max_tokens|(max_)?tokens_per_(batch|gpu)|(max_)?batch_(tokens|bins|frames|duration|len(gth)?)|max_duration)$"
 #define NOT_AT_ONCE "^(global|total|effective|nominal|max)_"
 #define NOT_A_SIZE "^(num|n|start|log|use)_|(every|per_\\w*)_batch$"
 #define PART_OF_BATCH "micro|device|gpu|local"
 #define WHOLE_BATCH "^(global|total|effective)_(train_)?(batch(_?size)?|bs)$"
 #define ACCUMULATION                                                                                                  \
-    "^((n_|num_)?(grad(ient)?s?_?)?acc(um(ulat(ion|e|ive))?)?(_grad)?_(steps?|batches|iters?|freq|counts|every|num)|" \
+    "^((n_|num_)?(grad(ient)?s?_?)?acc(um(ulat(ion|e|ive))?)?(_grad)?_(steps?|batches|iters?|freq|counts?|every|num|" \
+    "factor)|"                                                                                                        \
     "(n_|num_|grad(ient)?_)acc(um(ulation)?)?|accum(ulate|ulation)?(_grad)?|update_freq|iter_size)$"
 #define FOR_EVALUATION "eval|(\\b|_)val(id|_|\\b)|test|predict|infer"
 
@@ -71,6 +75,8 @@ static unsigned likelihood_of_batch(const struct plan *plan, const struct job_se
     bool is_equal = setting->value == loader->batch_size, is_read = loader->batch_size && !loader->has_ended;
     bool has_name =
         contains_any(key, TEXTS("batch", "bs", "_per_")) && is_named(key, BATCH) && !is_named(key, NOT_A_SIZE);
+    if (setting->word && (!has_name || is_named(key, NOT_AT_ONCE))) return 0;
+    if (!loader->batch_size && is_named(key, BUDGET) && !is_for_other_phase(plan, setting)) return IS_NAMED;
     if (!has_name && setting->is_loaders && is_equal && !contains_any(key, TEXTS("worker", "prefetch", "seed")))
         return IS_SHOWN + IS_LOADERS;
     if (!has_name && (is_read || strlen(key) > 8 || !is_named(key, BATCH_IF_SHOWN))) return 0;
@@ -87,12 +93,20 @@ static unsigned likelihood_of_batch(const struct plan *plan, const struct job_se
            (is_shown ? IS_SHOWN : IS_SHARED_OUT * is_shared_out);
 }
 
-struct dials likeliest_dials(const struct plan *plan, likelihood *likelihood_of, bool is_batch) {
+/* An option that is left open often overrides another setting, once it is given. */
+static bool is_left_open(const struct job_setting *setting) {
+    return setting->word && setting->origin != FROM_CODE && equals_any(setting->word, TEXTS("None", "-1", "0"));
+}
+
+/* One that is left open is taken to have that value, unless it is zero. */
+static struct dials rank_dials(const struct plan *plan, likelihood *likelihood_of, bool is_batch, uint64_t if_open) {
     struct dials dials = {0};
     unsigned scores[MOST_DIALS] = {0};
-    FOR_EACH (setting, plan->facts.settings.list) {
-        unsigned score = setting->value ? likelihood_of(plan, setting) : 0;
-        struct dial dial = dial_of(setting, is_batch);
+    FOR_EACH (given, plan->facts.settings.list) {
+        struct job_setting setting = *given;
+        if (is_left_open(given)) setting.value = if_open;
+        unsigned score = setting.value ? likelihood_of(plan, &setting) : 0;
+        struct dial dial = dial_of(&setting, is_batch);
         size_t at = MOST_DIALS;
         for (; at && scores[at - 1] < score; at--)
             if (at < MOST_DIALS) scores[at] = scores[at - 1], dials.likeliest[at] = dials.likeliest[at - 1];
@@ -102,8 +116,14 @@ struct dials likeliest_dials(const struct plan *plan, likelihood *likelihood_of,
     return dials;
 }
 
+struct dials likeliest_dials(const struct plan *plan, likelihood *likelihood_of, bool is_batch) {
+    return rank_dials(plan, likelihood_of, is_batch, 0);
+}
+
 struct dials find_batch_dials(const struct plan *plan) {
-    struct dials dials = likeliest_dials(plan, likelihood_of_batch, true);
+    /* A trainer has dozens of open options, and we know which of them is its batch. */
+    uint64_t if_open = trainers_batch(plan) ? 0 : plan->facts.loader.batch_size;
+    struct dials dials = rank_dials(plan, likelihood_of_batch, true, if_open);
     if (dials.best < IS_SHARED_OUT && trainers_batch(plan)) {
         uint64_t read = plan->facts.loader.batch_size;
         memmove(dials.likeliest + 1, dials.likeliest, (MOST_DIALS - 1) * sizeof *dials.likeliest);
@@ -153,25 +173,29 @@ struct dials find_varied_dials(const struct plan *plan) {
 }
 
 static unsigned likelihood_of_accumulation(const struct plan *plan, const struct job_setting *setting) {
-    (void)plan;
-    return contains_any(setting->key, TEXTS("acc", "update", "iter")) && is_named(setting->key, ACCUMULATION);
+    if (!contains_any(setting->key, TEXTS("acc", "update", "iter")) || !is_named(setting->key, ACCUMULATION)) return 0;
+    /* A job with a trainer hands it a default of its own for an open option. */
+    return setting->word && training_of(&plan->report->run) ? 0 : 1;
 }
 
+/* An open option stands for the first value that is given. */
 struct dial find_accumulation_dial(const struct plan *plan) {
-    return likeliest_dials(plan, likelihood_of_accumulation, false).likeliest[0];
+    uint64_t given = likeliest_dials(plan, likelihood_of_accumulation, false).likeliest->value;
+    return rank_dials(plan, likelihood_of_accumulation, false, MAXIMUM(given, 1)).likeliest[0];
 }
 
 struct dial find_whole_batch_dial(const struct plan *plan, const struct dial *part) {
     char *key = key_of_setting(part->name);
-    bool is_part = is_named(key, PART_OF_BATCH), is_micro = strstr(key, "micro");
+    bool is_part = is_named(key, PART_OF_BATCH), is_micro = is_named(key, "micro|^batch_gpu$");
     free(key);
     FOR_EACH (setting, plan->facts.settings.list) {
         if (!contains_any(setting->key, TEXTS("batch", "bs")) || (part->id && strcmp(setting->id, part->id) == 0) ||
             (setting->origin == FROM_CODE && part->origin != FROM_CODE) || setting->value % part->value)
             continue;
         bool is_unset = setting->word && equals_any(setting->word, TEXTS("-1", "None"));
-        if (is_named(setting->key, WHOLE_BATCH) ? setting->value || (is_unset && is_part)
-                                                : is_micro && setting->value && strcmp(setting->key, "batch_size") == 0)
+        if (is_named(setting->key, WHOLE_BATCH)
+                ? setting->value || (is_unset && is_part)
+                : is_micro && setting->value && is_named(setting->key, "^(train_)?batch(_size)?$"))
             return dial_of(setting, false);
     }
     return (struct dial){0};

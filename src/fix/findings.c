@@ -93,6 +93,10 @@ static struct results word_findings(const json_t *findings) {
     size_t at, told = 0;
     const json_t *finding;
     json_array_foreach (findings, at, finding) RAISE(results.sameness, kind_of(finding)->sameness);
+    results.is_of_any_split = results.sameness == RESULTS_DIFFER;
+    json_array_foreach (findings, at, finding)
+        if (kind_of(finding)->sameness == RESULTS_DIFFER)
+            results.is_of_any_split &= equals_any(kind_of(finding)->key, TEXTS("batch_norm", "statistics", "random"));
     results.text =
         format_text(results.sameness == RESULTS_DIFFER ? "Results differ: " : "Results could not be compared: ");
     json_array_foreach (findings, at, finding) {

@@ -11,8 +11,9 @@ extern const char *const sameness_keys[];
 
 struct results {
     enum sameness sameness;
-    char *text;      /* sentences for the user; the caller frees them */
-    double slowdown; /* as slowdown.h has it */
+    char *text;           /* sentences for the user; the caller frees them */
+    double slowdown;      /* as slowdown.h has it */
+    bool is_of_any_split; /* they differ only as they would however the batch were split */
 };
 
 static inline bool keeps_results(enum sameness sameness) { return sameness <= RESULTS_EQUIVALENT; }

@@ -80,6 +80,29 @@ static void a_job_with_a_whole_batch_accumulates_by_itself(void **folder) {
     free_report(&report);
 }
 
+#define OPEN_FLAG(name, text) \
+    { name, name, name, "", .word = text, .choices = "", .origin = FROM_FLAG }
+
+static void an_open_option_goes_before_the_default_that_it_overrides(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    struct job_setting settings[] = {OPEN_FLAG("train_batch_size", "None"), OPEN_FLAG("accumulation_steps", "None"),
+                                     NAMED("batch_size", 8), NAMED("accum_steps", 3)};
+    struct trial_facts facts = {.loader.batch_size = 8, .wanted = "smaller_batch", SETTINGS_OF(settings)};
+    assert_planned(facts, "smaller_batch:train_batch_size=4:accumulation_steps=6 smaller_batch:train_batch_size");
+    struct job_setting parted[] = {IN_FILE("batch_size", 8), OPEN_FLAG("microbatch", "-1")};
+    facts = (struct trial_facts){.loader.batch_size = 8, .wanted = "smaller_batch", SETTINGS_OF(parted)};
+    assert_planned(facts, "smaller_batch:microbatch=4 smaller_batch:batch_size");
+    free_report(&report);
+}
+
+static void a_budget_of_tokens_is_a_batch(void **folder) {
+    open_sample(*folder, "format-1/working_set_batch");
+    struct job_setting settings[] = {IN_FILE("max_tokens", 4000), IN_FILE("update_freq", 2)};
+    struct trial_facts facts = {.wanted = "smaller_batch", SETTINGS_OF(settings)};
+    assert_planned(facts, "smaller_batch:max_tokens=2000:update_freq=4 smaller_batch:max_tokens");
+    free_report(&report);
+}
+
 static void a_batch_in_a_file_is_lowered_before_the_loop_is_patched(void **folder) {
     open_sample(*folder, "format-1/working_set_batch");
     struct job_setting settings[] = {IN_FILE("batch", 16)};
@@ -191,6 +214,8 @@ int main(void) {
         TEST_IN_FOLDER(a_job_with_a_whole_batch_accumulates_by_itself),
         TEST_IN_FOLDER(a_batch_in_a_file_is_lowered_before_the_loop_is_patched),
         TEST_IN_FOLDER(a_product_of_keys_stays_true),
+        TEST_IN_FOLDER(an_open_option_goes_before_the_default_that_it_overrides),
+        TEST_IN_FOLDER(a_budget_of_tokens_is_a_batch),
         cmocka_unit_test(a_round_value_is_followed_by_a_divisor),
         TEST_IN_FOLDER(the_jobs_own_switch_turns_checkpointing_on),
         TEST_IN_FOLDER(the_loader_tells_which_setting_is_the_batch),

@@ -33,8 +33,24 @@ static void only_a_conclusion_with_no_findings_keeps_results(void **state) {
     check("{\"find", RESULTS_UNCHECKED, "Results were not compared: their record is unreadable.");
 }
 
+static bool is_of_any_split(const char *first, const char *second) {
+    json_t *value = json_pack("{s[{ss}{ss}]}", "findings", "kind", first, "kind", second);
+    struct results results = word_conclusion(value);
+    free(results.text);
+    json_decref(value);
+    return results.is_of_any_split;
+}
+
+static void another_way_to_split_may_mend_a_scale_but_not_batch_norm(void **state) {
+    (void)state;
+    assert_true(is_of_any_split("batch_norm", "random"));
+    assert_false(is_of_any_split("batch_norm", "scale"));
+    assert_false(is_of_any_split("data", "data"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(differences_are_told_in_the_users_terms),
+                                       cmocka_unit_test(another_way_to_split_may_mend_a_scale_but_not_batch_norm),
                                        cmocka_unit_test(only_a_conclusion_with_no_findings_keeps_results)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -176,11 +176,15 @@ class Settings:
         origin = "code" if all(each.source is not source for each in self.files.users) else "settings"
         inherited = [path for each in self.files.users if each.source is source for path in each.values]
         is_leaf = any(each.source is source for each in self.files.leaves)
-        for each in literals(source):
+        every = [*literals(source)]
+        merged = self.files.merged_into({each.path for each in every if len(each.path) > 1})
+        for each in every:
             assert each.node
             value, key = evaluated(each.node), plain(each.name)
             homes = [] if is_leaf or value is None else [*self.files.homes(each.path, each.siblings)]
             homes = [(heir, each.path) for heir in heirs if each.path in inherited] or homes
+            if merged and len(each.path) > 1 and not is_leaf:
+                homes = [(file, each.path) for file in merged]
             if value is None or any(path in file.values for file, path in homes):
                 continue
             yield from (in_file(*home, value)._replace(code=(source, each)) for home in homes)

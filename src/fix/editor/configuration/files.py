@@ -102,6 +102,11 @@ class Files:
     def tables(self) -> dict[File, dict[Path, list[Any]]]:
         return {each: each.tables() for each in self.leaves}
 
+    def merged_into(self, defaults: Collection[Path]) -> list[File]:
+        """The leaves that are mostly made of those nested keys, as with yacs, and so take any other of them."""
+        shared = ((file, sum(path in defaults for path in file.values)) for file in self.leaves)
+        return [file for file, count in shared if count >= 2 and 2 * count >= len(file.values)]
+
     def homes(self, path: Path, siblings: Collection[str]) -> Iterator[tuple[File, Path]]:
         """Where a key belongs in the leaves: in a table that is mostly made of the keys that stand beside it."""
         known = {*map(plain, siblings)} if self.leaves else set()

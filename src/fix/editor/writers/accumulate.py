@@ -32,6 +32,6 @@ def ways(project: Project, action: Accumulate) -> Iterator[Writing]:
 
     for is_summed in looks_summed, not looks_summed:
         found: list[Writing] = [partial(split, is_summed)]
-        if number and number.value % action.parts == 0:
+        if number and (number.value or 0) > 0 and number.value % action.parts == 0:
             found.insert(0 if is_in_loader else 1, partial(lower, number, is_summed))
         yield from found
