@@ -6,6 +6,12 @@ static bool is_engines_failure(const struct report *report) {
     return report->refuser || (run->incident && is_engine(place_of(run->subject, run->incident->stack)->framework));
 }
 
+/* No activation is alive there, so cutting samples short would cost results and gain nothing. */
+static bool fails_in_optimizer(const struct run *run) {
+    enum category kind = run->incident ? place_of(run->subject, run->incident->stack)->category : CATEGORY_OTHER;
+    return kind == CATEGORY_OPTIMIZER || kind == CATEGORY_OPTIMIZER_TEMPORARIES;
+}
+
 void propose_for_room(struct plan *plan) {
     const struct report *report = plan->report;
     if (is_engines_failure(report)) return; /* its memory does not come from the job's own code */
@@ -35,12 +41,12 @@ void propose_for_room(struct plan *plan) {
         PROPOSE(plan, checkpointing, AT(activation_stack(plan)));
         PROPOSE(plan, offload, AT(activation_stack(plan)));
         PROPOSE(plan, precision, AT(activation_stack(plan)));
-        PROPOSE(plan, shorter_input, AT(failed));
+        if (!fails_in_optimizer(&report->run)) PROPOSE(plan, shorter_input, AT(failed));
         PROPOSE(plan, narrower_weights, AT(failed));
         PROPOSE(plan, sharding, AT(failed));
         PROPOSE(plan, lighter_optimizer, AT(failed));
         PROPOSE(plan, fewer_parameters, AT(failed));
-        PROPOSE(plan, shorter_sequence, AT(failed));
+        if (!fails_in_optimizer(&report->run)) PROPOSE(plan, shorter_sequence, AT(failed));
     }
     for (size_t at = first; at < plan->remedies.count; at++) plan->remedies.items[at].is_for_room = true;
 }

@@ -40,7 +40,7 @@ struct candidate *changed_candidate(const struct candidate *base, const struct c
                            .is_workaround = base->is_workaround || change->is_workaround,
                            .is_last_resort = base->is_last_resort || change->is_last_resort,
                            .is_very_slow = base->is_very_slow || change->is_very_slow,
-                           .is_patch = base->is_patch || change->is_patch,
+                           .is_patch = base->is_patch || (change->is_patch && strcmp(did->way, "key") != 0),
                            .is_customary = change->is_customary && (base->is_customary || !count_changes(base)),
                            .added_time = base->added_time + change->added_time,
                            .base = base,
