@@ -79,6 +79,8 @@ static void mend(struct search *search, struct trial_runner *runner) {
     struct mark mark = {report->run.subject->steps, search->unchanged->milliseconds,
                         is_leak(report) ? report->growth_per_step : 0, report->phase == PHASE_EVALUATION,
                         .allocations = report->run.subject->allocations};
+    if (report->phase == PHASE_LOADING && !report->run.subject->backward_nodes && !mark.growth_per_step)
+        mark.steps = 0;     /* they were the turns of a loop over weights */
     if (search->is_by_rate) /* there is no failure to get past, only a rate to see */
         mark = (struct mark){MINIMUM(mark.steps, STEPS_FOR_A_RATE), 0, mark.growth_per_step, .allocations = 0};
     mark.catching = search->is_caught ? MAY_NOT_CATCH : has_backed_off(&report->run) ? MAY_BACK_OFF : MAY_CATCH;

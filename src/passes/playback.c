@@ -315,7 +315,9 @@ static uint64_t take_peak_states(struct playback *playback) {
 static void finish(struct playback *playback) {
     struct process *process = playback->process;
     const struct steps *steps = &playback->steps;
-    uint64_t repeats = steps->model_steps ? steps->model_steps : steps->begun - 1;
+    /* A loop that came before the first pass of training only set it up. */
+    uint64_t repeats =
+        steps->model_steps || (steps->is_model_loop && steps->has_graph) ? steps->model_steps : steps->begun - 1;
     process->steps = process->marked_steps ? process->marked_steps : repeats + (repeats > 0);
     if (!process->pinned.is_taken) take_pinned_state(playback);
     while (playback->point + 1 < TIMELINE_POINTS) process->timeline_times[++playback->point] = process->last_time;

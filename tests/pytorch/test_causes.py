@@ -227,6 +227,18 @@ def test_blocks_are_told_apart_by_kind(request, tmp_path, python):
     assert (by_kind["gradients"]["node"], by_kind["gradients"]["module"]) == ("EmbeddingBackward0", "Embedding")
 
 
+def test_a_loop_that_sets_the_model_up_makes_no_steps(tmp_path, torch_python):
+    job = """
+import torch
+model = torch.nn.Linear(64, 64).cuda()
+for _ in range(40):
+    model.weight.data.copy_(torch.randn(64, 64, device="cuda"))
+model(model.weight).repeat(1 << 20, 1)
+"""
+    (process,) = Recording(tmp_path, torch_python, "-c", job).report()["processes"]
+    assert process["failure_count"] == 1 and process["steps"] <= 1
+
+
 def test_marked_steps_and_labels(record):
     report = record("attribution", "marked").report()
     assert "in step 9" in report["verdict"]["headline"]
