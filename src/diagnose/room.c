@@ -27,7 +27,8 @@ static bool knows_need(const struct plan *plan) {
 }
 
 const struct card_state *needed_state(const struct plan *plan) {
-    return knows_need(plan) ? &plan->facts.with_room->device->peak : state_of(plan);
+    if (!knows_need(plan)) return state_of(plan);
+    return plan->facts.lean_peak ? plan->facts.lean_peak : &plan->facts.with_room->device->peak;
 }
 
 double overflow_of(const struct plan *plan, uint64_t spared) {

@@ -31,7 +31,8 @@ struct loader {
 };
 
 struct trial_facts {
-    const struct run *with_room; /* the unchanged job on a card with room for everything, or NULL */
+    const struct run *with_room;        /* the unchanged job on a card with room for everything, or NULL */
+    const struct card_state *lean_peak; /* of that run, or NULL if its own peak will do */
     uint64_t capacity;
     const char *const *applied; /* the kinds of the changes so far, up to a NULL */
     const char *wanted;         /* the only kind to make, whatever the verdict; or NULL */

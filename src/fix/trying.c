@@ -3,6 +3,7 @@
 #include "base/complain.h"
 #include "fix/effect.h"
 #include "fix/own_words.h"
+#include "passes/lean_peak.h"
 
 enum { MOST_TRIALS = 10, TRIALS_FOR_ALTERNATIVES = 2, MOST_COMBINED = 4 };
 
@@ -303,6 +304,9 @@ void try_changes(struct search *search, struct trial_runner *runner, const struc
                             {.with_room = uncapped ? &uncapped->report.run : NULL},
                             mark,
                             .last_trial = runner->trials + MOST_TRIALS - 1 - (search->uncapped != NULL)};
+    struct card_state lean = {0};
+    if (uncapped) lean = take_lean_peak(uncapped->report.run.subject, uncapped->report.run.device);
+    if (lean.is_taken) trying.facts.lean_peak = &lean;
     trying.last_trial += (unsigned)runner->tries.count;
     FOR_EACH (words, runner->tries)
         if (!is_interrupted())
@@ -320,6 +324,7 @@ void try_changes(struct search *search, struct trial_runner *runner, const struc
     }
     free(trying.queue.items);
     free(trying.ignored.items);
+    free_card_state(&lean);
     free_original_results(&trying.original);
     SORT(search->attempts, best_first);
     put_settings_before_patches(search);

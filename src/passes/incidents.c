@@ -162,7 +162,7 @@ bool reached_the_job(const struct process *process, const struct incident *incid
     if (incident->is_error || is_unconfirmed(incident)) return false;
     if (!(incident->flags & MEMORY_FROM_BLOCKS)) return !incident->was_retried;
     const struct place *place = place_of(process, incident->stack);
-    return !(place->in_cudnn && place->category == CATEGORY_WORKSPACE);
+    return !is_convolution_workspace(place);
 }
 
 /* Whether that place had made tensors of the retry's size before, so that the job only skipped an outsized input. */

@@ -75,7 +75,7 @@ static struct request *emit_take(struct source *source, uint64_t size, uint32_t 
     request->stack = stack;
     request->stream = origin.stream;
     request->pool = origin.pool;
-    if (place->in_cudnn && place->category == CATEGORY_WORKSPACE) request->flags |= REQUEST_MAY_FAIL;
+    if (is_convolution_workspace(place)) request->flags |= REQUEST_MAY_FAIL;
 
     return request;
 }

@@ -55,6 +55,11 @@ struct place {
     char *module_path; /* once a census has named the modules of its blocks; empty if they have nothing in common */
 };
 
+/* If the card has no room for it, PyTorch tries a leaner plan. */
+static inline bool is_convolution_workspace(const struct place *place) {
+    return place->in_cudnn && place->category == CATEGORY_WORKSPACE;
+}
+
 struct places {
     const struct catalog *catalog;
     const struct boundary *boundary;

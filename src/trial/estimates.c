@@ -50,10 +50,8 @@ static void weigh_card(struct estimates *estimates, const struct process *proces
 
 static uint64_t convolution_share(const struct process *process, const struct device *device) {
     uint64_t bytes = 0;
-    FOR_EACH (block, device->peak.blocks) {
-        const struct place *place = place_of(process, block->stack);
-        if (place->in_cudnn && place->category == CATEGORY_WORKSPACE) bytes += block->size;
-    }
+    FOR_EACH (block, device->peak.blocks)
+        if (is_convolution_workspace(place_of(process, block->stack))) bytes += block->size;
     return bytes;
 }
 
