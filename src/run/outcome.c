@@ -158,7 +158,10 @@ void find_outcome(struct run *run) {
             best.process ? fatal_incident(best.process) : NULL);
     run->is_survived = run->incident && run->incident->was_overcome;
     if (run->incident && !run->is_survived) run->last_incident = find_ending_incidents(run->subject).last;
-    bool was_only_stopped = run->outcome == OUTCOME_KILLED && was_stopped_from_outside(run->subject);
+    /* The end of a trial that is stopped may have no witness. */
+    bool was_only_stopped = run->outcome == OUTCOME_KILLED
+                                ? was_stopped_from_outside(run->subject)
+                                : run->outcome == OUTCOME_UNEXPLAINED && run->subject->header.end.how == ENDING_UNKNOWN;
     if (run->outcome == OUTCOME_HEALTHY || (was_only_stopped && run->options->shows_caught))
         turn_to_caught_failure(run);
 }

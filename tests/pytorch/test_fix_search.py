@@ -1,10 +1,12 @@
 """What the search of `fix` spends its trials on, and what it says of each."""
 
 import json
+import shutil
 import textwrap
 
 import pytest
 from support.commands import vramtrace
+from support.paths import JOBS
 
 NETWORK = """
 import torch
@@ -66,3 +68,11 @@ def test_no_trial_is_spent_on_splitting_a_batch_of_one(fix):
         "--json",
     )
     assert answer["reproduced"] and {each["kind"] for each in answer["fixes"]} == {"precision"}
+
+
+@pytest.mark.long
+def test_a_job_that_halves_its_batch_and_is_stopped_gets_the_largest_batch_that_fits(tmp_path, torch_python):
+    shutil.copy(JOBS / "fix/halving.py", tmp_path)
+    words = "--timeout", "20", "--card", "2500M", "--", torch_python, "halving.py"
+    fixes = json.loads(vramtrace("fix", "--json", *words, cwd=tmp_path, timeout=900).stdout)["fixes"]
+    assert fixes[0]["fits"] and " in 2 parts" in fixes[0]["text"]
