@@ -51,8 +51,10 @@ struct candidate *changed_candidate(const struct candidate *base, const struct c
                            .is_adjustable = change->is_adjustable,
                            .acts_late = change->acts_late};
     const struct action *first = change->actions.items;
-    candidate->is_setting = first && (first->verb == DO_set_setting || first->verb == DO_set_option);
-    if (first && first->verb == DO_set_setting) candidate->dial = format_text("%s", first->setting);
+    bool turns_dial =
+        first && (first->verb == DO_set_setting || (first->verb == DO_accumulate && starts_with(did->way, "lowered")));
+    candidate->is_setting = turns_dial || (first && first->verb == DO_set_option);
+    if (turns_dial) candidate->dial = format_text("%s", first->setting);
     FOR_EACH (kind, base->kinds) PUSH(candidate->kinds, *kind ? *kind : change->kind);
     PUSH(candidate->kinds, NULL);
     for (const char *const *name = base->needs.items; name && *name; name++)

@@ -31,22 +31,25 @@ bool allocate_alike(const struct run *a, const struct run *b) {
     return begins_with_allocations(a, read_allocations(b, UINT64_MAX, first.count));
 }
 
-/* Zero if no step was seen. */
-static uint64_t nodes_in_first_step(const struct process *process) {
+/* The backward passes' nodes up to each of the first two steps. Zero for a step that was not seen. */
+static void count_nodes_by_step(const struct process *process, uint64_t counts[2]) {
     struct trace_reader reader;
     reopen_trace(&reader, process);
     uint64_t nodes = 0;
-    bool has_stepped = false;
-    for (struct record record; !has_stepped && reader.position < process->records && trace_read(&reader, &record);) {
+    for (struct record record; !counts[1] && reader.position < process->records && trace_read(&reader, &record);) {
         nodes += record.type == RECORD_NODE_RUN;
-        has_stepped = nodes && record.type == RECORD_NOTE &&
-                      strcmp(catalog_text(&process->catalog, record.note.text), "optimizer step") == 0;
+        if (nodes > counts[0] && record.type == RECORD_NOTE &&
+            strcmp(catalog_text(&process->catalog, record.note.text), "optimizer step") == 0)
+            counts[counts[0] > 0] = nodes;
     }
     trace_reader_close(&reader);
-    return has_stepped ? nodes : 0;
 }
 
+/* With a closure, as under Lightning, a step's last pass comes after its note, so only the second count tells. */
 bool accumulate_alike(const struct run *a, const struct run *b) {
-    uint64_t nodes = a->subject && b->subject ? nodes_in_first_step(a->subject) : 0;
-    return nodes && nodes == nodes_in_first_step(b->subject);
+    uint64_t first[2] = {0}, second[2] = {0};
+    if (!a->subject || !b->subject) return false;
+    count_nodes_by_step(a->subject, first);
+    count_nodes_by_step(b->subject, second);
+    return first[0] && first[0] == second[0] && (!first[1] || !second[1] || first[1] == second[1]);
 }

@@ -17,7 +17,7 @@ bool begins_with_allocations(const struct run *, struct allocations);
 /* As far as the shorter one goes. */
 bool allocate_alike(const struct run *, const struct run *);
 
-/* Whether both ran as much of backward passes before an optimizer first stepped. False if that is not known. */
+/* Whether both ran as much of backward passes for an optimizer's first steps. False if that is not known. */
 bool accumulate_alike(const struct run *, const struct run *);
 
 #endif
