@@ -96,10 +96,16 @@ void free_crash(struct crash *crash) {
     *crash = (struct crash){0};
 }
 
-static void append_site(char **text, const json_t *site) {
+static void append_line(char **text, const char *before, const json_t *site, const char *after) {
     if (json_object_get(site, "line"))
-        append_text(text, " at %s:%lld", basename(text_of(site, "file")),
-                    json_integer_value(json_object_get(site, "line")));
+        append_text(text, "%s%s:%lld%s", before, basename(text_of(site, "file")),
+                    json_integer_value(json_object_get(site, "line")), after);
+}
+
+static void append_site(char **text, const json_t *site) {
+    const json_t *inside = json_object_get(site, "inside");
+    append_line(text, " at ", inside ? inside : site, "");
+    if (inside) append_line(text, " (called from ", site, ")");
 }
 
 static void put_text(struct terminal *terminal, enum style style, int indent, char *text) {

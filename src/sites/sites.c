@@ -37,6 +37,9 @@ static void consider_python(struct choice *choice, const struct places *places, 
         struct location location = {catalog_text(catalog, frame->file), catalog_text(catalog, frame->function),
                                     (int)frame->line};
         enum code_kind kind = python_code_kind(location.file, places->boundary);
+        /* A library's kind of tensor only passes on what its caller asked for. */
+        if (kind == CODE_PACKAGE && equals_any(location.function, TEXTS("__torch_function__", "__torch_dispatch__")))
+            kind = CODE_FRAMEWORK;
         bool is_launched = package && kind == CODE_PACKAGE && strncmp(location.file, callee, package) == 0;
         consider(choice, location, is_launched ? CODE_USER : kind);
     }

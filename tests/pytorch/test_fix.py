@@ -273,25 +273,30 @@ def test_words_to_try_are_judged_and_an_ignored_setting_is_not_listed(folder, to
     assert not any("batch_size" in each["text"] for each in answer["fixes"])
 
 
+ZOO = {"PYTHONPATH": str(JOBS / "site-packages")}
+
+
 def test_a_crash_that_memory_hid_is_the_answer(folder, torch_python):
-    answer = ask(folder, "--card", "1G", "--", torch_python, "hidden_crash.py", status=1)
+    answer = ask(folder, "--card", "1G", "--", torch_python, "hidden_crash.py", env=ZOO, status=1)
     crash = answer["crash"]
     assert answer["reproduced"] and answer["fixes"] == [] and crash["doubt"] is None
-    assert (crash["type"], crash["site"]["line"], crash["call"]) == ("RuntimeError", 23, "l1_loss")
+    assert (crash["type"], crash["site"]["line"], crash["call"]) == ("RuntimeError", 24, "l1_loss")
     assert [(each["shape"], each["size"], each["origin"]["line"]) for each in crash["operands"]] == [
-        ([64, 1800, 512], 1800, 21),
-        ([64, 600, 512], 600, 20),
+        ([64, 1800, 512], 1800, 22),
+        ([64, 600, 512], 600, 21),
     ]
-    result = vramtrace("fit", "--", torch_python, "hidden_crash.py", cwd=folder)
+    result = vramtrace("fit", "--", torch_python, "hidden_crash.py", cwd=folder, env=ZOO)
     assert result.returncode == 1
-    assert result.stdout.lstrip().startswith("vramtrace: the job crashes at hidden_crash.py:23")
-    assert "whose 1800 comes from repeat_interleave at hidden_crash.py:21" in result.stdout
+    assert result.stdout.lstrip().startswith("vramtrace: the job crashes at hidden_crash.py:24")
+    assert "whose 1800 comes from repeat_interleave at zoo.py:13 (called from hidden_crash.py:22)" in " ".join(
+        result.stdout.split()
+    )
 
 
 @pytest.mark.long
 def test_a_change_that_reaches_a_late_crash_is_shown_and_does_not_count(folder, torch_python):
-    answer = ask(folder, "--card", "1G", "--", torch_python, "hidden_crash.py", "--late", status=1)
-    assert (answer["crash"]["type"], answer["crash"]["site"]["line"]) == ("AttributeError", 25)
+    answer = ask(folder, "--card", "1G", "--", torch_python, "hidden_crash.py", "--late", env=ZOO, status=1)
+    assert (answer["crash"]["type"], answer["crash"]["site"]["line"]) == ("AttributeError", 26)
     assert answer["fixes"][0]["result"] == "unproven" and "crashes as the unchanged" in answer["fixes"][0]["outcome"]
 
 

@@ -27,12 +27,17 @@ origins = WeakIdKeyDictionary()
 
 
 def site_of(frames: Any) -> dict[str, Any]:
-    """Of frames and lines from the inside out, the first that is the job's own, or else the first outside PyTorch."""
+    """Of frames and lines from the inside out, the first that is the job's own, or else the first outside PyTorch.
+
+    The job's own has the library's line that it led to as `inside`.
+    """
     found: dict[str, Any] = {}
     for frame, line in frames:
-        file = frame.f_code.co_filename
-        if is_jobs_file(file) or not (found or file.startswith((TORCH_FOLDER, "<"))):
-            found = {"file": os.path.abspath(file), "line": line, "function": frame.f_code.co_name}
+        file, function = frame.f_code.co_filename, frame.f_code.co_name
+        is_plumbing = file.startswith((TORCH_FOLDER, "<")) or function == "__torch_function__"
+        if is_jobs_file(file) or not (found or is_plumbing):
+            inside = {"inside": found} if found else {}
+            found = {"file": os.path.abspath(file), "line": line, "function": function, **inside}
         if is_jobs_file(file):
             break
     return found

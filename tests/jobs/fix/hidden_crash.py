@@ -6,6 +6,7 @@ import traceback
 
 import torch
 from torch import nn
+from zoo import stretch
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--batch-size", type=int, default=64)
@@ -18,7 +19,7 @@ optimizer = torch.optim.SGD(body.parameters())
 def main():
     for _ in range(12):
         clean = torch.rand(args.batch_size, 600, 512, device="cuda")
-        restored = body(clean).repeat_interleave(1 if args.late else 3, dim=1)
+        restored = stretch(body(clean), 1 if args.late else 3)
         optimizer.zero_grad()
         nn.functional.l1_loss(restored.relu(), clean).backward()
         optimizer.step()
