@@ -82,7 +82,7 @@ static unsigned likelihood_of_batch(const struct plan *plan, const struct job_se
     if (!has_name && (is_read || strlen(key) > 8 || !is_named(key, BATCH_IF_SHOWN))) return 0;
     bool is_loaders = reaches_loader(plan, setting), is_other = is_for_other_phase(plan, setting);
     bool is_shared_out = loader->batch_size && setting->value % loader->batch_size == 0 &&
-                         (is_loaders || setting->value == loader->batch_size * plan->report->run.processes.count);
+                         (is_loaders || setting->value == loader->batch_size * count_ranks(&plan->report->run));
     bool is_shown = is_read ? is_equal : has_first_dimension(plan, setting->value);
     if ((is_other && !(is_loaders && is_equal)) || (!is_shown && !is_shared_out && is_named(key, NOT_AT_ONCE)))
         return 0;

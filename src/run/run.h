@@ -78,6 +78,13 @@ static inline bool has_kv_cache(const struct run *run) {
     return run->device && run->device->peak.by_category[CATEGORY_KV_CACHE];
 }
 
+/* The processes that hold tensors, which a launcher does not. */
+static inline size_t count_ranks(const struct run *run) {
+    size_t ranks = 0;
+    FOR_EACH (process, run->processes) ranks += (*process)->allocations > 0;
+    return MAXIMUM(ranks, 1);
+}
+
 bool open_file_of(const struct run *, const struct trace_file *, struct trace_contents *);
 int compare_hosts_and_ranks(const struct trace_header *, int rank, const struct trace_header *, int other_rank);
 bool is_simulated(const struct run *);

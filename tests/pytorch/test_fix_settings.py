@@ -41,3 +41,9 @@ def test_at_batch_size_one_the_sequence_is_shortened(first_fix):
 def test_accumulation_that_the_job_ignores_is_not_claimed(first_fix):
     fixes = first_fix("2G", batch_size=12, max_length=512, accumulation_steps=1)
     assert not any("accumulation_steps" in (each["edit"] or "") for each in fixes)
+
+
+def test_the_loader_that_is_read_has_the_batch_size_though_it_came_before_the_card(tmp_path, torch_python):
+    shutil.copy(JOBS / "fix/early_loaders.py", tmp_path)
+    fix = answer("fix", "--card", "2G", "--", torch_python, "early_loaders.py", cwd=tmp_path)["fixes"][0]
+    assert added(fix)[0] == "trained = DataLoader(samples, batch_size=2)"

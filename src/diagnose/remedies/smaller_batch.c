@@ -68,7 +68,7 @@ static void accumulate_by_setting(struct plan *plan, struct splitting how) {
     if (whole.name && own.origin == FROM_CODE) own = (struct dial){0}; /* it is only what the job works out */
     struct tied_batch tied = find_tied_batch(plan, batch_keys_of(how.remedy->run));
     if (!own.value && !whole.name && !trainer && !tied.keys) return;
-    uint64_t ranks = how.remedy->run->processes.count, read = plan->facts.loader.batch_size;
+    uint64_t ranks = count_ranks(how.remedy->run), read = plan->facts.loader.batch_size;
     struct change *change = add_accumulation(plan, how);
     change->sets_accumulation = true;
     change->is_customary = own.value || whole.name || tied.keys || trainer->depth;

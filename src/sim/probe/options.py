@@ -156,7 +156,16 @@ PARSERS: dict[str, tuple[str, str, Callable[..., Any]]] = {
 }
 
 
+def start_probe() -> None:
+    """It would wait for the first question to CUDA, and many jobs make their loaders before that."""
+    import ctypes
+
+    ctypes.PyDLL(None).vramtrace_sim_start_scripts()
+
+
 def watch(name: str) -> None:
+    if name == "torch":
+        return start_probe()
     kind, function, look = PARSERS[name]
     with contextlib.suppress(AttributeError):
         owner = getattr(sys.modules[name], kind) if kind else sys.modules[name]
@@ -167,7 +176,7 @@ class Finder:
     @staticmethod
     def find_spec(name: str, path: Any, target: Any = None) -> Any:
         others = (each.find_spec(name, path, target) for each in sys.meta_path if each is not Finder)
-        spec: Any = next(filter(None, others), None) if name in PARSERS else None
+        spec: Any = next(filter(None, others), None) if name in PARSERS or name == "torch" else None
         if spec and spec.loader:
             execute = spec.loader.exec_module
 

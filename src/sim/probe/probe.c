@@ -32,10 +32,10 @@ void probe_begin_trace(void) {
     vramtrace_label_end();
 }
 
-EXPORT void vramtrace_probe_note_question(const char *text);
-void vramtrace_probe_note_question(const char *text) {
+EXPORT void vramtrace_probe_note_early(const char *text, uint64_t value);
+void vramtrace_probe_note_early(const char *text, uint64_t value) {
     probe_begin_trace();
-    probe_note(text, 0);
+    probe_note(text, value);
 }
 
 /* Whatever part of the job runs it may choose by the answer. Accelerate asks for count,name in every job, and only to
@@ -46,9 +46,9 @@ __attribute__((constructor)) static void note_nvidia_smi(int count, char **words
     for (int i = 1; i < count; i++)
         if (strncmp(words[i], "--query-gpu=", strlen("--query-gpu=")) == 0) query = strchr(words[i], '=') + 1;
     if (query && strcmp(query, "count,name") == 0) return;
-    if (!query || strstr(query, "name") || strstr(query, "compute_cap")) vramtrace_probe_note_question("asked name");
+    if (!query || strstr(query, "name") || strstr(query, "compute_cap")) vramtrace_probe_note_early("asked name", 0);
     if (!query || strstr(query, "memory.total") || strstr(query, "memory.free"))
-        vramtrace_probe_note_question("asked size");
+        vramtrace_probe_note_early("asked size", 0);
 }
 
 static void look_at_shape(const int64_t *sizes, size_t dimensions, const char *allocator_class) {

@@ -57,7 +57,7 @@ static int on_audit(const char *event, UNUSED void *arguments, UNUSED void *data
     return 0;
 }
 
-/* A job may parse its options before it imports PyTorch, which is when trial.py runs. */
+/* A job may parse its options before it imports PyTorch, after which trial.py runs. */
 __attribute__((constructor)) static void await_python(void) {
     int (*add_hook)(__typeof__(on_audit) *, void *) = PYTHON(int, PySys_AddAuditHook, __typeof__(on_audit) *, void *);
     if (add_hook && getenv(SETTINGS_VARIABLE)) add_hook(on_audit, NULL);

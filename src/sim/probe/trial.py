@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 import json
 import os
 import sys
@@ -26,7 +27,9 @@ WATCHED = json.loads(os.environ.get("VRAMTRACE_TRIAL_WATCHED", "[]"))
 TOPICS = {"total_memory": "size", "name": "name", "multi_processor_count": "name", "major": "kind", "minor": "kind"}
 
 began_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
-loader_numbers: dict[tuple[int, int], int] = {}
+new_numbers = itertools.count(1)
+numbers_by_data: dict[tuple[int, int], int] = {}
+numbers_by_sampler: dict[int, int] = {}
 last_read: int | None = None
 make_loader = dataloader.DataLoader.__init__
 next_batch = dataloader._BaseDataLoaderIter.__next__
@@ -35,6 +38,11 @@ set_native_id = threading.Thread._set_native_id  # type: ignore[attr-defined]
 
 def note(text: bytes, value: int) -> None:
     process.vramtrace_probe_note(text, ctypes.c_uint64(value))
+
+
+def note_early(text: bytes, value: int) -> None:
+    """Also before the job has used its card."""
+    process.vramtrace_probe_note_early(text, ctypes.c_uint64(value))
 
 
 def batch_size_of(sampler: Any) -> int:
@@ -52,16 +60,17 @@ def make_noted_loader(loader: Any, *args: Any, **keywords: Any) -> None:
     """A framework may build the job's loader anew, and it is the job's line that matters."""
     make_loader(loader, *args, **keywords)
     key = id(loader.dataset), batch_size_of(loader.batch_sampler)
-    if key not in loader_numbers:
-        loader_numbers[key] = len(loader_numbers) + 1
-        note(b"loader made", loader_numbers[key])
+    if key not in numbers_by_data or "-packages/" not in sys._getframe(1).f_code.co_filename:
+        numbers_by_data[key] = next(new_numbers)
+        note_early(b"loader made", numbers_by_data[key])
+    numbers_by_sampler[id(loader._index_sampler)] = numbers_by_data[key]
 
 
 @functools.wraps(next_batch)
 def next_noted_batch(batches: Any) -> Any:
     global last_read
     size = batch_size_of(batches._index_sampler)
-    reading = loader_numbers.get((id(batches._dataset), size), 0) << 32 | size
+    reading = numbers_by_sampler.get(id(batches._index_sampler), 0) << 32 | size
     if reading != last_read:
         last_read = reading
         note(b"loader read", reading)
@@ -81,7 +90,7 @@ def noting(topic: str, ask: Callable[..., Any]) -> Callable[..., Any]:
         callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe(1))}
         if "_lazy_init" not in callers:  # which only checks that PyTorch was built for the card
             subject = "bfloat16" if "is_bf16_supported" in callers else topic
-            process.vramtrace_probe_note_question(f"asked {subject}".encode())
+            note_early(f"asked {subject}".encode(), 0)
         return ask(*args)
 
     return wrapper
