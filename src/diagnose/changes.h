@@ -26,6 +26,7 @@ struct change {
     bool is_very_slow;      /* so any other fix is better */
     bool is_patch;          /* it makes room by new code, where a setting or a switch would do so by what is there */
     bool is_customary;      /* it only uses the job's own settings, so it goes before any patch, whatever its results */
+    bool is_opaque;         /* it brings kernels whose results and time cannot be measured */
     bool sets_accumulation; /* so more backward passes must come before each of the optimizer's steps */
     bool is_fallback;       /* it is tried only if the one before cannot be written, breaks or is not enough */
     bool is_adjustable;     /* a later change of its kind takes its place */

@@ -46,3 +46,10 @@ char *label_own_switch(const struct change *change, const struct did *did) {
     append_text(&text, ", so that the backward pass computes the blocks' activations again.");
     return text;
 }
+
+struct action find_own_switch(const struct plan *plan, const char *pattern) {
+    FOR_EACH (setting, plan->facts.settings.list)
+        if (setting->word && strcmp(setting->word, "False") == 0 && is_named(setting->key, pattern))
+            return (struct action){DO_set_setting, .setting = setting->id, .value = "True"};
+    return (struct action){0};
+}

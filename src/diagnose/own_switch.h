@@ -1,4 +1,4 @@
-/* Finds the switch with which a job turns its own checkpointing on. */
+/* Finds the switches with which a job turns a remedy on by itself. */
 #ifndef VRAMTRACE_DIAGNOSE_OWN_SWITCH_H
 #define VRAMTRACE_DIAGNOSE_OWN_SWITCH_H
 
@@ -15,5 +15,8 @@ struct own_switches find_checkpoint_switches(const struct plan *, bool is_recomp
 
 /* For a change with one of those actions. */
 labeller label_own_switch;
+
+/* Turns on the first switch that is off and whose key matches. It has no setting if there is none. */
+struct action find_own_switch(const struct plan *, const char *pattern);
 
 #endif

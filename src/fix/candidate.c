@@ -42,6 +42,7 @@ struct candidate *changed_candidate(const struct candidate *base, const struct c
                            .is_very_slow = base->is_very_slow || change->is_very_slow,
                            .is_patch = base->is_patch || (change->is_patch && strcmp(did->way, "key") != 0),
                            .is_customary = change->is_customary && (base->is_customary || !count_changes(base)),
+                           .is_opaque = base->is_opaque || change->is_opaque,
                            .added_time = base->added_time + change->added_time,
                            .base = base,
                            .way = format_text("%s", did->way),

@@ -24,7 +24,7 @@ struct candidate {
     char *text, *price;        /* the first is NULL for the job as it is, and the second if it costs nothing */
     unsigned rank, stretch;
     double added_time;
-    bool alters_results, is_workaround, is_last_resort, is_very_slow, is_patch, is_customary;
+    bool alters_results, is_workaround, is_last_resort, is_very_slow, is_patch, is_customary, is_opaque;
 
     /* Of the last one. */
     const struct candidate *base; /* what it was added to */

@@ -45,7 +45,7 @@ static const struct kind {
     {"added_on_host", RESULTS_UNCHECKED,
      "a number that is read@ now stands for fewer samples, and nothing shows how the job adds those up"},
     {"decides", RESULTS_UNCHECKED, "the job decides@ by a number that now stands for fewer samples"},
-    {"foreign", RESULTS_UNCHECKED, "the card does work that is no operator of PyTorch's, first noticed@"},
+    {"foreign", RESULTS_UNCHECKED, "the card does work that is no operator of PyTorch's@"},
     {"sparse", RESULTS_UNCHECKED, "a sparse, nested or quantised tensor is used@"},
     {"processes", RESULTS_UNCHECKED, "other processes use the card"},
     {"fault", RESULTS_UNCHECKED, "vramtrace could not follow the job@ ($)"},

@@ -167,8 +167,13 @@ static bool is_past_failure(const struct run *run, const void *mark) { return is
 
 static void measure_results(struct trying *trying, struct attempt *fix, const struct trial *trial) {
     FOR_EACH (other, trying->search->attempts)
-        if (fix->candidate->alters_results && other->result == RESULT_FITS && keeps_results(other->results.sameness))
+        if (fix->candidate->alters_results && other->result == RESULT_FITS &&
+            (keeps_results(other->results.sameness) || (is_settled(other) && !other->candidate->alters_results)))
             return;
+    if (fix->candidate->is_opaque) {
+        fix->results.text = format_text("Results were not compared: only PyTorch's own operators can be followed.");
+        return;
+    }
     if (is_interrupted()) return;
     struct trial_plan plan = trying->runner->plan;
     plan.is_called_off = is_interrupted;

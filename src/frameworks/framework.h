@@ -65,6 +65,7 @@ struct trainer_switch {
     const char *needs;       /* a package, as pip names it; or NULL */
     const char *file, *word; /* a release has it if that file has this word; NULL if all do */
     const char *runs;        /* a part of the path of the only trainer that takes it, or NULL */
+    bool is_opaque;          /* its kernels are no operators of PyTorch's */
 };
 
 /* How a trainer makes LoRA adapters itself. */
@@ -72,7 +73,7 @@ struct adapter_settings {
     const char *const *calls;
     const char *config;         /* their keyword for a config of PEFT's */
     const char *const *parsers; /* calls with which a job takes these two as flags */
-    const char *lora, *four_bits;
+    struct keyword lora, four_bits;
     const char *const *siblings; /* keys that show a settings file to take them */
 };
 

@@ -171,6 +171,28 @@ static void the_jobs_own_switch_turns_checkpointing_on(void **folder) {
     free_report(&report);
 }
 
+static void the_jobs_own_switches_fuse_the_loss_and_make_adapters(void **folder) {
+    open_sample(*folder, "h100/sft_logits");
+    struct job_setting settings[] = {IN_FILE("lora_bias", 0, .word = "False"), IN_FILE("use_lora", 0, .word = "False"),
+                                     IN_FILE("fused_cross_entropy", 0, .word = "False")};
+    struct trial_facts facts = {.with_room = &report.run, .capacity = 16 * GIB, SETTINGS_OF(settings)};
+    report.run.device->peak.by_category[CATEGORY_OPTIMIZER] = 4 * GIB; /* it peaked before its first step */
+    facts.wanted = "lora";
+    assert_planned(facts, "lora:use_lora");
+    facts.wanted = "fused_loss";
+    assert_planned(facts, "fused_loss:fused_cross_entropy");
+    free_report(&report);
+}
+
+static void no_input_is_cut_for_the_optimizers_step(void **folder) {
+    open_sample(*folder, "format-1/working_set_model");
+    struct plan plan = plan_changes(&report, (struct trial_facts){.applied = TEXTS("smaller_batch")});
+    FOR_EACH (remedy, plan.remedies) assert_null(strstr(remedy->kind->key, "shorter"));
+    assert_true(plan.remedies.count > report.remedies.count);
+    free_plan(&plan);
+    free_report(&report);
+}
+
 static void assert_batch_dial(struct trial_facts facts, const char *expected) {
     struct dials dials = find_batch_dials(&(struct plan){&report, .facts = facts});
     assert_string_equal(dials.likeliest[0].name, expected);
@@ -218,6 +240,8 @@ int main(void) {
         TEST_IN_FOLDER(a_budget_of_tokens_is_a_batch),
         cmocka_unit_test(a_round_value_is_followed_by_a_divisor),
         TEST_IN_FOLDER(the_jobs_own_switch_turns_checkpointing_on),
+        TEST_IN_FOLDER(the_jobs_own_switches_fuse_the_loss_and_make_adapters),
+        TEST_IN_FOLDER(no_input_is_cut_for_the_optimizers_step),
         TEST_IN_FOLDER(the_loader_tells_which_setting_is_the_batch),
         TEST_IN_FOLDER(a_trainers_default_batch_is_set_in_its_own_terms),
         TEST_IN_FOLDER(a_fault_is_mended_before_room_is_made),

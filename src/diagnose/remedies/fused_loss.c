@@ -1,6 +1,7 @@
 /* Takes the loss without building all the logits. */
 #include "diagnose/frameworks.h"
 #include "diagnose/logits.h"
+#include "diagnose/own_switch.h"
 #include "diagnose/room.h"
 
 /* At the failure, or else where the job that had room peaked. */
@@ -27,10 +28,9 @@ static uint32_t stack_of_head(const struct plan *plan, uint64_t classes) {
 }
 
 static char *label_switch(const struct change *change, const struct did *did) {
-    (void)did;
     const struct action *action = change->actions.items;
-    return format_text("Set %s=%s, so that the loss is computed without building the logits.", action->name,
-                       action->value);
+    return format_text("Set %s=%s, so that the loss is computed without building the logits.",
+                       action->setting ? did->names : action->name, action->value);
 }
 
 static char *label_chunks(const struct change *change, const struct did *did) {
@@ -58,10 +58,17 @@ static void spare_logits(struct plan *plan, const struct remedy *remedy) {
             models = framework->models;
 
     size_t first = plan->changes.count;
+    struct action own = find_own_switch(plan, "liger|(fused|chunked)_(linear_)?(ce|cross_entropy|loss)$");
+    if (own.setting && !(trainer && strstr(own.setting, "liger"))) { /* that one is the trainer's */
+        struct change *change = add_change(plan, remedy, "fused_loss", label_switch);
+        change->needs[0] = strstr(own.setting, "liger") ? "liger-kernel" : NULL;
+        PUSH(change->actions, own);
+    }
     const struct trainer_switch *each = trainer && logits.are_of_tokens ? trainer->fused_losses : NULL;
     for (; (each = find_trainer_switch(plan, each)); each++) {
         struct change *change = add_change(plan, remedy, "fused_loss", label_switch);
         change->needs[0] = each->needs;
+        change->is_opaque = each->is_opaque;
         set_for_trainer(plan, change, each->keyword);
     }
     uint32_t head = stack_of_head(plan, logits.classes), stack = head ? head : activation_stack(plan);

@@ -1,6 +1,7 @@
 /* For a model whose own state fills the card: less state for each weight, fewer trained weights, or a share of each. */
 #include "base/system.h"
 #include "diagnose/frameworks.h"
+#include "diagnose/own_switch.h"
 #include "diagnose/remedies/precision.h"
 #include "diagnose/room.h"
 
@@ -135,15 +136,15 @@ static const char *task_of(const struct process *process, const struct models *m
     return NULL;
 }
 
-static void set_by_parser(struct plan *plan, struct change *change, const char *name,
+static void set_by_parser(struct plan *plan, struct change *change, struct keyword keyword,
                           const struct adapter_settings *own) {
-    struct action *action = set_for_trainer(plan, change, (struct keyword){name, "True"});
+    struct action *action = set_for_trainer(plan, change, keyword);
     action->calls = NULL;
     action->siblings = own->siblings;
     action->parsers = own->parsers;
 }
 
-enum adapting { BY_FLAGS, BY_TRAINER, BY_CALL };
+enum adapting { BY_SWITCH, BY_FLAGS, BY_TRAINER, BY_CALL };
 
 /* The remedy's figure says whether the job still lacks adapters. */
 static void add_adapters(struct plan *plan, const struct remedy *remedy, const struct models *models, bool quantises) {
@@ -154,7 +155,11 @@ static void add_adapters(struct plan *plan, const struct remedy *remedy, const s
     const char *config =
         OWNED_TEXT(plan, "peft.LoraConfig(r=16, target_modules=\"all-linear\", task_type=\"%s\")", task ? task : "");
     size_t first = plan->changes.count;
-    for (enum adapting way = own ? BY_FLAGS : BY_CALL; way <= BY_CALL; way++) {
+    struct action lora = find_own_switch(plan, "^(use_|with_|enable_)?(lora|peft)(_enabled?)?$");
+    struct action four_bits = find_own_switch(plan, "^(use_)?q_?lora$|^(load_in|use)_4_?bit$");
+    bool has_switches = (lora.setting || !remedy->figure) && (four_bits.setting || !quantises);
+    for (enum adapting way = BY_SWITCH; way <= BY_CALL; way++) {
+        if (way == BY_SWITCH ? !has_switches : way != BY_CALL && (!own || (way == BY_TRAINER && !own->calls))) continue;
         struct change *change = add_shrinking(plan, remedy, quantises ? "qlora" : "lora", label_adapters);
         change->acts_late = true;
         change->needs[0] = "peft";
@@ -163,14 +168,16 @@ static void add_adapters(struct plan *plan, const struct remedy *remedy, const s
                                                      "usually want about ten times the learning rate.")
                                        : NULL;
         uint32_t stack = activation_stack(plan);
+        if (remedy->figure && way == BY_SWITCH) PUSH(change->actions, lora);
         if (remedy->figure && way == BY_FLAGS) set_by_parser(plan, change, own->lora, own);
         if (remedy->figure && way == BY_TRAINER)
             ACT(change, set_option, .name = own->config, .value = config, .calls = own->calls);
         if (remedy->figure && way == BY_CALL)
             ACT(change, adapt_model, .call = OWNED_TEXT(plan, "peft.get_peft_model(MODEL, %s)", config),
                 .makers = models->makers, .stack = stack, .module = module_path_of(plan, stack));
+        if (quantises && way == BY_SWITCH) PUSH(change->actions, four_bits);
         if (quantises && way == BY_FLAGS) set_by_parser(plan, change, own->four_bits, own);
-        if (quantises && way != BY_FLAGS)
+        if (quantises && way > BY_FLAGS)
             ACT(change, set_option, .name = models->four_bits.name, .calls = models->loaders,
                 .value = OWNED_TEXT(plan, "%s%s)", models->four_bits.value, short_dtype(remedy)));
     }

@@ -4,7 +4,8 @@
 /* TRL's configs derive from TrainingArguments, so both name these settings alike. */
 /* clang-format off */
 #define ARGUMENTS_FILE "/transformers/training_args.py"
-#define LIGER {.keyword = {"use_liger_kernel", "True"}, "liger-kernel", ARGUMENTS_FILE, "use_liger_kernel"}
+#define LIGER {.keyword = {"use_liger_kernel", "True"}, "liger-kernel", ARGUMENTS_FILE, "use_liger_kernel", \
+               .is_opaque = true}
 #define TRAINER_SETTINGS \
     .calls = TEXTS("*TrainingArguments", "SFTConfig", "DPOConfig", "CPOConfig", "KTOConfig", "PPOConfig", \
                    "GRPOConfig", "RLOOConfig", "ORPOConfig", "GKDConfig", "RewardConfig"), \

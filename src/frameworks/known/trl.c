@@ -17,7 +17,7 @@ FRAMEWORK(
                                     {.keyword = {"max_seq_length", NULL}, .runs = "/trl/trainer/sft_trainer.py"}, {.keyword = {"max_length", NULL}}),
         .adapters = &(const struct adapter_settings){TEXTS("SFTTrainer", "DPOTrainer", "KTOTrainer", "GRPOTrainer",
                                                            "RLOOTrainer", "ORPOTrainer", "RewardTrainer"),
-                                                     "peft_config", TEXTS("get_peft_config"), "use_peft", "load_in_4bit",
-                                                     TEXTS("model_name_or_path")},
+                                                     "peft_config", TEXTS("get_peft_config"), {"use_peft", "True"},
+                                                     {"load_in_4bit", "True"}, TEXTS("model_name_or_path")},
         .depth = 3});
 /* clang-format on */
