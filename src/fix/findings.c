@@ -88,23 +88,38 @@ static const struct kind *kind_of(const json_t *finding) {
     return kind;
 }
 
-static struct results word_findings(const json_t *findings) {
-    struct results results = {.sameness = RESULTS_UNCHECKED};
+/* A sentence on those of that sameness, if there are any. */
+static void append_findings(char **text, const char *opening, const json_t *findings, enum sameness sameness) {
     size_t at, told = 0;
     const json_t *finding;
-    json_array_foreach (findings, at, finding) RAISE(results.sameness, kind_of(finding)->sameness);
-    results.is_of_any_split = results.sameness == RESULTS_DIFFER;
-    json_array_foreach (findings, at, finding)
-        if (kind_of(finding)->sameness == RESULTS_DIFFER)
-            results.is_of_any_split &= equals_any(kind_of(finding)->key, TEXTS("batch_norm", "statistics", "random"));
-    results.text =
-        format_text(results.sameness == RESULTS_DIFFER ? "Results differ: " : "Results could not be compared: ");
     json_array_foreach (findings, at, finding) {
-        if (kind_of(finding)->sameness != results.sameness || told == MOST_FINDINGS) continue;
-        if (told++) append_text(&results.text, "; ");
-        append_finding(&results.text, kind_of(finding), finding);
+        if (kind_of(finding)->sameness != sameness || told == MOST_FINDINGS) continue;
+        append_text(text, "%s", told++ ? "; " : opening);
+        append_finding(text, kind_of(finding), finding);
     }
-    append_text(&results.text, ".");
+    if (told) append_text(text, ".");
+}
+
+static bool differ_only_in(const json_t *findings, const char *const *keys) {
+    size_t at;
+    const json_t *finding;
+    json_array_foreach (findings, at, finding)
+        if (kind_of(finding)->sameness == RESULTS_DIFFER && !equals_any(kind_of(finding)->key, keys)) return false;
+    return true;
+}
+
+static struct results word_findings(const json_t *findings) {
+    struct results results = {.sameness = RESULTS_DIFFER};
+    append_findings(&results.text, "Results differ: ", findings, RESULTS_DIFFER);
+    if (!results.text) {
+        results.sameness = RESULTS_UNCHECKED;
+        append_findings(&results.text, "Results could not be compared: ", findings, RESULTS_UNCHECKED);
+        return results;
+    }
+    results.is_of_any_split = differ_only_in(findings, TEXTS("batch_norm", "statistics", "random"));
+    /* Another seed sounds harmless, so it must not pass for all that differs. */
+    if (differ_only_in(findings, TEXTS("random")))
+        append_findings(&results.text, " The rest could not be compared: ", findings, RESULTS_UNCHECKED);
     return results;
 }
 

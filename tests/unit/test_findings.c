@@ -21,6 +21,9 @@ static void differences_are_told_in_the_users_terms(void **state) {
           RESULTS_DIFFER,
           "Results differ: half as many samples are made or evaluated, 40 in place of 80; other random numbers are "
           "drawn at a@$*.py:3, as with another seed.");
+    check("{\"findings\": [{\"kind\": \"processes\"}, {\"kind\": \"random\"}]}", RESULTS_DIFFER,
+          "Results differ: other random numbers are drawn, as with another seed. The rest could not be compared: other "
+          "processes use the card.");
 }
 
 static void only_a_conclusion_with_no_findings_keeps_results(void **state) {
