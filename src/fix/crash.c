@@ -81,7 +81,8 @@ struct crash examine_crash(struct trial_runner *runner, struct trial_plan plan, 
     bool is_about_sizes = false;
     size_t at;
     json_array_foreach (operands, at, operand) is_about_sizes |= json_object_get(operand, "size") != NULL;
-    struct crash crash = {.doubt = doubt_crash(trial, is_about_sizes)};
+    /* A DataLoader's worker sees nothing of the card. */
+    struct crash crash = {.doubt = json_object_get(seen, "is_workers") ? NULL : doubt_crash(trial, is_about_sizes)};
     crash.facts = json_pack("{so so sO? sO? so so}", "type", text_value(type), "message", text_value(message), "site",
                             json_object_size(site) ? site : NULL, "call", json_object_get(seen, "call"), "operands",
                             operands ? json_incref(operands) : json_array(), "doubt", text_value(crash.doubt));

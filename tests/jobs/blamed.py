@@ -67,6 +67,14 @@ def deliberate():
     raise ValueError("no such data set")
 
 
+def in_worker():
+    def collate(rows):
+        raise ValueError("no such label")  # fails in in_worker
+
+    for _ in torch.utils.data.DataLoader(range(int(total) + 1), num_workers=1, collate_fn=collate):
+        pass
+
+
 def true_check():
     assert torch.linspace(0, 1, 5, device="cuda").max() > 1
 

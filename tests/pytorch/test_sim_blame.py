@@ -41,3 +41,9 @@ def test_fit_says_the_same(torch_python, tmp_path, case, is_blamed):
     answer = json.loads(vramtrace("fit", "--json", "--", torch_python, JOB, case, cwd=tmp_path).stdout)
     (text,) = (each["text"] for each in answer["reasons"] if each["kind"] == "job_failed")
     assert ("simulated" in text) == (line_with("made up for division") in text) == is_blamed
+
+
+def test_a_crash_in_a_loaders_worker_is_the_jobs_own(torch_python, tmp_path):
+    crash = json.loads(vramtrace("fit", "--json", "--", torch_python, JOB, "in_worker", cwd=tmp_path).stdout)["crash"]
+    assert (crash["message"], crash["doubt"]) == ("no such label", None)
+    assert f"blamed.py:{crash['site']['line']}" == line_with("fails in in_worker")

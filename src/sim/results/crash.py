@@ -21,6 +21,9 @@ from .fingerprints import TORCH_FOLDER, is_jobs_file
 from .translation import tensors_in
 
 MOST_OPERANDS = 4
+# A DataLoader raises its worker's error again, with the whole traceback as the message.
+FROM_WORKER = re.compile(r"Caught (\w+) in DataLoader worker.*\n[\w.]*\1:? ?(?P<message>.*)", re.DOTALL)
+FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)')
 
 # For each size of a tensor, the call that first gave it to the tensor or to one that it was made from.
 origins = WeakIdKeyDictionary()
@@ -33,7 +36,7 @@ def site_of(frames: Any) -> dict[str, Any]:
     """
     found: dict[str, Any] = {}
     for frame, line in frames:
-        file, function = frame.f_code.co_filename, frame.f_code.co_name
+        file, function = frame if isinstance(frame, tuple) else (frame.f_code.co_filename, frame.f_code.co_name)
         is_plumbing = file.startswith((TORCH_FOLDER, "<")) or function == "__torch_function__"
         if is_jobs_file(file) or not (found or is_plumbing):
             inside = {"inside": found} if found else {}
@@ -85,8 +88,13 @@ def write(error: BaseException | None) -> None:
     """The first to end wins, and so a rank does over its launcher."""
     if not isinstance(error, Exception):
         return
-    site = site_of(reversed([*traceback.walk_tb(error.__traceback__)]))
-    crash = {"type": type(error).__name__, "message": str(error), "site": site, **vars(error).get("vramtrace", {})}
+    frames: list[Any] = [*traceback.walk_tb(error.__traceback__)]
+    crash = {"type": type(error).__name__, "message": str(error), **vars(error).get("vramtrace", {})}
+    relayed = FROM_WORKER.match(str(error))
+    if relayed:
+        frames += [((file, function), int(line)) for file, line, function in FRAME.findall(relayed[0])]
+        crash.update(message=relayed["message"].strip(), is_workers=True)
+    crash["site"] = site_of(reversed(frames))
     with contextlib.suppress(FileExistsError), open(os.environ["VRAMTRACE_TRIAL_CRASH"], "x") as file:
         json.dump(crash, file)
 

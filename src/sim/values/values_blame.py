@@ -123,6 +123,8 @@ def judge(error: BaseException, failure: list[Line]) -> list[str]:
     message = "" if isinstance(error, SystemExit) else str(error)
     if NO_ROOM.search(message) or isinstance(error, (KeyboardInterrupt, *NEVER_FROM_VALUES)):
         return ["own"]
+    if "in DataLoader worker process" in message:  # which sees nothing of the card
+        return ["own"]
     if CUDA_ERROR.search(message):
         return ["library" if REFUSAL.search(message) else "cuda", name_line(failure)]
     source = find_source(error, message, failure)
