@@ -125,12 +125,19 @@ static bool adds_same_change(const struct candidate *combined, const struct cand
            strcmp(last_kind(combined), last_kind(single)) == 0 && strcmp(combined->way, single->way) == 0;
 }
 
+/* A batch that is split inside its step keeps more than one that is lowered, but no more than that can be kept. */
+static bool splits_no_better(const struct candidate *other, const struct attempt *fix) {
+    const struct candidate *tried = fix->candidate;
+    return fix->results.is_of_any_split && strcmp(last_kind(tried), "smaller_batch") == 0 &&
+           have_same_kinds(tried, other) && (!tried->is_patch || (other->is_patch && starts_with(tried->way, "split")));
+}
+
 /* While every fix is known to change results, the search goes on for one that does not, however long the job. */
 static bool is_worth_a_trial(const struct trying *trying, const struct candidate *candidate) {
     if (candidate->is_very_slow && trying->search->fixes) return false;
     bool is_wanted = !trying->search->fixes || !candidate->alters_results;
     FOR_EACH (attempt, trying->search->attempts) {
-        if (are_same_job(attempt->candidate, candidate)) return false;
+        if (are_same_job(attempt->candidate, candidate) || splits_no_better(candidate, attempt)) return false;
         bool is_rival = is_settled(attempt) || (attempt->result == RESULT_FITS && candidate->alters_results);
         if (is_rival && makes_needless(attempt, candidate)) return false;
         if (attempt->result == RESULT_FITS && !is_settled(attempt) && adds_same_change(candidate, attempt->candidate))

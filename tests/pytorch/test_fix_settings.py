@@ -47,3 +47,11 @@ def test_the_loader_that_is_read_has_the_batch_size_though_it_came_before_the_ca
     shutil.copy(JOBS / "fix/early_loaders.py", tmp_path)
     fix = answer("fix", "--card", "2G", "--", torch_python, "early_loaders.py", cwd=tmp_path)["fixes"][0]
     assert added(fix)[0] == "trained = DataLoader(samples, batch_size=2)"
+
+
+@pytest.mark.long
+def test_a_batch_is_split_in_one_way_only_if_every_way_changes_batch_norm(tmp_path, torch_python):
+    shutil.copy(JOBS / "fix/normalised.py", tmp_path)
+    fixes = answer("fix", "--card", "2500M", "--", torch_python, "normalised.py", cwd=tmp_path)["fixes"]
+    (fix,) = (each for each in fixes if each["kind"] == "smaller_batch")
+    assert (fix["results"], fix["edit"]) == ("differ", None) and "--accum-steps" in fix["command"]
