@@ -1,6 +1,8 @@
 /* What else may make room. A report leaves these out, as only a trial can tell whether they do. */
 #include "diagnose/room.h"
 
+#include <math.h>
+
 static bool is_engines_failure(const struct report *report) {
     const struct run *run = &report->run;
     return report->refuser || (run->incident && is_engine(place_of(run->subject, run->incident->stack)->framework));
@@ -44,7 +46,9 @@ void propose_for_room(struct plan *plan) {
         if (!fails_in_optimizer(&report->run)) PROPOSE(plan, shorter_input, AT(failed));
         PROPOSE(plan, narrower_weights, AT(failed));
         PROPOSE(plan, sharding, AT(failed));
-        PROPOSE(plan, lighter_optimizer, AT(failed));
+        /* Before it has state, another optimizer would fail alike. What gets the job to its step goes first. */
+        if (state->by_category[CATEGORY_OPTIMIZER] || fails_in_optimizer(&report->run) || isinf(overflow_of(plan, 0)))
+            PROPOSE(plan, lighter_optimizer, AT(failed));
         PROPOSE(plan, fewer_parameters, AT(failed));
         if (!fails_in_optimizer(&report->run)) PROPOSE(plan, shorter_sequence, AT(failed));
     }

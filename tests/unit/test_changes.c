@@ -184,12 +184,20 @@ static void the_jobs_own_switches_fuse_the_loss_and_make_adapters(void **folder)
     free_report(&report);
 }
 
-static void no_input_is_cut_for_the_optimizers_step(void **folder) {
-    open_sample(*folder, "format-1/working_set_model");
-    struct plan plan = plan_changes(&report, (struct trial_facts){.applied = TEXTS("smaller_batch")});
-    FOR_EACH (remedy, plan.remedies) assert_null(strstr(remedy->kind->key, "shorter"));
-    assert_true(plan.remedies.count > report.remedies.count);
+static bool is_proposed(const char *key) {
+    struct plan plan = plan_changes(&report, (struct trial_facts){0});
+    bool is_found = false;
+    FOR_EACH (remedy, plan.remedies) is_found |= strcmp(remedy->kind->key, key) == 0;
     free_plan(&plan);
+    return is_found;
+}
+
+static void remedies_suit_the_part_of_the_step_that_failed(void **folder) {
+    open_sample(*folder, "format-1/working_set_model");
+    assert_true(is_proposed("lighter_optimizer") && !is_proposed("shorter_input"));
+    free_report(&report);
+    open_sample(*folder, "format-1/working_set_batch");
+    assert_true(!is_proposed("lighter_optimizer") && is_proposed("shorter_input"));
     free_report(&report);
 }
 
@@ -241,7 +249,7 @@ int main(void) {
         cmocka_unit_test(a_round_value_is_followed_by_a_divisor),
         TEST_IN_FOLDER(the_jobs_own_switch_turns_checkpointing_on),
         TEST_IN_FOLDER(the_jobs_own_switches_fuse_the_loss_and_make_adapters),
-        TEST_IN_FOLDER(no_input_is_cut_for_the_optimizers_step),
+        TEST_IN_FOLDER(remedies_suit_the_part_of_the_step_that_failed),
         TEST_IN_FOLDER(the_loader_tells_which_setting_is_the_batch),
         TEST_IN_FOLDER(a_trainers_default_batch_is_set_in_its_own_terms),
         TEST_IN_FOLDER(a_fault_is_mended_before_room_is_made),
