@@ -3,6 +3,7 @@
 #include "diagnose/frameworks.h"
 #include "diagnose/room.h"
 #include "diagnose/tied_batch.h"
+#include "replay/beside.h"
 
 #include <math.h>
 
@@ -115,7 +116,9 @@ static void lower(struct plan *plan, const struct remedy *remedy, const struct d
                   bool is_customary) {
     bool is_inference = dial->is_batch && !is_training(plan);
     struct tied_batch tied = find_tied_batch(plan, batch_keys_of(remedy->run));
-    struct lower_values values = lower_values_for(dial->value, overflow_of(plan, 0));
+    /* A smaller batch trains differently, so the first that is tried may fill the room up to the margin. */
+    double overflow = overflow_of(plan, 0) * (is_inference ? 1 : 90.0 / (100 - MARGIN_PERCENT));
+    struct lower_values values = lower_values_for(dial->value, overflow);
     for (const struct lower_value *each = values.list; each->value; each++) {
         struct change *change = add_lowering(plan, remedy, dial, each->value, label_lowering);
         change->is_fallback = plan->changes.count > first + 1;
