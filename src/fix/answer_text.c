@@ -228,12 +228,14 @@ static void render_untested(struct terminal *terminal, const struct search *sear
     }
 }
 
-/* Only what would have been no worse than the best fix. */
+/* Only what would have been no worse than the best fix, and not the same by other means. */
 static void render_unwritten(struct terminal *terminal, const struct search *search) {
     bool has_heading = false;
     FOR_EACH (each, search->unwritten.list) {
         const struct attempt *best = search->fixes ? search->attempts.items : NULL;
-        if (best && keeps_results(best->results.sameness) && best->candidate->rank < each->rank) continue;
+        if (best && keeps_results(best->results.sameness) &&
+            (best->candidate->rank < each->rank || strcmp(best->candidate->kind, each->kind) == 0))
+            continue;
         if (!has_heading) {
             end_line(terminal);
             say(terminal, BOLD, 0, "Could not be written");

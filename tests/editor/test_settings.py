@@ -124,3 +124,10 @@ def test_a_vocabulary_is_no_setting(tmp_path):
     write_files(tmp_path, {"a.json": json.dumps({"rows": 8, "words": {"\0": 1, "\ud800": 2}})})
     request = {"folder": str(tmp_path), "command": ["train", "a.json"], "actions": [{"do": "find_settings"}]}
     assert [each["name"] for each in answer(request)["settings"]] == ["rows"]
+
+
+def test_a_value_under_an_except_clause_is_found(tmp_path):
+    write_files(tmp_path, {"job.py": "try:\n    import fast\nexcept ImportError:\n    rows = 4\n"})
+    request = {"folder": str(tmp_path), "command": ["python", "job.py"], "packages_in": packages_in()}
+    found = answer(request | {"actions": [{"do": "find_settings", "value": 1}]})["settings"]
+    assert [(each["name"], each["value"]) for each in found] == [("rows", 4)]

@@ -272,7 +272,7 @@ class Settings:
             source, node = found.code[0], found.code[1].node
             calls = [each for each in source.around(node) if isinstance(each, ast.Call)][:1]
             around = [*getattr(source.statement_of(node), "targets", ()), *(calls[0].args[:1] if calls else ())]
-            names += [*map(last_name, around), *(getattr(each, "name", "") for each in source.around(node))]
+            names += [*map(last_name, around), *(getattr(each, "name", "") or "" for each in source.around(node))]
         return [each.lower() for each in dict.fromkeys(names) if NAME.fullmatch(each)]
 
     def described(self, batch: int) -> Iterator[Setting]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import itertools
 import operator
 import os
@@ -97,6 +98,12 @@ def looked_up(call: ast.Call) -> tuple[str, str, ast.expr] | None:
     return None
 
 
+@functools.lru_cache(maxsize=1)
+def own_scopes(source: Source) -> Scopes:
+    return Scopes([source])
+
+
+@functools.lru_cache(maxsize=64)
 def keys_read(source: Source, owner: str) -> list[str]:
     parts = (each for each in ast.walk(source.tree) if isinstance(each, (ast.Attribute, ast.Subscript)))
     keys = [str(path_of(each)[-1]) for each in parts if last_name(each.value) == owner]
@@ -115,7 +122,8 @@ def in_call(source: Source, call: ast.Call) -> Iterator[Literal]:
         yield Literal(plain(str(name)), argument(call, len(call.args), "default"))
     else:
         yield from (Literal(each.arg, each.value) for each in call.keywords if each.arg)
-        if len(call.args) > 1 and integer(call.args[1]) and Scopes([source]).dotted_name(call.func) in LOADER:
+        may_load = len(call.args) > 1 and integer(call.args[1]) and "DataLoader" in source.text
+        if may_load and own_scopes(source).dotted_name(call.func) in LOADER:
             yield Literal("batch_size", call.args[1])
 
 
@@ -137,7 +145,7 @@ def literals(source: Source) -> Iterator[Literal]:
             owner = getattr(source.parents[function], "name", "") if getattr(function, "name", "") == "__init__" else ""
             found += (Literal(each.arg, default, each, names, owner=owner) for each, default in parameters(node))
         for each in found:
-            value = Scopes([source]).live(each.node) if is_choice(each.node) and each.node else each.node
+            value = own_scopes(source).live(each.node) if is_choice(each.node) and each.node else each.node
             if value:
                 yield each._replace(node=value, path=paths.get(value) or each.path or (each.name,))
 
