@@ -34,7 +34,10 @@
     X(set_argument)    \
     X(chunk_loss)      \
     X(fuse_attention)  \
-    X(switch_mode)
+    X(switch_mode)     \
+    X(skip_conversion) \
+    X(limit_calls)     \
+    X(turn_off)
 
 #define VERB_ROW(name) DO_##name,
 enum verb { VERBS(VERB_ROW) };

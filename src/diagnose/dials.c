@@ -1,5 +1,6 @@
 #include "diagnose/dials.h"
 
+#include "diagnose/batch.h"
 #include "diagnose/frameworks.h"
 #include "diagnose/room.h"
 #include "diagnose/tied_batch.h"
@@ -83,10 +84,12 @@ static unsigned likelihood_of_batch(const struct plan *plan, const struct job_se
     bool is_loaders = reaches_loader(plan, setting), is_other = is_for_other_phase(plan, setting);
     bool is_shared_out = loader->batch_size && setting->value % loader->batch_size == 0 &&
                          (is_loaders || setting->value == loader->batch_size * count_ranks(&plan->report->run));
-    bool is_shown = is_read ? is_equal : has_first_dimension(plan, setting->value);
+    bool is_shown = is_read ? is_equal : leads_with(plan->report, state_of(plan), setting->value);
     if ((is_other && !(is_loaders && is_equal)) || (!is_shown && !is_shared_out && is_named(key, NOT_AT_ONCE)))
         return 0;
-    if (!is_shown && !is_shared_out && (!has_name || (is_read && !has_first_dimension(plan, setting->value)))) return 0;
+    if (!is_shown && !is_shared_out &&
+        (!has_name || (is_read && !leads_with(plan->report, state_of(plan), setting->value))))
+        return 0;
     if (is_other || !has_name || is_named(key, NOT_AT_ONCE)) return IS_SHARED_OUT;
     bool is_for_phase = (trainers && strcmp(key, trainers) == 0) || is_for_evaluation(setting);
     return IS_NAMED + IS_TRAINERS * is_for_phase + IS_LOADERS * is_loaders +

@@ -68,3 +68,10 @@ struct action *set_for_trainer(struct plan *plan, struct change *change, struct 
         .flag_value = owned_by(plan, as_word(keyword.value)));
     return &LAST(change->actions);
 }
+
+bool stack_runs_in(const struct process *process, uint32_t stack, const char *part_of_path) {
+    const struct catalog *catalog = &process->catalog;
+    for (uint64_t at = catalog->stacks.items[stack].python; at; at = catalog->python.items[at].caller)
+        if (strstr(catalog_text(catalog, catalog->python.items[at].file), part_of_path)) return true;
+    return false;
+}

@@ -10,6 +10,9 @@ const struct training *training_of(const struct run *);
 /* Whether any Python frame's path has this part. */
 bool runs_in(const struct catalog *, const char *part_of_path);
 
+/* Likewise, of one stack's frames. */
+bool stack_runs_in(const struct process *, uint32_t stack, const char *part_of_path);
+
 bool runs_function(const struct catalog *, const char *name);
 
 /* The first from there on that the job has, or NULL. The list may be NULL. */

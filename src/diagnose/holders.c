@@ -19,6 +19,8 @@ void propose_letting_go(struct report *report, const struct holder_total *own, u
     FOR_EACH (holder, report->holders.groups) { /* the report's copy lasts until remedies are worded */
         if (holder->name != own->name) continue;
         const struct remedy_kind *kind = remedy_for(holder, report->cause == CAUSE_STALE_REFERENCE);
+        if (is_retained(report, holder))
+            PROPOSE(report, no_retain_graph, AT(stack), .saving = holder->old_bytes, .detail = holder);
         uint64_t saving = excess(holder->bytes, kind == &clone_view_remedy ? holder->viewed : 0);
         PUSH(report->remedies, (struct remedy){kind, AT(stack), .saving = saving, .detail = holder});
     }

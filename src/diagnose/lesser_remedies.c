@@ -21,11 +21,18 @@ static void name_other_holders(struct report *report, const struct failure *fail
                 .saving = leaked_bytes(failure));
 }
 
+static bool is_proposed(const struct report *report, const char *key) {
+    FOR_EACH (remedy, report->remedies)
+        if (strcmp(remedy->kind->key, key) == 0) return true;
+    return false;
+}
+
 /* As with DataParallel's uneven shares, or a model that is split badly. */
 static void point_to_emptier_cards(struct report *report, const struct failure *failure) {
     bool has_emptier = false;
     FOR_EACH_DEVICE (device, failure->process) has_emptier |= is_emptier(device, failure->device);
-    if (has_emptier && report->cause == CAUSE_WORKING_SET) PROPOSE(report, even_out_cards);
+    if (has_emptier && report->cause == CAUSE_WORKING_SET && !is_proposed(report, "loss_on_each_card"))
+        PROPOSE(report, even_out_cards);
 }
 
 static void weigh_the_hint(struct report *report, const struct failure *failure) {
@@ -55,7 +62,7 @@ static void weigh_the_hint(struct report *report, const struct failure *failure)
 /* A trace of part of one step cannot say how much a whole one needs. */
 static void point_to_fit(struct report *report, const struct failure *failure) {
     if (report->cause != CAUSE_WORKING_SET || !failure->device->has_blocks || failure->state->step > 1 ||
-        failure->place->is_marked || report->run.engine)
+        failure->place->is_marked || report->run.engine || is_proposed(report, "limit_calls"))
         return;
     PROPOSE(report, run_fit);
 }

@@ -20,7 +20,12 @@ static bool is_count_of_classes(const struct card_state *state, uint64_t size) {
     return size >= FEWEST_CLASSES && weights <= MOST_HEADS;
 }
 
-static bool is_in_loss(const struct place *place) {
+/* A head that is not known by its name is a linear layer wider than any hidden one. */
+static bool is_in_loss(const struct place *place, const struct shape_record *shape) {
+    enum { WIDEST_LAYER = 30000 };
+    if (place->operation && last_size(shape) >= WIDEST_LAYER && !place->in_backward && place->root_call &&
+        strcmp(place->operation, "aten::linear") == 0)
+        return true;
     const char *const *names =
         TEXTS("cross_entropy", "log_softmax", "nll_loss", "logsumexp", "LogSoftmax", "NllLoss", "lm_head");
     return (place->operation && contains_any(place->operation, names)) ||
@@ -38,11 +43,12 @@ struct logits logits_in(const struct process *process, const struct card_state *
     const struct catalog *catalog = &process->catalog;
     const struct shape_record *request = incident ? shape_of(catalog, incident->shape) : NULL;
     const struct shape_record *seen =
-        last_size(request) && is_in_loss(place_of(process, incident->stack)) ? request : NULL;
+        last_size(request) && is_in_loss(place_of(process, incident->stack), request) ? request : NULL;
     FOR_EACH (block, state->blocks) {
         const struct shape_record *shape = shape_of(catalog, block->shape);
         if (last_size(shape) && is_logits(block, shape, last_size(shape)) &&
-            is_in_loss(place_of(process, block->stack)) && (!seen || count_elements(shape) > count_elements(seen)))
+            is_in_loss(place_of(process, block->stack), shape) &&
+            (!seen || count_elements(shape) > count_elements(seen)))
             seen = shape;
     }
     if (!seen || !is_count_of_classes(state, last_size(seen))) return (struct logits){0};
@@ -57,6 +63,18 @@ struct logits logits_in(const struct process *process, const struct card_state *
 
 struct logits find_logits(const struct failure *failure) {
     return logits_in(failure->process, failure->state, failure->incident, failure->request);
+}
+
+void propose_for_logits(struct report *report, const struct failure *failure, const struct logits *logits) {
+    const struct place *place = failure->place;
+    bool is_scored = place->operation && contains_any(place->operation, TEXTS("softmax", "logsumexp"));
+    if (SUM_OF(failure->state, graph_bytes) || place->in_backward || !can_see(&failure->process->catalog, SEES_GRAPHS))
+        PROPOSE(report, loss_in_chunks, .saving = logits->bytes, .is_shown = true);
+    else if (report->phase == PHASE_GENERATION && !is_scored)
+        PROPOSE(report, last_logits_only, .saving = logits->bytes, .is_shown = true);
+    else
+        PROPOSE(report, logits_in_slices, AT(failure->incident->stack), .saving = logits->bytes, .figure = is_scored,
+                .is_shown = true);
 }
 
 static struct phrase with_commas(uint64_t count) {

@@ -15,6 +15,9 @@ struct logits find_logits(const struct failure *);
 /* The incident is NULL for a state at which nothing failed. */
 struct logits logits_in(const struct process *, const struct card_state *, const struct incident *, uint64_t requested);
 
+/* The way to do without most of them, which depends on whether a backward pass follows. */
+void propose_for_logits(struct report *, const struct failure *, const struct logits *);
+
 /* Zero for NULL, and for fewer than two dimensions. */
 uint64_t last_size(const struct shape_record *);
 

@@ -3,15 +3,19 @@
 #include "base/system.h"
 #include "diagnose/rule.h"
 
-/* What mends the cause comes first. Then what has been tested, what needs no guess, what does not make the job crawl,
- * what leaves results alone, and what removes a fault. Between equals, the rule's order stands. */
+/* What mends the cause comes first. Then what has been tested or singled out, what needs no guess, what does not make
+ * the job crawl, what leaves results alone, and what removes a fault. Between equals, the rule's order stands. */
 unsigned rank_of(const struct remedy *remedy, const struct trial_terms *terms) {
     const struct remedy_kind *kind = remedy->kind;
-    bool costs_results = (terms ? price_of(remedy) : kind->price) == PRICE_RESULTS ||
-                         (terms && terms->alters_results && kind->is_workaround);
-    const bool drawbacks[] = {!terms && !remedy->replayed,    !terms && kind->condition,
-                              terms && terms->is_very_slow,   costs_results,
-                              terms && terms->is_last_resort, kind->is_workaround};
+    bool costs_results =
+        (terms ? price_of(remedy) == PRICE_RESULTS : kind->price == PRICE_RESULTS && !remedy->is_shown) ||
+        (terms && terms->alters_results && kind->is_workaround);
+    const bool drawbacks[] = {!terms && !remedy->replayed && !remedy->is_shown,
+                              !terms && kind->condition,
+                              terms && terms->is_very_slow,
+                              costs_results,
+                              terms && terms->is_last_resort,
+                              kind->is_workaround};
     unsigned rank = kind->purpose;
     for (size_t i = 0; i < COUNT_OF(drawbacks); i++) rank = rank << 1 | drawbacks[i];
     return rank;

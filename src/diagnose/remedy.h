@@ -32,6 +32,7 @@ struct remedy {
     uint64_t figure;
     const struct setting *change; /* a framework's, or NULL */
     char *value;                  /* to give it; NULL if none could be worked out */
+    bool is_shown;                /* the evidence singles it out, so it goes before what is only usual */
     bool is_for_room;             /* no report has it: `fix` tries it since the job is short of room */
 
     /* While it is being worded. */

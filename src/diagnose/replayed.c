@@ -19,7 +19,8 @@ static void describe_failure(char **text, const struct whatif *whatif, const str
         if (sample->position <= failure->position) step = sample;
     bool is_thinned = whatif->device->steps.count > 1 &&
                       whatif->device->steps.items[1].step > whatif->device->steps.items[0].step + 1;
-    if (step) append_text(text, " %s step %" PRIu64, is_thinned ? "soon after" : "in", step->number);
+    if (step && step->is_model_step)
+        append_text(text, " %s step %" PRIu64, is_thinned ? "soon after" : "in", step->number);
     if (failure->type == REQUEST_TAKE)
         append_text(text, " on %s at %s", SIZE(failure->size), site);
     else

@@ -12,6 +12,7 @@ static failure_rule *const rules[] = {
     room_on_card_rule,
     workspace_rule,
     serving_rule,
+    gathered_rule,
     impossible_request_rule,
     idle_cache_rule,
     other_process_rule,
@@ -19,16 +20,25 @@ static failure_rule *const rules[] = {
     outside_allocator_rule,
     arena_rule,
     segments_only_rule,
+    retry_rule,
+    weight_loop_rule,
+    second_order_rule,
     chained_graph_rule,
+    graph_pools_rule,
+    stranded_on_streams_rule,
     severe_fragmentation_rule,
     unused_graph_rule,
+    inference_rule,
+    concurrent_calls_rule,
     growth_rule,
     stale_reference_rule,
     needless_graph_rule,
-    graph_pools_rule,
+    skipped_checkpointing_rule,
+    second_copy_rule,
     large_request_rule,
     outsized_input_rule,
     fragmentation_rule,
+    widened_weights_rule,
     working_set_rule,
     undecided_rule,
 };
@@ -67,6 +77,17 @@ static void say_how_it_showed(struct report *report, const struct failure *failu
         add_evidence(report, "CUDA refused it with %s free: not every free byte can be had.", SIZE(free));
 }
 
+/* One step's passes pile up until its backward pass, and a loop over weights makes no steps. */
+static bool is_false_growth(const struct failure *failure) {
+    const struct card_state *state = failure->state;
+    if (awaits_first_backward(state) && SUM_OF(state, graph_bytes) > failure->growth.grown / 2) return true;
+    if (state->is_model_step || !failure->growth.sites.count) return false;
+    const struct site_history *top = failure->growth.sites.items[0].history;
+    const struct site_usage *usage = usage_of(state, top->site);
+    return place_of(failure->process, top->stack)->phase == PHASE_SAVING ||
+           (usage && usage->by_category[CATEGORY_WEIGHTS] > usage->bytes / 2);
+}
+
 static void explain_failure(struct report *report, struct failure *failure) {
     const struct run *run = &report->run;
     const struct incident *incident = run->incident;
@@ -96,11 +117,11 @@ static void explain_failure(struct report *report, struct failure *failure) {
     report->short_by = failure->short_by = excess(failure->needed, failure->ledger[ROW_FREE]);
     report->knows_short_by = failure->short_by > 0;
     failure->growth = measure_growth(run->device);
-    if (awaits_first_backward(failure->state) && SUM_OF(failure->state, graph_bytes) > failure->growth.grown / 2) {
-        free(failure->growth.sites.items); /* one step's passes pile up until its backward pass */
+    if (is_false_growth(failure)) {
+        free(failure->growth.sites.items);
         failure->growth = (struct growth){0};
     }
-    report->growth_per_step = (uint64_t)failure->growth.per_step;
+    note_rate(report, run->device, &failure->growth);
     report->phase = find_phase(failure);
     replay_settings(failure);
     for (failure_rule *const *rule = rules; !(*rule)(report, failure);) rule++;
@@ -160,13 +181,15 @@ static void write_headline(struct report *report) {
     } else if (run->outcome == OUTCOME_FAILURE && state) {
         append_text(line, "GPU %u%s %sran out of memory", run->device->index, card_size_phrase(run->device).text,
                     run->incident->is_error || is_unconfirmed(run->incident) ? "probably " : "");
-        if (report->phase == PHASE_EVALUATION && state->trained_steps)
+        if (report->cause == CAUSE_GROWTH && report->served.requests)
+            append_text(line, " in request %" PRIu64, report->served.requests);
+        else if (report->phase == PHASE_EVALUATION && state->trained_steps)
             append_text(line, " in evaluation batch %" PRIu64 ", after %" PRIu64 " training step%s",
                         MAXIMUM(MINIMUM(state->step, state->since_training + 1), 1), state->trained_steps,
                         plural(state->trained_steps));
         else if ((report->phase == PHASE_LOADING || report->phase == PHASE_SAVING) && report->cause != CAUSE_GROWTH)
             append_text(line, " while %s", phase_keys[report->phase]);
-        else if (report->phase == PHASE_GENERATION)
+        else if (report->phase == PHASE_GENERATION && report->cause != CAUSE_GROWTH)
             append_text(line, " while generating");
         else if (state->is_model_step || report->cause == CAUSE_GROWTH)
             append_text(line, " in step %" PRIu64, state->step);
@@ -233,6 +256,8 @@ static bool may_be_fixed(const struct report *report) {
         return false;
     if (report->cause == CAUSE_NONE)
         return report->growth_per_step || (run->caught && has_shrunk(run->subject, run->caught));
+    FOR_EACH (remedy, report->remedies)
+        if (remedy->kind->act && run->outcome == OUTCOME_FAILURE) return true;
     return run->outcome == OUTCOME_FAILURE && report->cause != CAUSE_HOST_MEMORY && report->cause != CAUSE_UNKNOWN &&
            report->cause != CAUSE_OTHER_PROCESS && report->cause != CAUSE_OUTSIDE_ALLOCATOR;
 }

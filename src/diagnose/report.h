@@ -4,6 +4,7 @@
 
 #include "diagnose/cause.h"
 #include "diagnose/remedy.h"
+#include "passes/outer_loop.h"
 #include "views/holder_totals.h"
 #include "views/shares.h"
 
@@ -14,6 +15,8 @@ struct blame {
     uint64_t bytes;
 };
 
+enum { FIRST_SCREENS_ADVICE = 3 };
+
 struct report {
     struct run run;
     enum cause cause;
@@ -22,6 +25,7 @@ struct report {
     enum phase phase;
     const struct shape_record *tensor; /* that was asked for, or NULL */
     uint64_t growth_per_step;
+    struct outer_loop served; /* if it grows by the request, whose steps are tokens or the like */
     struct holder_totals holders;
     struct shares shares;
     struct {
@@ -49,6 +53,15 @@ void free_report(struct report *);
 static inline bool has_run_out(const struct report *report) {
     return report->run.device &&
            (report->run.outcome == OUTCOME_FAILURE || (report->refuser && report->refuser->settings));
+}
+
+/* As people are told it. Zero if memory does not grow. */
+static inline uint64_t growth_rate(const struct report *report) {
+    return report->growth_per_step && report->served.requests ? report->served.growth : report->growth_per_step;
+}
+
+static inline const char *growth_unit(const struct report *report) {
+    return report->served.requests ? "request" : "step";
 }
 
 /* " (8.00 GiB)", or nothing if the card is unknown. */

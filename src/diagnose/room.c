@@ -69,29 +69,6 @@ void wrap_forward_pass(const struct plan *plan, struct change *change, const cha
     PUSH(change->actions, action);
 }
 
-/* A mask or a table of positions has a first dimension of one in any batch, but is small beside its like. */
-bool has_first_dimension(const struct plan *plan, uint64_t size) {
-    enum { RANKS = 6 };
-    const struct report *report = plan->report;
-    const struct card_state *state = state_of(plan);
-    uint64_t largest[RANKS] = {0}, matching[RANKS] = {0}, most = 0;
-    for (size_t i = 0; i <= state->blocks.count; i++) {
-        const struct block *block = i < state->blocks.count ? &state->blocks.items[i] : NULL;
-        if (block &&
-            (block->is_freed || (block->category != CATEGORY_ACTIVATIONS && block->category != CATEGORY_OTHER)))
-            continue;
-        const struct shape_record *shape = block ? shape_of(state->places->catalog, block->shape) : report->tensor;
-        uint64_t bytes = block ? block->size : report->requested;
-        if (!shape || shape->rank < 2 || shape->rank >= RANKS) continue;
-        RAISE(most, bytes);
-        RAISE(largest[shape->rank], bytes);
-        if (shape->sizes[0] == size) RAISE(matching[shape->rank], bytes);
-    }
-    for (size_t rank = 2; rank < RANKS; rank++)
-        if (matching[rank] > largest[rank] / 2 && matching[rank] > most / 1024) return true;
-    return false;
-}
-
 const char *module_path_of(const struct plan *plan, uint32_t stack) {
     const struct run *run = &plan->report->run;
     const struct place *place = place_of(run->subject, stack);

@@ -29,9 +29,6 @@ uint32_t activation_stack(const struct plan *);
 /* Runs the forward pass and its loss under the context. */
 void wrap_forward_pass(const struct plan *, struct change *, const char *context);
 
-/* Whether the pass's tensors, or a good part of them, have this first dimension. */
-bool has_first_dimension(const struct plan *, uint64_t size);
-
 /* Of the module that made the stack's blocks, or NULL. */
 const char *module_path_of(const struct plan *, uint32_t stack);
 

@@ -140,3 +140,16 @@ void clear_the_request(struct report *report, const struct failure *failure) {
                  request_phrase(failure).text, shortfall ? shortfall : "");
     free(shortfall);
 }
+
+const struct site_usage *usage_of(const struct card_state *state, const struct site *site) {
+    FOR_EACH (usage, state->by_site)
+        if (usage->site == site) return usage;
+    return NULL;
+}
+
+const struct holder_total *holder_of_site(const struct report *report, const struct site *site) {
+    FOR_EACH (holder, report->holders.groups)
+        if (holder->how != HOLD_NATIVE && place_of(report->run.subject, holder->largest.stack)->site == site)
+            return holder;
+    return NULL;
+}

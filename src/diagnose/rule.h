@@ -31,11 +31,33 @@ failure_rule host_memory_rule, capped_rule, room_on_card_rule, workspace_rule, i
     other_process_rule, unseen_holder_rule, outside_allocator_rule, severe_fragmentation_rule, unused_graph_rule,
     outsized_input_rule, needless_graph_rule, stale_reference_rule, growth_rule, chained_graph_rule, large_request_rule,
     fragmentation_rule, working_set_rule, undecided_rule, arena_rule, graph_pools_rule, segments_only_rule,
-    serving_rule, engines_cap_rule;
+    serving_rule, engines_cap_rule, weight_loop_rule, widened_weights_rule, second_copy_rule, concurrent_calls_rule,
+    gathered_rule, second_order_rule, skipped_checkpointing_rule, inference_rule, retry_rule, stranded_on_streams_rule;
 
 /* For a job that grows, whether or not it has failed. The first gives the name that keeps most of that, or zeros. */
 struct holder_total find_holder_of_growth(const struct device *, const struct growth *);
 void propose_for_growth(struct report *, const struct growth *, const struct holder_total *);
+
+/* Sets the report's rate, by the request where a server has those. */
+void note_rate(struct report *, const struct device *, const struct growth *);
+
+/* NULL if it holds nothing. */
+const struct site_usage *usage_of(const struct card_state *, const struct site *);
+
+/* The largest name whose largest tensor is from there, or NULL. */
+const struct holder_total *holder_of_site(const struct report *, const struct site *);
+
+/* Whether a backward pass has been through its graph, and retain_graph kept that from freeing it. */
+bool is_retained(const struct report *, const struct holder_total *);
+
+/* Whether the request is much of the card, and far larger than anything alive. */
+bool stands_out(const struct failure *);
+
+/* With the gradients and optimizer state that its first step had not made yet. */
+bool will_model_overflow(const struct report *, const struct failure *);
+
+/* The streams that have their own idle segments, each with a fair part of all that is idle. */
+unsigned count_idle_streams(const struct card_state *);
 
 /* The stack is the line to change. */
 void propose_letting_go(struct report *, const struct holder_total *, uint32_t stack);
@@ -135,6 +157,10 @@ static inline bool is_share(uint64_t bytes, const struct failure *failure, unsig
 /* Whether memory that is not the job's matters more than what the job could mend itself. */
 static inline bool outweighs_own_faults(uint64_t bytes, const struct failure *failure) {
     return bytes >= failure->short_by && bytes >= leaked_bytes(failure) && bytes >= failure->ledger[ROW_OUTSIDE] / 2;
+}
+
+static inline uint64_t available_bytes(const struct failure *failure) {
+    return excess(failure->device->total, failure->ledger[ROW_CONTEXT] + out_of_reach(failure->state));
 }
 
 static inline uint64_t room_for_step(const struct failure *failure) {

@@ -1,7 +1,6 @@
 /* What shapes and names add to a verdict. */
-#include "diagnose/rule.h"
+#include "diagnose/batch.h"
 #include "sites/source_text.h"
-#include "views/site_shapes.h"
 
 enum phase find_phase(const struct failure *failure) {
     const struct place *place = failure->place;
@@ -34,12 +33,10 @@ static bool is_quadratic(const struct shape_record *shape) {
 void remark_on_shape(struct report *report, const struct failure *failure) {
     const struct shape_record *shape = report->tensor;
     if (!shape) return;
-    const struct process *process = failure->process;
-    const struct shape_record *earlier =
-        largest_earlier_shape(process, failure->incident->stack, shape, process->step_starts[0]);
-    if (earlier && report->cause != CAUSE_GROWTH && count_elements(shape) >= 2 * MAXIMUM(count_elements(earlier), 1))
-        add_evidence(report, "This input is far larger than earlier ones: %.1f times the largest at that line, %s.",
-                     count_elements(shape) / MAXIMUM(count_elements(earlier), 1), SHAPE(earlier));
+    struct outsized outsized = measure_outsized(report, failure);
+    if (report->cause != CAUSE_GROWTH && outsized.times >= 2)
+        add_evidence(report, "This input is far larger than earlier ones: the largest at that line had been %s.",
+                     SHAPE(outsized.earlier));
     if (!is_share(failure->request, failure, 5)) return;
     enum category category = failure->place->category;
     if (is_quadratic(shape) && (category == CATEGORY_ACTIVATIONS || category == CATEGORY_OTHER) &&
@@ -50,6 +47,13 @@ void remark_on_shape(struct report *report, const struct failure *failure) {
         add_evidence(report, "It is float64, as NumPy's arrays are unless told otherwise.");
         PROPOSE(report, single_precision, AT(failure->incident->stack), .saving = failure->request / 2);
     }
+}
+
+bool is_retained(const struct report *report, const struct holder_total *holder) {
+    const struct process *process = report->run.subject;
+    return holder->how == HOLD_GRAPH && holder->old_bytes > holder->bytes / 2 &&
+           process->is_trained.items[place_of(process, holder->largest.stack)->graph_frame] &&
+           has_trait(named_state(report->run.device), JOB_NAMES_RETAIN_GRAPH);
 }
 
 void describe_holder(struct report *report, const struct holder_total *holder) {
@@ -72,7 +76,10 @@ void describe_holder(struct report *report, const struct holder_total *holder) {
     if (holder->how == HOLD_VIEW)
         add_evidence(report, "It holds views that show only %s of that, and a view keeps its whole tensor.",
                      SIZE(holder->viewed));
-    if (holder->how == HOLD_GRAPH)
+    if (is_retained(report, holder))
+        add_evidence(report,
+                     "It keeps its autograd graph, which a backward pass would have freed but for retain_graph=True.");
+    else if (holder->how == HOLD_GRAPH)
         add_evidence(report, "It is not detached, so it keeps its autograd graph, and all that the graph saved.");
     if (holder->how == HOLD_EXCEPTION)
         add_evidence(report, "An exception keeps its traceback, and so every variable of %s.",

@@ -121,6 +121,7 @@ static void on_block(struct playback *playback, const struct block_record *recor
     if (!is_restated && begins_step(&playback->steps, block->stack, record->instance, block->in_graph))
         step_began(playback);
     block->step = is_restated ? (uint32_t)record->step : playback->steps.begun;
+    block->thread = (uint32_t)(is_restated ? record->thread : playback->reader.thread);
     if (record->stream)
         set_origin(&playback->memory, block->address, block->size, (struct origin){.stream = record->stream});
     change_block(playback, block, true);

@@ -49,7 +49,7 @@ static void add_block_rows(struct bytes *bytes, const struct live_blocks *blocks
     ADD_ROW(bytes, RECORD_BLOCK, block, .address = block->address, .size = block->size, .stack = block->stack,
             .slack = block->requested ? block->size - block->requested + 1 : 0,
             .flags = block->in_graph ? BLOCK_IN_GRAPH : 0, .device = block->device, .step = block->step,
-            .shape = block->shape, .instance = block->instance);
+            .shape = block->shape, .instance = block->instance, .thread = block->thread);
     if (!block->is_freed) return;
     for (const struct stream_wait *wait = blocks->waits; wait; wait = wait->hh.next)
         if (wait->address == block->address) ADD_ROW(bytes, RECORD_EVENT_WAIT, event, .event = wait->event);

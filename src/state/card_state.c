@@ -128,6 +128,18 @@ const char *module_of_block(const struct card_state *state, const struct block *
                             state->places->of_stack[block->stack].module_class);
 }
 
+uint64_t module_traits_of(const struct card_state *state, const struct block *block) {
+    const char *class = state->places->of_stack[block->stack].module_class;
+    const struct module_path_record *module =
+        has_findings(state->census) ? find_module(state->census, state->places->catalog, block->instance, class) : NULL;
+    return module ? module->traits : 0;
+}
+
+const struct holder *holder_of_block(const struct card_state *state, const struct block *block) {
+    const struct named_storage *storage = block->is_freed ? NULL : named_storage_of(state, block);
+    return storage ? state->census->holders.items[storage->holder] : NULL;
+}
+
 const char *dtype_of_block(const struct card_state *state, const struct block *block) {
     if (block->shape) return dtype_name(shape_of(state->places->catalog, block->shape)->dtype);
     const struct named_storage *storage = named_storage_of(state, block);

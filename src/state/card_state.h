@@ -12,6 +12,7 @@ struct block {
     uint32_t stack;
     uint32_t step;
     uint32_t shape;
+    uint32_t thread; /* zero if unknown */
     uint16_t instance;
     uint16_t waits; /* freed, but unusable until this many events have passed */
     uint8_t device, category;
@@ -123,6 +124,10 @@ static inline uint64_t model_state(const struct card_state *state) {
            held[CATEGORY_OPTIMIZER];
 }
 
+static inline bool has_trait(const struct card_state *state, enum job_traits trait) {
+    return has_findings(state->census) && state->census->traits & trait;
+}
+
 /* NULL without a census, or if no name keeps it. */
 static inline const struct named_storage *named_storage_of(const struct card_state *state, const struct block *block) {
     return has_findings(state->census) ? find_storage(state->census, block->address) : NULL;
@@ -130,6 +135,12 @@ static inline const struct named_storage *named_storage_of(const struct card_sta
 
 /* The module whose weight it is, or that made it. May be NULL. */
 const char *module_of_block(const struct card_state *, const struct block *);
+
+/* Those of the module that made it: enum module_traits. */
+uint64_t module_traits_of(const struct card_state *, const struct block *);
+
+/* NULL without a census, or if no name keeps it. */
+const struct holder *holder_of_block(const struct card_state *, const struct block *);
 
 /* NULL if unknown. */
 const char *dtype_of_block(const struct card_state *, const struct block *);

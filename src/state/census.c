@@ -81,6 +81,7 @@ static void note_state(struct censuses *censuses, const struct census_record *re
         found->is_in_train_mode = record->is_in_train_mode;
         found->gradients_to_come = record->gradients_to_come;
         found->state_to_come = record->state_to_come;
+        found->traits = record->traits;
         free_census(census);
         *census = *found;
         *found = (struct census){0};
@@ -149,15 +150,22 @@ const struct named_storage *find_storage(const struct census *census, uint64_t a
                                                                                         : NULL;
 }
 
-const char *find_module_path(const struct census *census, const struct catalog *catalog, uint64_t instance,
-                             const char *class) {
-    const struct module_path_record *modules = census->modules.items;
-    const char *path = NULL;
+const struct module_path_record *find_module(const struct census *census, const struct catalog *catalog,
+                                             uint64_t instance, const char *class) {
+    const struct module_path_record *modules = census->modules.items, *found = NULL;
     size_t at = count_keys_below(modules, census->modules.count, sizeof *modules, 0, instance);
     for (; class && at < census->modules.count && modules[at].instance == instance; at++) {
         if (strcmp(catalog_text(catalog, modules[at].class), class) != 0) continue;
-        if (path && strcmp(path, catalog_text(catalog, modules[at].path)) != 0) return NULL;
-        path = catalog_text(catalog, modules[at].path);
+        if (found && strcmp(catalog_text(catalog, found->path), catalog_text(catalog, modules[at].path)) != 0)
+            return NULL;
+        found = &modules[at];
     }
-    return path && *path ? path : NULL;
+    return found;
+}
+
+const char *find_module_path(const struct census *census, const struct catalog *catalog, uint64_t instance,
+                             const char *class) {
+    const struct module_path_record *module = find_module(census, catalog, instance, class);
+    const char *path = module ? catalog_text(catalog, module->path) : "";
+    return *path ? path : NULL;
 }

@@ -18,6 +18,7 @@ struct census {
     bool is_late; /* it was made as the job ended, so what the failure freed has no name */
     bool may_train, is_in_train_mode;
     uint64_t gradients_to_come, state_to_come;
+    uint64_t traits; /* enum job_traits */
     ARRAY(struct holder *) holders;
     ARRAY(struct named_storage) storages;     /* by address */
     ARRAY(struct module_path_record) modules; /* by instance */
@@ -44,6 +45,8 @@ static inline bool has_findings(const struct census *census) {
 const struct named_storage *find_storage(const struct census *, uint64_t address);
 
 /* NULL if unknown, or if two modules of that class share the instance's hash. */
+const struct module_path_record *find_module(const struct census *, const struct catalog *, uint64_t instance,
+                                             const char *class);
 const char *find_module_path(const struct census *, const struct catalog *, uint64_t instance, const char *class);
 
 #endif

@@ -323,6 +323,7 @@ struct block_record {
     uint64_t stream; /* plus one; only in the first block of new memory, which keeps its stream for life */
     uint64_t step;   /* in which it was allocated; only in a checkpoint */
     uint64_t shape;
+    uint64_t thread; /* that allocated it; only in a checkpoint */
 };
 
 struct block_free_record {
@@ -401,6 +402,14 @@ struct census_record {
     uint64_t may_train;                        /* it has an optimizer, or its own code asks for gradients */
     uint64_t is_in_train_mode;                 /* it has an optimizer, and all the modules of that are */
     uint64_t gradients_to_come, state_to_come; /* the bytes that its optimizers' weights do not have yet */
+    uint64_t traits;
+};
+
+enum job_traits {
+    JOB_HAS_NO_OPTIMIZER = 1,
+    JOB_HAS_NO_BACKWARD_IN_SIGHT = 2, /* no function that is running names a backward pass or a gradient */
+    JOB_HAS_NO_LOADER = 4,
+    JOB_NAMES_RETAIN_GRAPH = 8, /* in its own code */
 };
 
 enum hold { HOLD_REFERENCE, HOLD_VIEW, HOLD_GRAPH, HOLD_EXCEPTION, HOLD_CYCLE, HOLD_NATIVE, HOLDS };
@@ -408,6 +417,7 @@ enum hold { HOLD_REFERENCE, HOLD_VIEW, HOLD_GRAPH, HOLD_EXCEPTION, HOLD_CYCLE, H
 enum holder_flags {
     HOLDER_IS_FINISHED = 1, /* no code that is yet to run reads it */
     HOLDER_IS_LIBRARYS = 4, /* a variable of an installed package */
+    HOLDER_IS_SHARED = 8,   /* a function's variable that is not one call's own */
 };
 
 /* ROW(kind, its key), in the order of their numbers. A name that was made at run time is left empty. */
@@ -450,7 +460,15 @@ struct holder_record {
     uint64_t stored_at; /* a stack */
 };
 
-enum role { ROLE_NONE, ROLE_WEIGHT, ROLE_GRADIENT, ROLE_OPTIMIZER_STATE, ROLE_NEEDLESS_GRAPH, ROLES };
+enum role {
+    ROLE_NONE,
+    ROLE_WEIGHT,
+    ROLE_GRADIENT,
+    ROLE_OPTIMIZER_STATE,
+    ROLE_NEEDLESS_GRAPH,  /* saved by a graph that leads to no weight */
+    ROLE_UNTRAINED_GRAPH, /* or only to weights that no optimizer has */
+    ROLES
+};
 
 struct held_record {
     uint64_t address, role;
@@ -458,8 +476,13 @@ struct held_record {
     uint64_t dtype;  /* its name */
 };
 
+enum module_traits {
+    MODULE_IS_IN_EVAL_MODE = 1,
+    MODULE_ASKS_FOR_CHECKPOINTING = 2, /* it, or one around it, has a switch for that which is on */
+};
+
 struct module_path_record {
-    uint64_t instance, class, path;
+    uint64_t instance, class, path, traits;
 };
 
 static inline uint16_t instance_of(uint64_t module_address) {

@@ -33,7 +33,7 @@ static inline bool is_quick_free(const struct block_free_record *record) {
 static inline bool is_quick_block(const struct block_record *block) {
     return is_quick_free(&(struct block_free_record){block->address, block->size, block->device}) &&
            !((block->stack | block->slack | block->shape) >> 32 | block->instance >> 16 | block->flags >> 8 |
-             block->stream | block->step);
+             block->stream | block->step | block->thread);
 }
 
 /* A record of up to four words, padded with zeros. The first begins with its type and length. */
@@ -86,8 +86,8 @@ static inline struct block_free_record get_quick_free(const uint8_t *at) {
 static inline struct block_record get_quick_block(const uint8_t *at) {
     const struct quick_block *quick = (const struct quick_block *)at;
     struct block_free_record head = get_quick_free(at);
-    return (struct block_record){
-        head.address, head.size, quick->stack, quick->slack, quick->instance, quick->head.flags, head.device, 0, 0, 0};
+    return (struct block_record){head.address,    head.size,         quick->stack,         quick->slack,
+                                 quick->instance, quick->head.flags, .device = head.device};
 }
 
 #endif

@@ -59,7 +59,8 @@ class Case:
         for name, text in self.before.items():
             if part in text:
                 line = text[: text.index(part)].count("\n") + 1
-                functions = [each for each in ast.walk(ast.parse(text)) if isinstance(each, ast.FunctionDef)]
+                kinds = ast.FunctionDef, ast.AsyncFunctionDef
+                functions = [each for each in ast.walk(ast.parse(text)) if isinstance(each, kinds)]
                 around = [each.name for each in functions if each.lineno < line <= each.end_lineno]
                 return {"file": str(folder / name), "line": line, "function": ["<module>", *around][-1]}
         raise LookupError(f"no line of {self.name} holds {part!r}")

@@ -34,14 +34,18 @@ static bool blame_pins(struct report *report, const struct failure *failure) {
     return true;
 }
 
-/* Where the job would only get some steps further, and has no end in sight, it is the growth that matters. */
-static bool is_only_a_reprieve(const struct failure *failure) {
+/* Where the job would only get some steps further, and has no end in sight, it is the growth that matters. Nor does a
+ * setting help a model that cannot fit. */
+static bool is_only_a_reprieve(const struct report *report, const struct failure *failure) {
+    enum { A_FEW_STEPS = 3 };
     const struct variant *best = best_variant(&failure->replays);
-    return best && best->is_growing && failure->state->is_model_step && is_share(leaked_bytes(failure), failure, 10);
+    return will_model_overflow(report, failure) ||
+           (best && best->is_growing && failure->state->is_model_step &&
+            (best->more_steps <= A_FEW_STEPS || is_share(leaked_bytes(failure), failure, 10)));
 }
 
 bool severe_fragmentation_rule(struct report *report, const struct failure *failure) {
-    if (is_only_a_reprieve(failure)) return false;
+    if (is_only_a_reprieve(report, failure)) return false;
     uint64_t pieces = failure->state->cached_free;
     if (!best_variant(&failure->replays)) pieces -= SUM_OF(failure->state, private_free);
     return enough_is_free(failure) && is_share(pieces, failure, 25) && blame_pins(report, failure);
@@ -50,6 +54,7 @@ bool severe_fragmentation_rule(struct report *report, const struct failure *fail
 /* On a card that is nearly full of tensors, joining the pieces may only move the failure to the next line. */
 bool fragmentation_rule(struct report *report, const struct failure *failure) {
     const struct whatif *replays = &failure->replays;
+    if (is_only_a_reprieve(report, failure)) return false;
     bool is_mendable = best_variant(replays) != NULL,
          is_decided = replays->variants.count && replays->reach == REACH_STEP;
     bool is_much = is_share(failure->state->cached_free, failure, 15) && (is_mendable || !replays->variants.count);

@@ -3,7 +3,8 @@
 
 bool graph_pools_rule(struct report *report, const struct failure *failure) {
     uint64_t kept = SUM_OF(failure->state, private_free);
-    if (!is_share(kept, failure, 25) || kept < failure->short_by || best_variant(&failure->replays)) return false;
+    if (!is_share(kept, failure, 25) || kept < failure->short_by || kept < failure->state->cached_free / 2)
+        return false;
     const struct site_usage *top = BLAME_BY(report, failure->process, failure->state, private_free);
     conclude(report, CAUSE_IDLE_CACHE,
              "The private pools of CUDA graphs or MemPools keep %s that no tensor holds and nothing else may use. %s "
@@ -17,6 +18,7 @@ bool graph_pools_rule(struct report *report, const struct failure *failure) {
         PROPOSE(report, share_graph_pool, AT(top->stack), .saving = kept);
         PROPOSE(report, fewer_graphs, AT(top->stack), .saving = kept);
     }
+    report->growth_per_step = 0;
     PUSH(report->non_fixes, format_text("torch.cuda.empty_cache(), which leaves a live pool's memory where it is."));
     return true;
 }

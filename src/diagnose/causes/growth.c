@@ -6,6 +6,11 @@ uint64_t leaked_bytes(const struct failure *failure) {
     return growth->sites.count && failure->state->frees >= growth->sites.items[0].steps ? growth->grown : 0;
 }
 
+void note_rate(struct report *report, const struct device *device, const struct growth *growth) {
+    report->growth_per_step = (uint64_t)growth->per_step;
+    report->served = find_outer_loop(report->run.subject, device, growth);
+}
+
 /* How much more this step has taken, or wants, than any before it did. */
 static uint64_t sudden_rise(const struct failure *failure) {
     const struct device *device = failure->device;
@@ -14,12 +19,6 @@ static uint64_t sudden_rise(const struct failure *failure) {
         RAISE(usual, excess(device->steps.items[i].peak, device->steps.items[i].floor));
     uint64_t wanted = failure->ledger[ROW_TENSORS] + failure->ledger[ROW_OUTSIDE] + failure->request;
     return excess(excess(wanted, LAST(device->steps).floor), usual);
-}
-
-static const struct site_usage *usage_of(const struct card_state *state, const struct site *site) {
-    FOR_EACH (usage, state->by_site)
-        if (usage->site == site) return usage;
-    return NULL;
 }
 
 static const struct site_usage *find_growth(struct report *report, const struct failure *failure) {
@@ -43,7 +42,8 @@ static const struct site_usage *find_growth(struct report *report, const struct 
 static void weigh_growth(struct report *report, const struct failure *failure, const struct site_usage *held) {
     const struct growth *growth = &failure->growth;
     const struct growing_site *top = &growth->sites.items[0];
-    if (held->count < top->steps / failure->state->turns_in_step / 2 && held->largest < held->bytes / 2)
+    if (!report->served.requests && held->count < top->steps / failure->state->turns_in_step / 2 &&
+        held->largest < held->bytes / 2)
         add_evidence(report, "That is an average over %" PRIu64 " steps: it keeps one only every few steps.",
                      top->steps / failure->state->turns_in_step);
     if (growth->sites.count > 1 && top->grown < growth->grown / 10 * 9)
@@ -112,8 +112,9 @@ bool growth_rule(struct report *report, const struct failure *failure) {
     const struct growing_site *top = &growth->sites.items[0];
     struct holder_total holder = find_holder_of_growth(failure->device, growth);
     if (holder.name) {
-        conclude(report, CAUSE_GROWTH, "Memory grows by %s every step: %s keeps %" PRIu64 " tensor%s alive, %s.",
-                 SIZE((uint64_t)growth->per_step), holder.name, holder.count, plural(holder.count), SIZE(holder.bytes));
+        conclude(report, CAUSE_GROWTH, "Memory grows by %s every %s: %s keeps %" PRIu64 " tensor%s alive, %s.",
+                 SIZE(growth_rate(report)), growth_unit(report), holder.name, holder.count, plural(holder.count),
+                 SIZE(holder.bytes));
         describe_holder(report, &holder);
         weigh_growth(report, failure, held);
         propose_for_growth(report, growth, &holder);
@@ -121,9 +122,9 @@ bool growth_rule(struct report *report, const struct failure *failure) {
     }
     weigh_growth(report, failure, held);
     bool is_tensor = failure->device->has_blocks && !held->by_category[CATEGORY_OUTSIDE];
-    conclude(report, CAUSE_GROWTH, "Memory grows by %s every step: %s has left %" PRIu64 " %s%s alive, %s.",
-             SIZE((uint64_t)growth->per_step), SITE(held->site), held->count, is_tensor ? "tensor" : "allocation",
-             plural(held->count), SIZE(held->bytes));
+    conclude(report, CAUSE_GROWTH, "Memory grows by %s every %s: %s has left %" PRIu64 " %s%s alive, %s.",
+             SIZE(growth_rate(report)), growth_unit(report), SITE(held->site), held->count,
+             is_tensor ? "tensor" : "allocation", plural(held->count), SIZE(held->bytes));
 
     if (!is_tensor) {
         PROPOSE(report, free_allocations, AT(held->stack), .saving = top->grown);

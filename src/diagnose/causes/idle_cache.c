@@ -15,6 +15,8 @@ bool idle_cache_rule(struct report *report, const struct failure *failure) {
                      top->idle == cached ? "That memory" : part_phrase(top->idle, cached).text, SITE(top->site));
     if (failure->short_by) add_evidence(report, "The card was %s short.", SIZE(failure->short_by));
     if (!top) blame(report, failure->process, failure->incident->stack, failure->request);
+    unsigned streams = top ? count_idle_streams(failure->state) : 0;
+    if (streams) PROPOSE(report, reuse_streams, AT(top->stack), .saving = cached, .figure = streams);
     if (cached >= pooled || failure->device->has_blocks)
         PROPOSE(report, empty_cache, AT(failure->incident->stack), .saving = idle);
     else

@@ -1,4 +1,6 @@
 /* One request is out of all proportion. */
+#include "diagnose/attention.h"
+#include "diagnose/batch.h"
 #include "diagnose/logits.h"
 #include "views/site_shapes.h"
 
@@ -17,21 +19,34 @@ static bool blame_request(struct report *report, const struct failure *failure) 
     char *proportion = failure->request >= 2 * total
                            ? format_text("%.0f times the whole card", (double)failure->request / (double)total)
                            : format_text("%u%% of the card", percent_of(failure->request, total));
-    conclude(report, CAUSE_LARGE_REQUEST, "One request is out of proportion: %s asked for %s%s%s, %s.",
-             SITE(place->site), SIZE(failure->request), *operation ? " in " : "", operation, proportion);
+    struct outsized outsized = measure_outsized(report, failure);
+    struct logits logits = find_logits(failure);
+    bool is_outlier = outsized.times >= TIMES_ANY_OTHER;
+    if (is_outlier)
+        conclude(report, CAUSE_LARGE_REQUEST, "One input is %s than any before", outsized_phrase(&outsized).text);
+    else if (logits.has_request)
+        conclude(report, CAUSE_LARGE_REQUEST, "The logits are too large, for %s", logits_phrase(&logits).text);
+    else
+        conclude(report, CAUSE_LARGE_REQUEST, "One request is out of proportion");
+    append_text(&report->summary, ": %s asked for %s%s%s, %s.", SITE(place->site), SIZE(failure->request),
+                *operation ? " in " : "", operation, proportion);
     free(proportion);
     if (report->tensor) add_evidence(report, "It is %s.", SHAPE(report->tensor));
     if (largest) add_evidence(report, "The largest allocation alive was %s.", SIZE(largest));
     add_evidence(report, "The card was %s short.", SIZE(failure->short_by));
     blame(report, failure->process, failure->incident->stack, failure->request);
 
-    struct logits logits = find_logits(failure);
+    if (is_outlier && outsized.length)
+        PROPOSE(report, limit_length, .figure = outsized.length, .is_shown = true);
+    else if (is_outlier)
+        PROPOSE(report, limit_outliers, AT(failure->incident->stack), .saving = failure->request, .is_shown = true);
     if (logits.has_request) {
-        add_evidence(report, "Those are logits, for %s.", logits_phrase(&logits).text);
-        PROPOSE(report, smaller_batch, .saving = logits.bytes);
-        PROPOSE(report, loss_in_chunks, .saving = logits.bytes);
+        if (is_outlier) add_evidence(report, "Those are logits, for %s.", logits_phrase(&logits).text);
+        propose_for_logits(report, failure, &logits);
+        propose_less_at_once(report, failure, logits.bytes);
         return true;
     }
+    if (propose_for_attention(report, failure) || is_outlier) return true;
     if (equals_any(operation, TEXTS("aten::add", "aten::sub", "aten::mul", "aten::div", "aten::eq", "aten::where",
                                     "aten::mse_loss", "aten::l1_loss", "aten::rsub", "aten::gt", "aten::lt")))
         PROPOSE(report, check_broadcast, AT(failure->incident->stack), .saving = failure->request);
@@ -84,7 +99,11 @@ bool impossible_request_rule(struct report *report, const struct failure *failur
     return !fits_empty_card && blame_request(report, failure);
 }
 
+bool stands_out(const struct failure *failure) {
+    return is_share(failure->request, failure, 40) &&
+           failure->request / TIMES_ANY_OTHER >= largest_allocation(failure->device);
+}
+
 bool large_request_rule(struct report *report, const struct failure *failure) {
-    bool stands_out = failure->request / TIMES_ANY_OTHER >= largest_allocation(failure->device);
-    return is_share(failure->request, failure, 40) && stands_out && blame_request(report, failure);
+    return stands_out(failure) && blame_request(report, failure);
 }

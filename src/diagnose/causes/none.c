@@ -30,15 +30,17 @@ void explain_health(struct report *report) {
         const struct growing_site *top = &growth.sites.items[0];
         FOR_EACH (growing, growth.sites) blame(report, run->subject, growing->history->stack, growing->grown);
         uint64_t room = device->peak.ledger[ROW_FREE] + device->peak.ledger[ROW_CACHED];
-        uint64_t steps_left = (uint64_t)MINIMUM((double)room / growth.per_step + 0.5, 1e18);
+        note_rate(report, device, &growth);
+        double rate = report->served.requests ? (double)report->served.growth : growth.per_step;
+        uint64_t steps_left = (uint64_t)MINIMUM((double)room / rate + 0.5, 1e18);
         struct holder_total holder = find_holder_of_growth(device, &growth);
-        report->growth_per_step = (uint64_t)growth.per_step;
-        append_text(&report->summary, " Memory is growing by %s a step, most %s %s.", SIZE(report->growth_per_step),
-                    holder.name ? "kept by" : "at", holder.name ? holder.name : SITE(top->history->site));
+        append_text(&report->summary, " Memory is growing by %s a %s, most %s %s.", SIZE(growth_rate(report)),
+                    growth_unit(report), holder.name ? "kept by" : "at",
+                    holder.name ? holder.name : SITE(top->history->site));
         if (holder.name) describe_holder(report, &holder);
         if (knows_card(device))
-            add_evidence(report, "At that rate the card is full in about %" PRIu64 " more step%s.", steps_left,
-                         plural(steps_left));
+            add_evidence(report, "At that rate the card is full in about %" PRIu64 " more %s%s.", steps_left,
+                         growth_unit(report), plural(steps_left));
         if (run->subject->header.is_attached) add_evidence(report, "Steps and growth count from the attach.");
         propose_for_growth(report, &growth, &holder);
     }

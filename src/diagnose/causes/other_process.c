@@ -20,6 +20,27 @@ static bool is_stray_rank(const struct process *other, const struct failure *fai
            (count_devices(other) > 1 && parent && others_parent && strcmp(parent, others_parent) == 0);
 }
 
+/* A shell may start two jobs that have nothing to do with each other. */
+static bool is_worker(const struct process *process) {
+    const char *command = first_property(&process->catalog, PROPERTY_COMMAND);
+    return command && strstr(command, "multiprocessing");
+}
+
+static uint64_t parent_of(const struct process *process) {
+    const char *parent = first_property(&process->catalog, PROPERTY_PARENT);
+    return parent ? strtoull(parent, NULL, 10) : 0;
+}
+
+/* What it is to the process that failed, if they are of one job and so would go to any other card together. */
+static const char *kinship(const struct neighbour *neighbour, const struct process *own) {
+    const struct process *other = neighbour->traced;
+    if (other ? is_main_thread(other, parent_of(own)) : neighbour->pid == parent_of(own)) return "parent";
+    if (!other || !parent_of(other)) return NULL;
+    return is_main_thread(own, parent_of(other))                    ? "child"
+           : parent_of(other) == parent_of(own) && is_worker(other) ? "sibling"
+                                                                    : NULL;
+}
+
 /* Its first line, without the program's folder. */
 static struct phrase command_phrase(const char *command) {
     enum { LONGEST = 70 };
@@ -85,6 +106,34 @@ static void propose_for_stranger(struct report *report, const struct failure *fa
         PROPOSE(report, empty_neighbours_cache, .saving = idle, .figure = largest->pid);
 }
 
+static void propose_for_kin(struct report *report, const struct failure *failure, uint64_t count) {
+    const struct neighbour *largest = failure->state->card.neighbours.items;
+    const struct device *device = largest->traced ? device_on_card(largest->traced, failure) : NULL;
+    const struct site_usage *idlest = NULL,
+                            *fullest = device && device->moment.by_site.count ? device->moment.by_site.items : NULL;
+    for (size_t i = 0; device && i < device->moment.by_site.count; i++)
+        if (!idlest || device->moment.by_site.items[i].idle > idlest->idle) idlest = &device->moment.by_site.items[i];
+    uint64_t idle = device ? SUM_OF(&device->moment, idle) : 0;
+    unsigned streams = device ? count_idle_streams(&device->moment) : 0;
+    if (count > 1 && largest->bytes < failure->ledger[ROW_OTHER_PROCESSES] / 3 * 2)
+        PROPOSE(report, fewer_processes, .saving = failure->ledger[ROW_OTHER_PROCESSES], .figure = count);
+    if (idlest && idle >= failure->short_by && idle > largest->bytes / 4) {
+        add_evidence(report, "%s of what pid %" PRIu64 " holds is idle cache, which only it can use.", SIZE(idle),
+                     largest->pid);
+        if (streams)
+            PROPOSE(report, reuse_streams, .process = largest->traced, .stack = idlest->stack, .saving = idle,
+                    .figure = streams);
+        else
+            PROPOSE(report, empty_own_processes_cache, .process = largest->traced, .stack = idlest->stack,
+                    .saving = idle, .figure = largest->pid);
+    } else if (fullest && fullest->bytes > largest->bytes / 4) {
+        PROPOSE(report, free_before_sharing, .process = largest->traced, .stack = fullest->stack,
+                .saving = fullest->bytes, .figure = largest->pid);
+    } else {
+        PROPOSE(report, shrink_own_process, .saving = largest->bytes, .figure = largest->pid);
+    }
+}
+
 static bool propose_for_engine(struct report *report, const struct failure *failure) {
     FOR_EACH (share, report->shares.list) {
         if (!share->engine || share->process == failure->process ||
@@ -107,19 +156,28 @@ bool other_process_rule(struct report *report, const struct failure *failure) {
     uint64_t own = own_bytes(failure->ledger);
     blame_neighbours(report, failure);
     SORT(report->sites, most_bytes_first);
-    conclude(report, CAUSE_OTHER_PROCESS, "%s %s of GPU %u (%u%%), and this one only %s.",
-             by_ranks ? "Other ranks of this job hold"
-             : is_one ? "Another process holds"
-                      : "Other processes hold",
-             SIZE(others), failure->device->index, percent_of(others, failure->device->total), SIZE(own));
+    const struct card_view *card = &failure->state->card;
+    const char *kin = card->neighbours.count && !by_ranks ? kinship(card->neighbours.items, failure->process) : NULL;
+    uint64_t kin_count = 0;
+    FOR_EACH (neighbour, card->neighbours) kin_count += kinship(neighbour, failure->process) != NULL;
+    char *who = by_ranks                                     ? format_text("Other ranks of this job hold")
+                : kin && is_one                              ? format_text("This process's own %s holds", kin)
+                : kin_count == card->neighbours.count && kin ? format_text("Other processes of this job hold")
+                : is_one                                     ? format_text("Another process holds")
+                                                             : format_text("Other processes hold");
+    conclude(report, CAUSE_OTHER_PROCESS, "%s %s of GPU %u (%u%%), and this one only %s.", who, SIZE(others),
+             failure->device->index, percent_of(others, failure->device->total), SIZE(own));
+    free(who);
     const struct site *site = report->sites.count ? report->sites.items[0].site : NULL;
     if (site && site->at.line && site->at.file[0] != '<')
-        append_text(&report->summary, " %s of theirs is from %s.", SIZE(report->sites.items[0].bytes), SITE(site));
+        add_evidence(report, "%s of that is from %s.", SIZE(report->sites.items[0].bytes), SITE(site));
     name_neighbours(report, failure);
     clear_the_request(report, failure);
 
     if (propose_for_engine(report, failure)) return true;
-    if (!by_ranks)
+    if (kin)
+        propose_for_kin(report, failure, kin_count);
+    else if (!by_ranks)
         propose_for_stranger(report, failure);
     else if (site && report->sites.items[0].bytes > strays / 4)
         PROPOSE(report, load_on_own_card, .process = report->sites.items[0].process,

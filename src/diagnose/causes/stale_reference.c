@@ -48,6 +48,26 @@ static bool earlier_models_rule(struct report *report, const struct failure *fai
     return true;
 }
 
+/* A retry inside an except block still has all that the failed attempt had, however much that looks like growth. */
+bool retry_rule(struct report *report, const struct failure *failure) {
+    FOR_EACH (holder, report->holders.groups) {
+        bool is_handled =
+            holder->chain.links->kind == ROOT_HANDLED ||
+            (holder->how == HOLD_EXCEPTION && holder->chain.count == 1 && holder->chain.links->kind == ROOT_LOCAL);
+        if (!is_handled || !is_share(holder->bytes, failure, 10) || holder->bytes < failure->short_by) continue;
+        blame(report, failure->process, holder->largest.stack, holder->bytes);
+        conclude(report, CAUSE_STALE_REFERENCE,
+                 "The job tried again while it still held the failed attempt: %s keeps %" PRIu64 " tensor%s alive, %s.",
+                 holder->name, holder->count, plural(holder->count), SIZE(holder->bytes));
+        describe_holder(report, holder);
+        clear_the_request(report, failure);
+        propose_letting_go(report, holder, holder->largest.stack);
+        report->growth_per_step = 0;
+        return true;
+    }
+    return false;
+}
+
 bool stale_reference_rule(struct report *report, const struct failure *failure) {
     const struct holder_total *top = NULL;
     uint64_t stale = 0, of_variable = 0;
@@ -63,9 +83,14 @@ bool stale_reference_rule(struct report *report, const struct failure *failure) 
     blame(report, failure->process, top->largest.stack, top->bytes);
     enum link_kind root = top->chain.links->kind;
     bool has_article = root == ROOT_CACHE || root == ROOT_HANDLED || root == ROOT_FORWARD_PASS;
-    conclude(report, CAUSE_STALE_REFERENCE, "%s%s keeps %" PRIu64 " tensor%s alive, %s, that the job %s.",
-             has_article ? "T" : "", top->name + has_article, top->count, plural(top->count), SIZE(top->bytes),
-             root == ROOT_CACHE ? "is not using" : "has finished with");
+    if (top->how == HOLD_CYCLE)
+        conclude(report, CAUSE_STALE_REFERENCE,
+                 "A cycle through %s keeps %" PRIu64 " tensor%s alive, %s, that the job has finished with.",
+                 top->variable, top->count, plural(top->count), SIZE(top->bytes));
+    else
+        conclude(report, CAUSE_STALE_REFERENCE, "%s%s keeps %" PRIu64 " tensor%s alive, %s, that the job %s.",
+                 has_article ? "T" : "", top->name + has_article, top->count, plural(top->count), SIZE(top->bytes),
+                 root == ROOT_CACHE ? "is not using" : "has finished with");
     describe_holder(report, top);
     if (top->how <= HOLD_GRAPH && root != ROOT_CACHE)
         add_evidence(report, "No code that is yet to run reads %s before it is assigned again.", top->variable);

@@ -1,7 +1,8 @@
 /* Live tensors really fill the card. */
+#include "diagnose/attention.h"
+#include "diagnose/batch.h"
 #include "diagnose/frameworks.h"
 #include "diagnose/logits.h"
-#include "views/site_shapes.h"
 
 void list_categories(struct report *report, const struct card_state *state) {
     char *text = describe_kinds(state->by_category);
@@ -58,6 +59,11 @@ static struct logits filling_logits(const struct failure *failure) {
     return are_most ? logits : (struct logits){0};
 }
 
+/* In training, the whole step bears it out. */
+static bool is_outlier(const struct report *report, const struct failure *failure, const struct outsized *outsized) {
+    return outsized->times >= 2 && (report->phase != PHASE_TRAINING || failure->state->step_estimate.scale >= 2);
+}
+
 static void propose_for_activations(struct report *report, const struct failure *failure,
                                     const struct site_usage *top) {
     const struct card_state *state = failure->state;
@@ -68,7 +74,7 @@ static void propose_for_activations(struct report *report, const struct failure 
         knows_intent && (state->trained_steps ? report->phase == PHASE_EVALUATION : !state->census->may_train);
     if (is_saved && needs_no_graph && SUM_OF(state, never_trained) > saved / 2) {
         add_evidence(report, "They are saved for a backward pass, and this part of the job has none.");
-        PROPOSE(report, no_grad, AT(top->stack), .saving = saved);
+        PROPOSE(report, no_grad, AT(top->stack), .saving = saved, .is_shown = true);
     }
     uint64_t room = room_for_step(failure), copies = weight_copies(state), wide, narrow;
     if (copies > state->by_category[CATEGORY_ACTIVATIONS] / 3) {
@@ -76,19 +82,21 @@ static void propose_for_activations(struct report *report, const struct failure 
                      "%s of them are copies of the weights in another dtype: each call casts them anew, and saves its "
                      "copy for backward.",
                      SIZE(copies));
-        PROPOSE(report, cast_weights_once, AT(top->stack), .saving = copies);
+        PROPOSE(report, cast_weights_once, AT(top->stack), .saving = copies, .is_shown = true);
         if (copies > state->by_category[CATEGORY_ACTIVATIONS] / 4 * 3) return;
     }
     if (step->needed > room && step->scale > 1.1)
         add_evidence(report, "This step's activations are %.1f times those of the last whole step.", step->scale);
-    if (report->phase == PHASE_EVALUATION && !SUM_OF(state, graph_bytes) && !state->step_estimate.needed)
-        PROPOSE(report, pass_in_pieces, AT(failure->incident->stack),
-                .saving = state->by_category[CATEGORY_ACTIVATIONS]);
+    struct outsized outsized = measure_outsized(report, failure);
+    if (is_outlier(report, failure, &outsized) && outsized.length)
+        PROPOSE(report, limit_length, .figure = outsized.length, .is_shown = true);
+    struct logits logits = filling_logits(failure);
+    if (logits.bytes)
+        propose_for_logits(report, failure, &logits);
     else
-        PROPOSE(report, smaller_batch, .saving = state->by_category[CATEGORY_ACTIVATIONS]);
-    uint64_t logits = filling_logits(failure).bytes;
-    if (logits && !needs_no_graph) PROPOSE(report, loss_in_chunks, .saving = logits);
-    if (logits) return; /* they are in no layer, and a loss is in float32 whatever the model is in */
+        propose_for_attention(report, failure);
+    propose_less_at_once(report, failure, state->by_category[CATEGORY_ACTIVATIONS]);
+    if (logits.bytes) return; /* they are in no layer, and a loss is in float32 whatever the model is in */
     if (is_saved && !needs_no_graph) {
         if (!runs_in(&failure->process->catalog, "/torch/utils/checkpoint.py"))
             PROPOSE(report, checkpointing, AT(top->stack), .saving = saved);
@@ -131,41 +139,63 @@ static void propose_for_model_state(struct report *report, const struct failure 
         PROPOSE(report, quantise_weights, .saving = held[CATEGORY_WEIGHTS] / 2);
 }
 
-/* The model has got through a whole step, so if this one is much larger, its activations are what is new. */
-static enum category main_kind(const struct card_state *state) {
-    const struct step_estimate *step = &state->step_estimate;
-    bool has_outgrown =
-        state->trained_steps > 1 && step->scale > 1.5 && state->by_category[CATEGORY_ACTIVATIONS] > step->held / 2;
-    return has_outgrown ? CATEGORY_ACTIVATIONS : main_category(state->by_category);
+/* Whether the optimizer had run before the step that began that many steps ago, and no weights have come since. */
+static bool has_fitted(const struct failure *failure, size_t steps_ago) {
+    const struct process *process = failure->process;
+    uint64_t first_update = UINT64_MAX, later_weights = 0;
+    for (uint32_t stack = 0; stack < process->stack_uses.count; stack++) {
+        enum category category = place_of(process, stack)->category;
+        if (process->stack_uses.items[stack].count &&
+            (category == CATEGORY_OPTIMIZER || category == CATEGORY_OPTIMIZER_TEMPORARIES))
+            first_update = MINIMUM(first_update, process->stack_uses.items[stack].first);
+    }
+    FOR_EACH (block, failure->state->blocks)
+        if (block->category == CATEGORY_WEIGHTS && process->stack_uses.items[block->stack].last > first_update)
+            later_weights += block->size;
+    return first_update < process->step_starts[steps_ago] && !is_share(later_weights, failure, 5);
 }
 
-static bool is_mostly_model_state(const struct card_state *state) {
+/* A model that has got through whole steps is not what is new, however much of the card it takes. */
+static enum category main_kind(const struct failure *failure) {
+    const struct card_state *state = failure->state;
+    const struct step_estimate *step = &state->step_estimate;
     const uint64_t *held = state->by_category;
-    enum category most = main_kind(state);
+    if (state->trained_steps > 1 && step->scale > 1.5 && held[CATEGORY_ACTIVATIONS] > step->held / 2)
+        return CATEGORY_ACTIVATIONS;
+    enum category most = main_category(held), asked = failure->place->category;
+    bool is_model = most == CATEGORY_WEIGHTS || most == CATEGORY_OPTIMIZER || most == CATEGORY_GRADIENTS ||
+                    most == CATEGORY_BUCKETS;
+    if (!is_model || (asked != CATEGORY_ACTIVATIONS && asked != CATEGORY_OTHER) || !has_fitted(failure, 1)) return most;
+    return held[CATEGORY_OTHER] > held[CATEGORY_ACTIVATIONS] + (asked == CATEGORY_ACTIVATIONS ? failure->request : 0)
+               ? CATEGORY_OTHER
+               : CATEGORY_ACTIVATIONS;
+}
+
+static bool is_mostly_model_state(const struct failure *failure) {
+    const uint64_t *held = failure->state->by_category;
+    enum category most = main_kind(failure);
     return most == CATEGORY_WEIGHTS || most == CATEGORY_OPTIMIZER || most == CATEGORY_BUCKETS ||
            (most == CATEGORY_GRADIENTS && held[CATEGORY_GRADIENTS] <= 2 * held[CATEGORY_WEIGHTS]);
-}
-
-static uint64_t available_bytes(const struct failure *failure) {
-    return excess(failure->device->total, failure->ledger[ROW_CONTEXT] + out_of_reach(failure->state));
 }
 
 /* The gradients and optimizer state that a first step had not made yet. */
 static uint64_t still_to_come(const struct report *report, const struct failure *failure) {
     const struct census *census = failure->state->census;
     if (!has_findings(census) || report->phase == PHASE_EVALUATION || report->phase == PHASE_GENERATION ||
-        (failure->state->trained_steps > 1 && !census->state_to_come))
+        (failure->state->trained_steps > 1 && !census->state_to_come) || has_fitted(failure, 0))
         return 0;
     return census->gradients_to_come + census->state_to_come;
 }
 
-static bool will_model_overflow(const struct report *report, const struct failure *failure) {
+bool will_model_overflow(const struct report *report, const struct failure *failure) {
     uint64_t to_come = still_to_come(report, failure);
     return to_come && model_state(failure->state) + to_come > available_bytes(failure);
 }
 
 static void say_what_was_to_come(struct report *report, const struct failure *failure) {
-    if (!is_share(still_to_come(report, failure), failure, 1)) return;
+    if (!is_share(still_to_come(report, failure), failure, 1) ||
+        (report->phase != PHASE_TRAINING && !will_model_overflow(report, failure)))
+        return;
     uint64_t gradients = failure->state->census->gradients_to_come, optimizer = failure->state->census->state_to_come;
     char *text = NULL;
     if (gradients) append_text(&text, "%s of gradients", SIZE(gradients));
@@ -181,14 +211,18 @@ const struct site_usage *blame_working_set(struct report *report, const struct f
         is_share(failure->ledger[ROW_UNATTRIBUTED] - out_of_reach(state), failure, 25))
         return NULL;
 
-    enum category most = main_kind(state);
-    const struct site_usage *top = BLAME_BY(report, failure->process, state, bytes);
+    enum category most = main_kind(failure);
+    bool is_beside_model = most != main_category(state->by_category) && state->by_category[most];
+    const struct site_usage *top =
+        blame_by(report, failure->process, state,
+                 is_beside_model ? offsetof(struct site_usage, by_category) + most * sizeof(uint64_t)
+                                 : offsetof(struct site_usage, bytes));
     if (!top) return NULL;
     list_categories(report, state);
     clear_the_request(report, failure);
 
     say_what_was_to_come(report, failure);
-    if (will_model_overflow(report, failure) || is_mostly_model_state(failure->state))
+    if (will_model_overflow(report, failure) || is_mostly_model_state(failure))
         propose_for_model_state(report, failure, most);
     else if (most == CATEGORY_ACTIVATIONS || most == CATEGORY_GRADIENTS)
         propose_for_activations(report, failure, top);
@@ -197,44 +231,24 @@ const struct site_usage *blame_working_set(struct report *report, const struct f
     return top;
 }
 
-/* A new sentence if this batch is far larger than every one that the job got through; else NULL. */
-static char *describe_outsized_batch(struct report *report, const struct failure *failure) {
-    const struct shape_record *shape = report->tensor;
-    const struct shape_record *earlier = shape ? largest_earlier_shape(failure->process, failure->incident->stack,
-                                                                       shape, failure->process->step_starts[0])
-                                               : NULL;
-    double times = earlier ? count_elements(shape) / MAXIMUM(count_elements(earlier), 1) : 0;
-    if (!earlier || times < 2 || failure->state->step_estimate.scale < 2 || report->phase != PHASE_TRAINING)
-        return NULL;
-    /* Attention's tensors have the length twice, so it is taken from one dimension. */
-    size_t grown = 0;
-    while (grown + 1 < shape->rank && shape->sizes[grown] == earlier->sizes[grown]) grown++;
-    bool is_longer =
-        grown > 0 && (shape->rank == 3 || (shape->rank == 4 && grown == 2 && shape->sizes[3] == earlier->sizes[3]));
-    if (is_longer) {
-        times = (double)shape->sizes[grown] / (double)MAXIMUM(earlier->sizes[grown], 1);
-        PROPOSE(report, limit_length, .figure = shape->sizes[grown]);
-    }
-    return format_text(times < 10 ? "One batch is %.1f times %s than any before"
-                                  : "One batch is %.0f times %s than any before",
-                       times, is_longer ? "longer" : "larger");
-}
-
 static char *describe_activations(struct report *report, const struct failure *failure) {
     const uint64_t *held = failure->state->by_category;
-    char *batch = describe_outsized_batch(report, failure), *text = NULL;
+    struct outsized outsized = measure_outsized(report, failure);
+    bool batch = is_outlier(report, failure, &outsized);
+    char *text = NULL;
     struct logits logits = filling_logits(failure);
-    if (batch) append_text(&text, "%s, and its ", batch);
+    if (batch)
+        append_text(&text, "One %s is %s than any before, and its ",
+                    leads_with(report, failure->state, 1) ? "input" : "batch", outsized_phrase(&outsized).text);
     if (logits.bytes) {
-        append_text(&text, "%sogits and their copies fill the card: %s%s, for %s.", batch ? "l" : "L",
+        append_text(&text, "%sogits and their copies fill the card: %s%s, for %s", batch ? "l" : "L",
                     SIZE(logits.bytes), logits.has_request ? " with the one that failed" : "",
                     logits_phrase(&logits).text);
     } else {
-        append_text(&text, "%sctivations fill %sthe card, %s of them.", batch ? "a" : "A",
+        append_text(&text, "%sctivations fill %sthe card, %s of them", batch ? "a" : "A",
                     main_category(held) == CATEGORY_ACTIVATIONS ? "" : "the rest of ",
                     SIZE(held[CATEGORY_ACTIVATIONS]));
     }
-    free(batch);
     return text;
 }
 
@@ -242,21 +256,25 @@ bool working_set_rule(struct report *report, const struct failure *failure) {
     const struct site_usage *top = blame_working_set(report, failure);
     if (!top) return false;
     const uint64_t *held = failure->state->by_category;
-    enum category most = main_kind(failure->state);
+    enum category most = main_kind(failure);
     const char *unit = most == CATEGORY_OUTSIDE || !failure->device->has_blocks ? "allocation" : "tensor";
-    char *whole = will_model_overflow(report, failure)
-                      ? format_text("The model itself is too large for the card, with any batch: weights, gradients "
-                                    "and optimizer state will take %s.",
-                                    SIZE(model_state(failure->state) + still_to_come(report, failure)))
-                  : is_mostly_model_state(failure->state)
-                      ? format_text("The model itself fills the card: weights, gradients and optimizer state take %s.",
-                                    SIZE(held[CATEGORY_WEIGHTS] + held[CATEGORY_GRADIENTS] + held[CATEGORY_BUCKETS] +
-                                         held[CATEGORY_OPTIMIZER]))
-                  : most == CATEGORY_ACTIVATIONS
-                      ? describe_activations(report, failure)
-                      : format_text("Live %ss fill the card, %s of them.", unit,
-                                    SIZE(failure->ledger[ROW_TENSORS] + failure->ledger[ROW_OUTSIDE]));
-    conclude(report, CAUSE_WORKING_SET, "%s %s holds the most: %s in %" PRIu64 " %s%s.", whole, SITE(top->site),
+    char *whole =
+        will_model_overflow(report, failure)
+            ? format_text("The model itself is too large for the card, with any batch: weights, gradients "
+                          "and optimizer state will take %s",
+                          SIZE(model_state(failure->state) + still_to_come(report, failure)))
+        : is_mostly_model_state(failure)
+            ? format_text("The model itself fills the card: weights, gradients and optimizer state take %s",
+                          SIZE(held[CATEGORY_WEIGHTS] + held[CATEGORY_GRADIENTS] + held[CATEGORY_BUCKETS] +
+                               held[CATEGORY_OPTIMIZER]))
+        : most == CATEGORY_ACTIVATIONS ? describe_activations(report, failure)
+        : most != main_category(held)
+            ? format_text(
+                  "The model has fitted whole steps, and other tensors now fill the rest of the card, %s of them",
+                  SIZE(held[most]))
+            : format_text("Live %ss fill the card, %s of them", unit,
+                          SIZE(failure->ledger[ROW_TENSORS] + failure->ledger[ROW_OUTSIDE]));
+    conclude(report, CAUSE_WORKING_SET, "%s; %s holds the most, %s in %" PRIu64 " %s%s.", whole, SITE(top->site),
              SIZE(top->bytes), top->count, unit, plural(top->count));
     free(whole);
     return true;

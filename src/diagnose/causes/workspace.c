@@ -48,23 +48,36 @@ static bool blame_recurrent_space(struct report *report, const struct failure *f
     return true;
 }
 
+/* These libraries get their scratch space from PyTorch as plain bytes. NULL if the request is not such. */
+static const char *library_with_scratch(const struct report *report, const struct place *place) {
+    const char *dtype = report->tensor ? dtype_name(report->tensor->dtype) : NULL;
+    if (!place->operation || !dtype || report->tensor->rank != 1 || strcmp(dtype, "uint8") != 0) return NULL;
+    return contains_any(place->operation, TEXTS("fft", "stft"))                  ? "cuFFT"
+           : contains_any(place->operation, TEXTS("linalg_", "svd", "cholesky")) ? "cuSOLVER"
+           : strstr(place->operation, "sparse")                                  ? "cuSPARSE"
+           : contains_any(place->operation, TEXTS("ctc_loss", "batch_norm"))     ? "cuDNN"
+                                                                                 : NULL;
+}
+
 bool workspace_rule(struct report *report, const struct failure *failure) {
     if (blame_recurrent_space(report, failure)) return true;
     const struct place *place = failure->place;
     /* Such a convolution allocates its output first, and then the buffer. */
-    bool is_scratch = place->category == CATEGORY_WORKSPACE ||
+    const char *library = library_with_scratch(report, place);
+    bool is_scratch = library || place->category == CATEGORY_WORKSPACE ||
                       (place->in_unfolding_convolution && failure->incident->follows_smaller_block);
     uint64_t held = failure->state->by_category[CATEGORY_WORKSPACE];
     if (is_scratch && is_share(failure->request, failure, 25)) {
         conclude(report, CAUSE_WORKSPACE, "%s at %s wanted a scratch buffer of %s, which is none of your tensors.",
                  place->operation ? place->operation : "An operator", SITE(place->site), SIZE(failure->request));
+        if (library) add_evidence(report, "It is for %s.", library);
         add_evidence(report, "Tensors held only %s. The card was %s short.", SIZE(failure->ledger[ROW_TENSORS]),
                      SIZE(failure->short_by));
         blame(report, failure->process, failure->incident->stack, failure->request);
         propose_for(report, failure);
         return true;
     }
-    if (!is_share(held, failure, 40) || held < failure->short_by) return false;
+    if (!is_share(held, failure, 20) || held < failure->short_by) return false;
     const struct site_usage *top = BLAME_BY(report, failure->process, failure->state, by_category[CATEGORY_WORKSPACE]);
     conclude(report, CAUSE_WORKSPACE, "Operators' scratch buffers hold %s, %s of it for %s.", SIZE(held),
              SIZE(top->by_category[CATEGORY_WORKSPACE]), SITE(top->site));

@@ -215,3 +215,30 @@ REMEDY(checkpointing_if_layers, .price = PRICE_TIME, .condition = "the loop is a
        .is_workaround = true) {
     return format_text("If the loop is a model's layers, use a smaller batch or torch.utils.checkpoint instead.");
 }
+
+REMEDY(make_checkpointing_work, .price = PRICE_TIME, .act = recompute) {
+    return format_text("Make the switch take effect: the blocks around %s never reach torch.utils.checkpoint. Use the "
+                       "model's own method, such as gradient_checkpointing_enable(), and check the condition under "
+                       "which its forward() checkpoints. That saves up to %s.",
+                       TARGET(remedy), SIZE(remedy->saving));
+}
+
+static char *label_mode(const struct change *change, const struct did *did) {
+    (void)change;
+    return format_text("Call %s.train() at %s, so that its checkpointing takes effect.", did->names, did->places);
+}
+
+static void switch_to_training(struct plan *plan, const struct remedy *remedy) {
+    struct change *change = add_change(plan, remedy, "train_mode", label_mode);
+    change->added_time = ADDED_BY_ALL;
+    change->price = format_text("Dropout and batch norm then act as in training.");
+    ACT(change, call_method, .method = "train()", .stack = remedy->stack,
+        .module = module_path_of(plan, remedy->stack));
+}
+
+REMEDY(train_mode, .price = PRICE_TIME, .act = switch_to_training) {
+    return format_text(
+        "Call the model's train() before %s, also after each evaluation, so that its checkpointing takes "
+        "effect. That saves up to %s, and turns any dropout on.",
+        model_call_phrase(remedy->process, remedy->stack).text, SIZE(remedy->saving));
+}

@@ -83,7 +83,26 @@ static void spare_logits(struct plan *plan, const struct remedy *remedy) {
 }
 
 REMEDY(loss_in_chunks, .price = PRICE_TIME, .is_workaround = true, .act = spare_logits) {
+    return format_text("%s the loss a few thousand rows at a time, or with a fused loss such as Liger's, so that "
+                       "the whole of the logits is never built. Recomputing layers does not shrink them.",
+                       remedy->is_first ? "Compute" : "Or compute");
+}
+
+REMEDY(last_logits_only, .price = PRICE_NONE) {
     return format_text(
-        "Or compute the loss a few thousand rows at a time, or with a fused loss such as Liger's, so that "
-        "the whole of the logits is never built. Recomputing layers does not shrink them.");
+        "Compute logits for the last position only, which is all that generation reads: slice the hidden "
+        "states before the head, or pass logits_to_keep=1. That saves nearly %s.",
+        SIZE(remedy->saving));
+}
+
+/* figure: whether the line takes their softmax. */
+REMEDY(logits_in_slices, .price = PRICE_TIME) {
+    if (remedy->figure)
+        return format_text(
+            "Do not take the softmax of all the logits at %s. Gather the ones that you need, and subtract "
+            "a logsumexp that is taken a few rows at a time.",
+            TARGET(remedy));
+    return format_text("Run the head and what reads its logits on a few thousand rows at a time, around %s, or only on "
+                       "the positions that you need, such as the last.",
+                       TARGET(remedy));
 }

@@ -1,11 +1,9 @@
 /* Reads a checkpoint into host RAM, where torch.load would put it on the card that it was saved from. */
+#include "diagnose/frameworks.h"
 #include "diagnose/room.h"
 
 static bool is_loading(const struct process *process, uint32_t stack) {
-    const struct catalog *catalog = &process->catalog;
-    for (uint64_t at = catalog->stacks.items[stack].python; at; at = catalog->python.items[at].caller)
-        if (ends_with(catalog_text(catalog, catalog->python.items[at].file), "/torch/serialization.py")) return true;
-    return false;
+    return stack_runs_in(process, stack, "/torch/serialization.py");
 }
 
 static char *label(const struct change *change, const struct did *did) {
@@ -33,10 +31,16 @@ static void map_any_to_host(struct plan *plan, const struct remedy *remedy) {
 }
 
 REMEDY(load_on_host, .price = PRICE_RESOURCES, .act = map_any_to_host) {
-    return format_text("Give torch.load map_location=\"cpu\".");
+    return format_text("Give torch.load at %s map_location=\"cpu\": load_state_dict() copies from there to the card.",
+                       TARGET(remedy));
 }
 
 REMEDY(load_on_own_card, .price = PRICE_NONE, .act = map_to_host) {
+    if (is_loading(remedy->process, remedy->stack))
+        return format_text(
+            "Give torch.load at %s map_location=\"cpu\". Without one, each rank loads onto the card that "
+            "the file was saved from. That frees up to %s on GPU %u.",
+            TARGET(remedy), SIZE(remedy->saving), remedy->failure->device->index);
     return format_text("Make %s use the rank's own card: call torch.cuda.set_device(local_rank) first, and give "
                        "torch.load a map_location. That frees up to %s on GPU %u.",
                        TARGET(remedy), SIZE(remedy->saving), remedy->failure->device->index);

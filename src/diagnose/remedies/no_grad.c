@@ -91,3 +91,17 @@ REMEDY(no_grad_for_frozen, .price = PRICE_NONE, .act = drop_frozen_graph) {
     return format_text("Run %s under torch.no_grad(), unless you want the gradient of its input. That frees %s.",
                        model_call_phrase(remedy->process, remedy->stack).text, SIZE(remedy->saving));
 }
+
+static void drop_untrained_graph(struct plan *plan, const struct remedy *remedy) {
+    const char *path = module_path_of(plan, remedy->stack);
+    size_t first = plan->changes.count, part = path ? layers_length(path) : 0, whole = path ? model_length(path) : 0;
+    if (whole) wrap_frozen(plan, remedy, path, whole);
+    if (part > whole) wrap_frozen(plan, remedy, path, part);
+    fall_back_in_turn(plan, first);
+}
+
+REMEDY(no_grad_for_untrained, .price = PRICE_NONE, .act = drop_untrained_graph) {
+    return format_text("Run that module at %s under torch.no_grad(), or freeze it with requires_grad_(False); eval() "
+                       "does neither. That frees %s.",
+                       model_call_phrase(remedy->process, remedy->stack).text, SIZE(remedy->saving));
+}

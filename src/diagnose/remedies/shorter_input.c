@@ -1,4 +1,5 @@
 /* Shortens a sequence or a crop, where no batch is small enough. */
+#include "diagnose/batch.h"
 #include "diagnose/dials.h"
 #include "diagnose/room.h"
 
@@ -44,7 +45,7 @@ static unsigned likelihood_of_length(const struct plan *plan, const struct job_s
 static void shrink_input(struct plan *plan, const struct remedy *remedy) {
     double overflow = overflow_of(plan, 0);
     uint64_t batch = plan->facts.loader.has_ended ? 0 : plan->facts.loader.batch_size;
-    bool is_one = batch ? batch == 1 : has_first_dimension(plan, 1);
+    bool is_one = batch ? batch == 1 : leads_with(plan->report, state_of(plan), 1);
     if (isinf(overflow) || plan->facts.vary || is_applied(plan, "shorter_input") ||
         !(is_one || is_applied(plan, "smaller_batch")))
         return;

@@ -1,4 +1,5 @@
 /* Works on less at a time. */
+#include "diagnose/batch.h"
 #include "diagnose/dials.h"
 #include "diagnose/frameworks.h"
 #include "diagnose/room.h"
@@ -140,7 +141,7 @@ static char *label_pieces(const struct change *change, const struct did *did) {
 static void split_pass(struct plan *plan, const struct remedy *remedy) {
     const struct incident *incident = remedy->run->incident;
     if (!incident || !place_of(remedy->run->subject, incident->stack)->root_call || is_applied(plan, "pieces") ||
-        has_first_dimension(plan, 1))
+        leads_with(plan->report, state_of(plan), 1))
         return;
     uint64_t pieces = power_of_two_from(MAXIMUM(overflow_of(plan, 0) * 1.2, 2));
     for (unsigned dose = 0; dose < 2; dose++, pieces *= 4) {
@@ -177,7 +178,8 @@ static void work_on_less(struct plan *plan, const struct remedy *remedy) {
     *dials = plan->facts.vary ? find_varied_dials(plan) : find_batch_dials(plan);
     struct dial *likeliest = dials->likeliest;
     const struct loader *loader = &plan->facts.loader;
-    bool is_one = loader->batch_size && !loader->has_ended ? loader->batch_size == 1 : has_first_dimension(plan, 1);
+    bool is_one = loader->batch_size && !loader->has_ended ? loader->batch_size == 1
+                                                           : leads_with(plan->report, state_of(plan), 1);
     /* With no setting for it, a batch can still be split inside its step. */
     if (!likeliest->value && !is_one && !plan->facts.vary)
         *likeliest = (struct dial){.value = loader->batch_size, .is_batch = true};
@@ -213,10 +215,30 @@ REMEDY(smaller_batch, .price = PRICE_TIME, .is_workaround = true, .act = work_on
     return text;
 }
 
+/* figure: its length. */
 REMEDY(limit_length, .price = PRICE_RESULTS, .is_workaround = true) {
-    return format_text("Or cut, split or skip the longest samples, or batch them by length: this batch is %" PRIu64
-                       " long, and one sample may have padded all the others.",
-                       remedy->figure);
+    bool is_alone = remedy->failure->state->step_estimate.needed == 0;
+    return format_text(
+        "Split inputs this long into shorter pieces, or cut or skip them: this one is %" PRIu64 " long.%s",
+        remedy->figure, is_alone ? "" : " One sample may have padded all the others, which batching by length avoids.");
+}
+
+REMEDY(smaller_sample, .price = PRICE_RESULTS, .is_workaround = true, .act = work_on_less) {
+    return format_text("Use a smaller input (crop, tile, shorten): the tensors hold one sample, and activations shrink "
+                       "in proportion to it.");
+}
+
+REMEDY(sample_in_pieces, .price = PRICE_TIME, .is_workaround = true, .act = work_on_less) {
+    return format_text("Give %s its one input in tiles or shorter pieces, and join the results. Nothing is being "
+                       "trained there.",
+                       model_call_phrase(remedy->process, remedy->stack).text);
+}
+
+REMEDY(part_of_graph, .price = PRICE_RESULTS, .is_workaround = true) {
+    return format_text(
+        "Work on a part of the graph at a time, by sampling neighbours or taking the edges in slices, or "
+        "aggregate with a sparse product: %s makes a row for each edge.",
+        model_call_phrase(remedy->process, remedy->stack).text);
 }
 
 REMEDY(pass_in_pieces, .price = PRICE_TIME, .is_workaround = true, .act = work_on_less) {

@@ -51,7 +51,7 @@ static void tell_readers(uint64_t is_taking) {
 
 static void record_end(uint64_t number, struct census_record end) {
     RECORD(RECORD_CENSUS, census, number, end.state, end.may_train, end.is_in_train_mode, end.gradients_to_come,
-           end.state_to_come);
+           end.state_to_come, end.traits);
 }
 
 /* The failing thread builds its message, and then waits for the GIL. Until then it may hold malloc's lock. */

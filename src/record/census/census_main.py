@@ -6,21 +6,33 @@ import gc
 import struct
 import sys
 import time
-from types import FunctionType
+from types import CoroutineType, FunctionType
 from typing import Any
 
 import torch
+from census_modules import children, idle_weights, module_traits, outermost, weights_of
 from census_names import CYCLE, GRAPH, NATIVE, REFERENCE, VIEW, Name, Names, spelt
 from census_roots import Moment, Roots, globals_of, module_spaces
 from census_search import Budget, Search
 from census_spelling import ATTRIBUTE, GLOBAL, SMALLER, Link, Spelling, is_users
-from census_tensors import Graphs, Storage, attributes, gradient_of, node_of, still_to_come, storage_of
+from census_tensors import (
+    NO_WEIGHT,
+    TRAINED_WEIGHT,
+    Graphs,
+    Storage,
+    attributes,
+    gradient_of,
+    node_of,
+    still_to_come,
+    storage_of,
+)
 
 # As in trace/records.h and trace/format.h.
 PYTHON_FRAME, CENSUS, HOLDER, HELD, MODULE_PATH, LINK = 2, 55, 56, 57, 58, 62
 WHOLE, CUT_SHORT = 1, 2
-IS_FINISHED, IS_LIBRARYS = 1, 4
-NO_ROLE, WEIGHT, GRADIENT, OPTIMIZER_STATE, NEEDLESS_GRAPH = range(5)
+IS_FINISHED, IS_LIBRARYS, IS_SHARED = 1, 4, 8
+NO_ROLE, WEIGHT, GRADIENT, OPTIMIZER_STATE, NEEDLESS_GRAPH, UNTRAINED_GRAPH = range(6)
+HAS_NO_OPTIMIZER, HAS_NO_BACKWARD_IN_SIGHT, HAS_NO_LOADER, NAMES_RETAIN_GRAPH = 1, 2, 4, 8
 ROW = struct.Struct("=II6Q")
 
 # As in search.h.
@@ -31,7 +43,7 @@ SECONDS, SECONDS_AT_THE_END, SECONDS_BESIDE_THE_JOB = 2.8, 8, 0.05
 SECONDS_FOR_THE_REST, SECONDS_TO_END_IN = 0.3, 0.4
 BYTES_PER_BLOCK, MOST_BLOCKS, MOST_SPACES = 170, 6_000_000, 16
 BYTES_AFTER_CATCHING = 128 << 20
-OWN_MODULES = {f"census_{name}" for name in ("tensors", "spelling", "roots", "search", "names", "main")}
+OWN_MODULES = {f"census_{name}" for name in ("tensors", "modules", "spelling", "roots", "search", "names", "main")}
 MOST_HOLDERS, MOST_STORAGES, MOST_MODULES, MOST_LINES = 200, 50_000, 20_000, 12
 
 
@@ -94,13 +106,16 @@ class Census:
 
         functions = [each for each in everything if type(each) is FunctionType]
         self.modules, self.optimizers = instances(torch.nn.Module), instances(torch.optim.Optimizer)
+        self.has_loader = any(issubclass(kind, torch.utils.data.DataLoader) for kind in kinds)
+        moment.add_waiting([each.cr_frame for each in instances(CoroutineType)])
         self.roots = Roots(moment, functions, Spelling())
         unwanted = [sys.modules, *sys.modules.values(), *self.roots.modules.values(), *moment.frames, *moment.raised]
         self.search = Search(unwanted, budget)
         self.names = Names(self.search, self.roots)
         self.reads_autograd = True  # not while another thread may be changing it
         groups = [group for each in self.optimizers for group in attributes(each).get("param_groups", ())]
-        self.graphs = Graphs({id(each) for group in groups if type(group) is dict for each in group["params"]})
+        trained = {id(each) for group in groups if type(group) is dict for each in group["params"]}
+        self.graphs = Graphs(trained, idle_weights(self.modules[:MOST_MODULES], trained))
         self.holders: dict[tuple[Any, ...], Holder] = {}
         self.tensor_at: dict[int, Any] = {}
         self.claimed: set[int] = set()
@@ -142,9 +157,9 @@ class Census:
 
     def claim_graph(self, tensor: Any, own: Storage | None, flags: int) -> None:
         name, how = self.names.of(tensor), REFERENCE
-        for count, (saved, is_needed) in enumerate(self.graphs.walk(tensor)):
-            if not is_needed:
-                self.roles.setdefault(saved.address, (NEEDLESS_GRAPH, ""))
+        for count, (saved, reach) in enumerate(self.graphs.walk(tensor)):
+            if reach != TRAINED_WEIGHT:
+                self.roles.setdefault(saved.address, (NEEDLESS_GRAPH if reach == NO_WEIGHT else UNTRAINED_GRAPH, ""))
             if saved.address not in self.claimed and (own is None or saved.address != own.address):
                 how = GRAPH
                 self.claim(name, GRAPH, flags, saved)
@@ -210,7 +225,8 @@ class Census:
         if everything is None or self.search.is_spent() or self.search.is_cut_short:
             self.search.is_cut_short = True
             return
-        self.names.cycles = self.search.start_from_unreached(everything)
+        self.names.cycles = self.search.start_from_unreached(everything, [self.modules, self.optimizers])
+        self.optimizers = [each for each in self.optimizers if self.names.of(each).how != CYCLE]
         self.claim_found(0)
         self.claim_views()
 
@@ -223,19 +239,14 @@ class Census:
         self.claim_views()
 
     def module_paths(self) -> dict[int, str]:
-        def children(module: Any) -> list[tuple[object, Any]]:
-            return [pair for pair in dict.items(attributes(module).get("_modules", {})) if pair[1] is not None]
-
-        inner = {id(child) for module in self.modules for _, child in children(module)}
         paths: dict[int, str] = {}
         pending = []
-        for root in self.modules:
-            if id(root) not in inner:
-                name = self.names.of(root)
-                start, steps = name.chain[0], name.chain[1:]
-                text = f"{start.owner}." * bool(start.kind == GLOBAL and start.owner) + start.name + spelt(steps)
-                is_plain = not name.is_final and start.name and text != "self"
-                pending.append((root, text if is_plain else self.names.of_class(root)))
+        for root in outermost(self.modules):
+            name = self.names.of(root)
+            start, steps = name.chain[0], name.chain[1:]
+            text = f"{start.owner}." * bool(start.kind == GLOBAL and start.owner) + start.name + spelt(steps)
+            is_plain = not name.is_final and start.name and text != "self"
+            pending.append((root, text if is_plain else self.names.of_class(root)))
         for module, path in pending:
             if id(module) not in paths:
                 paths[id(module)] = path
@@ -271,11 +282,18 @@ class Census:
 
     def is_training(self) -> bool:
         """Whether the modules that an optimizer has are all in train mode."""
-        states = map(attributes, self.modules)
-        trained = [
-            each for each in states if self.graphs.trained & set(map(id, dict.values(each.get("_parameters", {}))))
-        ]
+        trained = [attributes(each) for each in self.modules if self.graphs.trained & weights_of(each)]
         return bool(trained) and all(each.get("training") is True for each in trained)
+
+    def traits(self) -> int:
+        running = [frame.f_code for frame in self.roots.moment.frames if "/torch/nn/" not in frame.f_code.co_filename]
+        is_in_sight = any("backward" in name or name == "grad" for code in running for name in code.co_names)
+        return (
+            HAS_NO_OPTIMIZER * (not self.optimizers and self.reads_autograd)
+            | HAS_NO_BACKWARD_IN_SIGHT * (not is_in_sight and self.reads_autograd)
+            | HAS_NO_LOADER * (not self.has_loader and not self.search.is_cut_short)
+            | NAMES_RETAIN_GRAPH * ("retain_graph" in self.roots.keywords())
+        )
 
     def rows(self) -> list[tuple[Any, ...]]:
         self.modules = list({id(each): each for each in self.modules + self.search.modules}.values())
@@ -292,16 +310,18 @@ class Census:
                 rows.append((PYTHON_FRAME, *line))
             viewed = sum(storage.viewed for storage in holder.storages) if holder.how == VIEW else 0
             rows += ((LINK, *link) for link in sum(holder.name.others, holder.name.chain))
-            rows.append((HOLDER, holder.how, holder.flags, viewed))
+            rows.append((HOLDER, holder.how, holder.flags | IS_SHARED * (holder.root in self.roots.shared), viewed))
             for storage in holder.storages[:room]:
                 rows.append((HELD, storage.address, *self.roles.get(storage.address, (NO_ROLE, "")), storage.dtype))
             self.search.is_cut_short |= len(holder.storages) > room
             room = max(room - len(holder.storages), 0)
+        traits = module_traits(self.modules[:MOST_MODULES])
         for module in self.modules[:MOST_MODULES]:
-            rows.append((MODULE_PATH, id(module), self.names.of_class(module), paths.get(id(module), "")))
+            path = paths.get(id(module), "")
+            rows.append((MODULE_PATH, id(module), self.names.of_class(module), path, traits.get(id(module), 0)))
         state = CUT_SHORT if self.search.is_cut_short else WHOLE
         to_come = still_to_come(self.optimizers) if self.reads_autograd else (0, 0)
-        return [*rows, (CENSUS, state, self.may_train(), self.is_training(), *to_come)]
+        return [*rows, (CENSUS, state, self.may_train(), self.is_training(), *to_come, self.traits())]
 
 
 def take_census(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import sys
+from collections import deque
 from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any, Iterator, NamedTuple
 
@@ -13,6 +14,7 @@ from census_tensors import class_name
 
 ENDS_OF_FLOW = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_ABSOLUTE")
 WORDS_OF_FAILURE = "out of memory", "ALLOC_FAILED"
+MOST_WAITING = 256
 NAME_ACCESSES = ("_FAST", "_NAME", "_GLOBAL", "_DEREF")
 
 
@@ -143,6 +145,12 @@ class Moment:
         frames += (frame for innermost in running.values() for frame in outermost_first(innermost))
         self.frames = [each for each in {id(each): each for each in frames}.values() if not is_ours(each)]
 
+    def add_waiting(self, frames: list[FrameType | None]) -> None:
+        """Those of the user's coroutines, each of which may be a request that is half done."""
+        known = set(map(id, self.frames))
+        own = [each for each in frames if each and id(each) not in known and is_users(each.f_code.co_filename)]
+        self.frames += own[:MOST_WAITING]
+
     def still_read(self, frame: FrameType) -> set[str]:
         return names_still_read(frame, self.places.get(id(frame), frame.f_lasti))
 
@@ -169,6 +177,8 @@ class Roots:
         self.of_libraries: list[list[Root]] = []
         self.packages: list[str] = []
         self.finished: list[Root] = []
+        self.shared: set[Link] = set()  # variables whose values other threads or calls have too
+        self.first_seen: dict[int, tuple[FrameType, Link]] = {}
         codes = [each.__code__ for each in functions] + [frame.f_code for frame in moment.frames]
         self.users_code = list(
             {id(each): each for code in codes if is_users(code.co_filename) for each in nested_code(code)}.values()
@@ -214,12 +224,27 @@ class Roots:
             (Link(links.FORWARD_PASS),) if "/torch/nn/" in code.co_filename and not is_users(code.co_filename) else ()
         )
         found = [Root(name, value, "", in_layer or self.spelling.of_variable(code, name)) for name, value in variables]
+        self.note_shared(frame, found)
         if not is_users(code.co_filename):
             self.of_libraries.append(found)
             return
         read = self.moment.still_read(frame)
         self.used.append([root for root in found if root.name in read])
         self.finished += (root for root in found if root.name not in read)
+
+    def note_shared(self, frame: FrameType, roots: list[Root]) -> None:
+        thread = outermost_first(frame)[0]
+        for root in roots:
+            other, link = self.first_seen.setdefault(id(root.value), (thread, root.chain[0]))
+            if root.name in ("self", "cls", *frame.f_code.co_freevars):
+                self.shared.add(root.chain[0])
+            if other is not thread and type(root.value) in (list, dict, deque):
+                self.shared.update((link, root.chain[0]))
+
+    def keywords(self) -> set[str]:
+        """Those of the user's calls, among other words."""
+        tuples = (each for code in self.users_code for each in code.co_consts if type(each) is tuple)
+        return {word for each in tuples for word in each if type(word) is str}
 
     def chain_of(self, root: Root) -> Chain:
         if root.chain:

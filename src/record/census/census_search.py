@@ -256,12 +256,17 @@ class Search:
         if self.waiting:
             self.catch_up()
 
-    def start_from_unreached(self, everything: list[Any]) -> dict[int, list[Any]]:
+    def start_from_unreached(self, everything: list[Any], own_lists: list[Any]) -> dict[int, list[Any]]:
         """What no variable reaches is kept from outside the collector's sight, or else by a cycle, which it returns."""
+        # Reading an object's attributes may have made a dictionary for them, since the heap was listed.
+        made = {id(table): table for each in own_lists for table in map(attributes, each) if gc.is_tracked(table)}
+        listed = {id(value) for value in everything if id(value) in made}
+        everything += (made.pop(key) for key in made.keys() - listed)
+        made.clear()
         rest = [value for value in everything if id(value) not in self.parents]
         everything.append([])  # its count is that of an object that only we refer to
         rest.append(everything[-1])
-        referrers = Counter(id(part) for value in rest for part in gc.get_referents(value))
+        referrers = Counter(id(part) for value in rest + own_lists for part in gc.get_referents(value))
         counts = [sys.getrefcount(value) - referrers[id(value)] for value in rest]
         for value, count in zip(rest, counts):
             if count > counts[-1] and id(value) not in self.parents and not self.is_cut_short:

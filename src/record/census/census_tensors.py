@@ -13,6 +13,7 @@ import torch
 BASE = getattr(torch._C, "TensorBase", None) or torch._C._TensorBase
 TWO_STATES = "Adam", "AdamW", "Adamax", "NAdam", "RAdam", "Adadelta"
 STORAGE = torch._C.StorageBase
+NO_WEIGHT, IDLE_WEIGHT, TRAINED_WEIGHT = range(3)  # the most that a gradient could reach
 
 
 class Storage(NamedTuple):
@@ -150,30 +151,33 @@ def saved_by(node: Any) -> Iterator[Any]:
 class Graphs:
     """Each node belongs to the first tensor that reaches it."""
 
-    def __init__(self, trained: set[int]) -> None:
+    def __init__(self, trained: set[int], idle: set[int]) -> None:
         self.trained = trained  # the ids of tensors that an optimizer has
+        self.idle = idle  # and of weights that nothing trains
         self.nodes: dict[int, Any] = {}  # also keeps the ids in use
-        self.is_needed: dict[int, bool] = {}
+        self.reach: dict[int, int] = {}
         self.leaves: set[int] = set()  # the addresses of the tensors that get gradients
 
-    def is_trained(self, node: Any) -> bool:
+    def weight_at(self, node: Any) -> int:
         leaf = node.variable if class_name(type(node)) == "AccumulateGrad" else None
         storage = None if leaf is None else storage_of(leaf)
         self.leaves.update([storage.address] if storage else [])
-        return issubclass(type(leaf), torch.nn.Parameter) or id(leaf) in self.trained
+        if id(leaf) in self.idle:
+            return IDLE_WEIGHT
+        return TRAINED_WEIGHT if issubclass(type(leaf), torch.nn.Parameter) or id(leaf) in self.trained else NO_WEIGHT
 
-    def walk(self, tensor: Any) -> Iterator[tuple[Storage, bool]]:
-        """What the graph saved, and whether a gradient could reach a weight through there."""
+    def walk(self, tensor: Any) -> Iterator[tuple[Storage, int]]:
+        """What the graph saved, and what a gradient could reach through there."""
         pending: list[tuple[Any, list[Any] | None]] = [(node_of(tensor), None)]
         while pending:
             node, inputs = pending.pop()
             if inputs is not None:
-                is_needed = self.is_trained(node) or any(self.is_needed.get(id(each), True) for each in inputs)
-                self.is_needed[id(node)] = is_needed
+                reach = max([self.weight_at(node), *(self.reach.get(id(each), TRAINED_WEIGHT) for each in inputs)])
+                self.reach[id(node)] = reach
                 for saved in saved_by(node):
                     storage = storage_of(saved) if issubclass(type(saved), BASE) else None
                     if storage:
-                        yield storage, is_needed
+                        yield storage, reach
             elif node is not None and id(node) not in self.nodes:
                 self.nodes[id(node)] = node
                 inputs = [each for each, _ in node.next_functions if each is not None]

@@ -19,7 +19,8 @@ struct census_record record_findings(const struct findings *findings) {
     for (size_t at = 0; at + sizeof row <= findings->length; at += sizeof row) {
         memcpy(&row, findings->bytes + at, sizeof row);
         if (row.type == RECORD_CENSUS)
-            return (struct census_record){0, row.fields[0], row.fields[1], row.fields[2], row.fields[3], row.fields[4]};
+            return (struct census_record){
+                0, row.fields[0], row.fields[1], row.fields[2], row.fields[3], row.fields[4], row.fields[5]};
         if (!trace_lock()) break;
         const char *texts[ROW_FIELDS] = {0};
         for (int i = 0; i < ROW_FIELDS; i++)
@@ -35,7 +36,8 @@ struct census_record record_findings(const struct findings *findings) {
         } else if (row.type == RECORD_HELD || row.type == RECORD_LINK) {
             trace_append(row.type, row.fields, sizeof(struct link_record));
         } else if (row.type == RECORD_MODULE_PATH) {
-            APPEND(RECORD_MODULE_PATH, module_path, instance_of(row.fields[0]), row.fields[1], row.fields[2]);
+            APPEND(RECORD_MODULE_PATH, module_path, instance_of(row.fields[0]), row.fields[1], row.fields[2],
+                   row.fields[3]);
         }
         trace_unlock();
     }

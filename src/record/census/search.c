@@ -4,8 +4,9 @@
 
 #include <string.h>
 
-#define MODULES(ROW) \
-    ROW(census_tensors) ROW(census_spelling) ROW(census_roots) ROW(census_search) ROW(census_names) ROW(census_main)
+#define MODULES(ROW)    \
+    ROW(census_tensors) \
+    ROW(census_modules) ROW(census_spelling) ROW(census_roots) ROW(census_search) ROW(census_names) ROW(census_main)
 #define EMBED(name) EMBED_SCRIPT(name, "src/record/census/" #name ".py");
 MODULES(EMBED)
 

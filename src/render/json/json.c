@@ -85,7 +85,8 @@ static json_t *verdict_value(const struct report *report, bool shows_stacks) {
     SET(value, "sites", sites);
     SET(value, "phase", text_value(phase_keys[report->phase]));
     SET(value, "tensor", report->tensor ? shape_value(report->tensor) : json_null());
-    SET(value, "growth_per_step", number_or_null(report->growth_per_step, report->growth_per_step));
+    SET(value, "growth_per_step", number_or_null(report->growth_per_step, growth_rate(report)));
+    SET(value, "growth_unit", text_value(report->growth_per_step ? growth_unit(report) : NULL));
     SET(value, "kept_by", holder_totals_value(report));
     SET(value, "exception",
         report->exception.type ? json_pack("{so so}", "type", text_value(report->exception.type), "message",

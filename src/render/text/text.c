@@ -27,9 +27,10 @@ static void render_verdict(struct terminal *terminal, const struct report *repor
     put_wrapped(terminal, CODE, 4, report->exception.quote);
 }
 
-static void render_advice(struct terminal *terminal, const struct report *report) {
+static void render_advice(struct terminal *terminal, const struct report *report, enum detail detail) {
     if (report->remedies.count) put_heading(terminal, "What to do");
     FOR_EACH (remedy, report->remedies) {
+        if (detail != DETAIL_FULL && remedy == report->remedies.items + FIRST_SCREENS_ADVICE) break;
         put(terminal, PLAIN, "  %td. ", remedy - report->remedies.items + 1);
         put_wrapped(terminal, PLAIN, terminal->column, remedy->text);
     }
@@ -104,7 +105,7 @@ static void render_next_commands(struct terminal *terminal, const struct report 
 void render_text(struct terminal *terminal, const struct report *report, const struct text_options *options) {
     render_verdict(terminal, report, options->detail);
     if (options->detail != DETAIL_BRIEF) {
-        render_advice(terminal, report);
+        render_advice(terminal, report, options->detail);
         render_devices(terminal, report, options->detail);
         if (options->shows_stacks) render_stacks(terminal, report);
         if (report->notes.count) put_heading(terminal, "Notes");

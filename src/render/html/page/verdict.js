@@ -22,8 +22,9 @@ export function drawVerdict() {
       element("h2", "What to do"),
       element(
         "ol",
-        advice.map((text) => element("li", text)),
+        advice.slice(0, 3).map((text) => element("li", text)),
       ),
+      advice.length > 3 && element("details", element("summary", "More to try"), paragraphs(advice.slice(3))),
     ],
     notFixes.map((text) => element("p", element("b", "Not a fix: "), text)),
   );

@@ -1,0 +1,7 @@
+#ifndef VRAMTRACE_DIAGNOSE_REMEDIES_COPIES_H
+#define VRAMTRACE_DIAGNOSE_REMEDIES_COPIES_H
+
+/* What a line copies a tensor for. */
+enum copy_kind { COPY_LAYOUT, COPY_DTYPE, COPY_ORDER, COPY_JOIN, COPY_ARITHMETIC };
+
+#endif
