@@ -34,6 +34,7 @@ static failure_rule *const rules[] = {
     stale_reference_rule,
     needless_graph_rule,
     skipped_checkpointing_rule,
+    repeated_rule,
     second_copy_rule,
     large_request_rule,
     outsized_input_rule,

@@ -31,8 +31,9 @@ failure_rule host_memory_rule, capped_rule, room_on_card_rule, workspace_rule, i
     other_process_rule, unseen_holder_rule, outside_allocator_rule, severe_fragmentation_rule, unused_graph_rule,
     outsized_input_rule, needless_graph_rule, stale_reference_rule, growth_rule, chained_graph_rule, large_request_rule,
     fragmentation_rule, working_set_rule, undecided_rule, arena_rule, graph_pools_rule, segments_only_rule,
-    serving_rule, engines_cap_rule, weight_loop_rule, widened_weights_rule, second_copy_rule, concurrent_calls_rule,
-    gathered_rule, second_order_rule, skipped_checkpointing_rule, inference_rule, retry_rule, stranded_on_streams_rule;
+    serving_rule, engines_cap_rule, weight_loop_rule, widened_weights_rule, second_copy_rule, repeated_rule,
+    concurrent_calls_rule, gathered_rule, second_order_rule, skipped_checkpointing_rule, inference_rule, retry_rule,
+    stranded_on_streams_rule;
 
 /* For a job that grows, whether or not it has failed. The first gives the name that keeps most of that, or zeros. */
 struct holder_total find_holder_of_growth(const struct device *, const struct growth *);

@@ -53,6 +53,8 @@ static bool blame_request(struct report *report, const struct failure *failure) 
     else if (equals_any(operation,
                         TEXTS("aten::matmul", "aten::bmm", "aten::mm", "aten::einsum", "aten::cdist", "aten::baddbmm")))
         PROPOSE(report, slice_product, AT(failure->incident->stack), .saving = failure->request);
+    else if (place->root_call && contains_any(operation, TEXTS("conv", "linear", "norm", "upsample", "embedding")))
+        propose_less_at_once(report, failure, failure->request); /* a layer's output has the size that it is meant to */
     else
         PROPOSE(report, check_size, AT(failure->incident->stack), .saving = failure->request);
     if (failure->ledger[ROW_FREE])

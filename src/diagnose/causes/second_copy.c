@@ -83,3 +83,27 @@ bool second_copy_rule(struct report *report, const struct failure *failure) {
     if (place->root_call) propose_less_at_once(report, failure, failure->request);
     return true;
 }
+
+static bool repeats(const struct process *process, uint32_t stack) {
+    const struct place *place = place_of(process, stack);
+    return place->operation && !place->in_backward && equals_any(place->operation, TEXTS("aten::repeat", "aten::tile"));
+}
+
+bool repeated_rule(struct report *report, const struct failure *failure) {
+    uint32_t stack = failure->incident->stack;
+    uint64_t bytes = repeats(failure->process, stack) ? failure->request : 0, largest = bytes;
+    FOR_EACH (block, failure->state->blocks) {
+        if (block->is_freed || !repeats(failure->process, block->stack)) continue;
+        bytes += block->size;
+        if (block->size > largest) largest = block->size, stack = block->stack;
+    }
+    if (!is_share(largest, failure, 25) || bytes < failure->ledger[ROW_TENSORS] / 2) return false;
+    blame(report, failure->process, stack, bytes);
+    conclude(report, stands_out(failure) ? CAUSE_LARGE_REQUEST : CAUSE_WORKING_SET,
+             "%s repeats a tensor, and each repeat is a real copy: %s in all.",
+             SITE(place_of(failure->process, stack)->site), SIZE(bytes));
+    clear_the_request(report, failure);
+    PROPOSE(report, expand_not_repeat, AT(stack), .saving = bytes);
+    if (failure->place->root_call) propose_less_at_once(report, failure, bytes);
+    return true;
+}

@@ -81,10 +81,11 @@ static bool blame_copies(struct report *report, const struct failure *failure, c
     if (holder && !is_loaded) append_text(&report->summary, ", and %s keeps them", holder->name);
     append_text(&report->summary, ".");
     clear_the_request(report, failure);
-    if (is_loaded)
-        PROPOSE(report, load_on_host, AT(usage->stack), .saving = usage->bytes);
-    else
-        PROPOSE(report, copy_to_host, AT(usage->stack), .saving = usage->bytes, .detail = holder);
+    FOR_EACH (each, failure->state->by_site) /* a checkpoint that they are copied from is on the card too */
+        if (each->bytes > usage->bytes / 2 && (each != usage || is_loaded) &&
+            stack_runs_in(process, each->stack, "/torch/serialization.py"))
+            PROPOSE(report, load_on_host, AT(each->stack), .saving = each->bytes);
+    if (!is_loaded) PROPOSE(report, copy_to_host, AT(usage->stack), .saving = usage->bytes, .detail = holder);
     return true;
 }
 

@@ -59,6 +59,17 @@ static struct logits filling_logits(const struct failure *failure) {
     return are_most ? logits : (struct logits){0};
 }
 
+/* With no graph a pass holds few activations at once, unless the job collects them, as for hidden states. May be NULL.
+ */
+static const struct holder_total *find_collector(const struct report *report, const struct card_state *state) {
+    FOR_EACH (holder, report->holders.groups)
+        if (holder->how == HOLD_REFERENCE && holder->count >= 4 && holder->largest.category == CATEGORY_ACTIVATIONS &&
+            !holder->largest.in_graph && holder->chain.links[holder->chain.count - 1].kind == STEP_ITEM &&
+            holder->bytes > state->by_category[CATEGORY_ACTIVATIONS] / 2)
+            return holder;
+    return NULL;
+}
+
 /* In training, the whole step bears it out. */
 static bool is_outlier(const struct report *report, const struct failure *failure, const struct outsized *outsized) {
     return outsized->times >= 2 && (report->phase != PHASE_TRAINING || failure->state->step_estimate.scale >= 2);
@@ -90,6 +101,10 @@ static void propose_for_activations(struct report *report, const struct failure 
     struct outsized outsized = measure_outsized(report, failure);
     if (is_outlier(report, failure, &outsized) && outsized.length)
         PROPOSE(report, limit_length, .figure = outsized.length, .is_shown = true);
+    const struct holder_total *collector = find_collector(report, state);
+    if (collector)
+        PROPOSE(report, collect_less, AT(collector->stored_at ? collector->stored_at : top->stack),
+                .saving = collector->bytes, .detail = collector, .is_shown = true);
     struct logits logits = filling_logits(failure);
     if (logits.bytes)
         propose_for_logits(report, failure, &logits);
@@ -244,6 +259,10 @@ static char *describe_activations(struct report *report, const struct failure *f
         append_text(&text, "%sogits and their copies fill the card: %s%s, for %s", batch ? "l" : "L",
                     SIZE(logits.bytes), logits.has_request ? " with the one that failed" : "",
                     logits_phrase(&logits).text);
+    } else if (find_collector(report, failure->state) && !batch) {
+        const struct holder_total *collector = find_collector(report, failure->state);
+        append_text(&text, "%s collects %" PRIu64 " of the model's outputs, %s", collector->name, collector->count,
+                    SIZE(collector->bytes));
     } else {
         append_text(&text, "%sctivations fill %sthe card, %s of them", batch ? "a" : "A",
                     main_category(held) == CATEGORY_ACTIVATIONS ? "" : "the rest of ",

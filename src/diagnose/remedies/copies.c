@@ -8,14 +8,20 @@ REMEDY(avoid_copy, .price = PRICE_NONE) {
     static const char *const advice[][2] = {
         [COPY_LAYOUT] = {"Avoid the copy at",
                          ": make the tensor in that layout to begin with, use a view, or copy one slice at a time"},
-        [COPY_DTYPE] = {"Convert one slice at a time at",
-                        ", as each is needed, or make the tensor in that dtype to begin with"},
+        [COPY_DTYPE] = {"Make the tensor in that dtype to begin with, or have",
+                        " convert it on the CPU or one slice at a time"},
         [COPY_ORDER] = {"Index only the rows that each step needs at", ", and not the whole tensor at once"},
         [COPY_JOIN] = {"Allocate the result of", " once and write each piece into it, or join the pieces on the CPU"},
         [COPY_ARITHMETIC] = {"Work in place at", ", as with x -= y or x.div_(y), or on one slice at a time"},
     };
     return format_text("%s %s%s. That saves %s.", advice[remedy->figure][0], TARGET(remedy), advice[remedy->figure][1],
                        SIZE(remedy->saving));
+}
+
+REMEDY(expand_not_repeat, .price = PRICE_NONE) {
+    return format_text("Use expand() or broadcasting at %s, which copy nothing, and slice or convert the tensor before "
+                       "that. It saves up to %s.",
+                       TARGET(remedy), SIZE(remedy->saving));
 }
 
 static void move_if_named(struct plan *plan, const struct remedy *remedy) {

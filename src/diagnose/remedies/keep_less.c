@@ -70,3 +70,11 @@ REMEDY(take_less_outside, .price = PRICE_NONE) {
     return format_text("Make %s take less, or free it before PyTorch needs the card. That gives back up to %s.",
                        TARGET(remedy), SIZE(remedy->saving));
 }
+
+/* detail: the struct holder_total that collects them. */
+REMEDY(collect_less, .price = PRICE_RESOURCES, .act = move_to_host) {
+    return format_text(
+        "Keep only the outputs that you need in %s, at %s: turn off a switch such as output_hidden_states, "
+        "or move each to the CPU. That frees up to %s.",
+        ((const struct holder_total *)remedy->detail)->name, TARGET(remedy), SIZE(remedy->saving));
+}

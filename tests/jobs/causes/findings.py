@@ -142,6 +142,30 @@ def normalised():
     return table / 255  # normalised
 
 
+def repeated():
+    mask = torch.ones(4096, 4096, dtype=torch.bool, device="cuda")
+    return mask.repeat(50, 1, 1).half()  # repeated
+
+
+class Collecting(nn.Sequential):
+    def forward(self, x):
+        states = []
+        for layer in self:
+            x = layer(x)  # hidden_states
+            states.append(x)
+        return states
+
+
+@torch.no_grad()
+def hidden_states():
+    Collecting(*mlp(40))(rows(16384))
+
+
+@torch.no_grad()
+def all_crops_at_once():
+    nn.Conv2d(3, 128, 1).cuda()(torch.empty(80, 3, 256, 256, device="cuda"))  # all_crops_at_once
+
+
 def scored():
     net = nn.Sequential(nn.Embedding(50_000, 64), nn.Linear(64, 50_000)).cuda()
     with torch.no_grad():
