@@ -211,12 +211,17 @@ static bool has_had_no_effect(const struct attempt *attempt, const struct trial 
            now.before.count == before.before.count && now.before.hash == before.before.hash;
 }
 
+static bool is_ignored(const struct trying *trying, const struct candidate *candidate) {
+    FOR_EACH (ignored, trying->ignored)
+        if (are_same_job(candidate, *ignored) ||
+            (candidate->dial && (*ignored)->dial && strcmp(candidate->dial, (*ignored)->dial) == 0))
+            return true;
+    return false;
+}
+
 /* The first of the chain that sets no number which the job has ignored. */
 static const struct candidate *first_heeded(const struct trying *trying, const struct candidate *candidate) {
-    FOR_EACH (ignored, trying->ignored)
-        if (candidate && (are_same_job(candidate, *ignored) ||
-                          (candidate->dial && (*ignored)->dial && strcmp(candidate->dial, (*ignored)->dial) == 0)))
-            return first_heeded(trying, candidate->next);
+    while (candidate && is_ignored(trying, candidate)) candidate = candidate->next;
     return candidate;
 }
 

@@ -59,7 +59,7 @@ def test_logits_are_named_and_are_no_gradients(trace):
     assert whole["verdict"]["summary"].startswith("Logits and their copies fill the card: 70.5 GiB")
     assert "49,152 tokens by a vocabulary of 128,256" in said(whole)
     assert whole["processes"][0]["devices"][0]["categories"]["gradients"] < MIB
-    assert [advice["kind"] for advice in whole["advice"]] == ["smaller_batch", "loss_in_chunks"]
+    assert [advice["kind"] for advice in whole["advice"]] == ["loss_in_chunks", "smaller_batch"]
 
 
 def test_one_long_batch_is_the_verdict_and_no_step_comes_twice(trace):

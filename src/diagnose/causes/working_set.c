@@ -227,7 +227,8 @@ const struct site_usage *blame_working_set(struct report *report, const struct f
         return NULL;
 
     enum category most = main_kind(failure);
-    bool is_beside_model = most != main_category(state->by_category) && state->by_category[most];
+    bool is_beside_model = most != main_category(state->by_category) && state->by_category[most] &&
+                           !state->by_site.items[0].by_category[most];
     const struct site_usage *top =
         blame_by(report, failure->process, state,
                  is_beside_model ? offsetof(struct site_usage, by_category) + most * sizeof(uint64_t)
