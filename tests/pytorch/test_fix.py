@@ -72,7 +72,12 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("job", FAULTS)
+USUAL_FAULTS = "shared_step", "replay", "cycle", "second_model", "whole_dataset"
+
+
+@pytest.mark.parametrize(
+    "job", [pytest.param(job, marks=[pytest.mark.long] * (job not in USUAL_FAULTS)) for job in FAULTS]
+)
 def test_the_fault_is_removed(folder, torch_python, job):
     fix = mend(folder, "1G", torch_python, "faults.py", job)
     assert fix["kind"] == FAULTS[job][0] and FAULTS[job][1] in fix["edit"]
@@ -143,6 +148,7 @@ print(model.embedding.weight.square().sum().item())
     assert trained(size) == pytest.approx(before, rel=1e-5) != unaccumulated
 
 
+@pytest.mark.long
 def test_files_as_editors_save_them(folder, torch_python):
     """A mark of byte order, tabs, CRLF, accents, no last line end, a space in the name, and an old compiled file."""
     lines = ["import torch", "def run():", "\tkept = []", "\tfor _ in range(40):"]
@@ -266,6 +272,7 @@ def test_a_template_gives_fix_a_setting_that_it_cannot_find(folder, torch_python
     assert (fix["kind"], fix["fits"], fix["command"][-1], fix["results"]) == ("try", True, "rows@1024", "differ")
 
 
+@pytest.mark.long
 def test_words_to_try_are_judged_and_an_ignored_setting_is_not_listed(folder, torch_python):
     answer = ask(folder, "--card", "2G", "--try", "'no such' word", "--", torch_python, "odd_settings.py", status=1)
     tried = next(each for each in answer["fixes"] if each["kind"] == "try")

@@ -7,10 +7,10 @@ bool graph_pools_rule(struct report *report, const struct failure *failure) {
         return false;
     const struct site_usage *top = BLAME_BY(report, failure->process, failure->state, private_free);
     conclude(report, CAUSE_IDLE_CACHE,
-             "The private pools of CUDA graphs or MemPools keep %s that no tensor holds and nothing else may use. %s "
-             "took %s.",
-             SIZE(kept), model_call_phrase(failure->process, top->stack).text,
-             part_phrase(top->private_free, kept).text);
+             "The private pools of CUDA graphs or MemPools keep %s that no tensor holds and nothing else may use, %s "
+             "for %s.",
+             SIZE(kept), part_phrase(top->private_free, kept).text,
+             model_call_phrase(failure->process, top->stack).text);
     clear_the_request(report, failure);
     if (place_of(failure->process, top->stack)->is_compiled) {
         PROPOSE(report, compile_without_graphs, AT(top->stack), .saving = kept);

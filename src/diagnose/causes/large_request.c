@@ -47,14 +47,16 @@ static bool blame_request(struct report *report, const struct failure *failure) 
         return true;
     }
     if (propose_for_attention(report, failure) || is_outlier) return true;
+    if (place->root_call && contains_any(operation, TEXTS("conv", "linear", "norm", "upsample", "embedding"))) {
+        propose_less_at_once(report, failure, failure->request); /* a layer's output has the size that it is meant to */
+        return true;
+    }
     if (equals_any(operation, TEXTS("aten::add", "aten::sub", "aten::mul", "aten::div", "aten::eq", "aten::where",
                                     "aten::mse_loss", "aten::l1_loss", "aten::rsub", "aten::gt", "aten::lt")))
         PROPOSE(report, check_broadcast, AT(failure->incident->stack), .saving = failure->request);
     else if (equals_any(operation,
                         TEXTS("aten::matmul", "aten::bmm", "aten::mm", "aten::einsum", "aten::cdist", "aten::baddbmm")))
         PROPOSE(report, slice_product, AT(failure->incident->stack), .saving = failure->request);
-    else if (place->root_call && contains_any(operation, TEXTS("conv", "linear", "norm", "upsample", "embedding")))
-        propose_less_at_once(report, failure, failure->request); /* a layer's output has the size that it is meant to */
     else
         PROPOSE(report, check_size, AT(failure->incident->stack), .saving = failure->request);
     if (failure->ledger[ROW_FREE])

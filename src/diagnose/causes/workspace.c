@@ -39,8 +39,8 @@ static bool blame_recurrent_space(struct report *report, const struct failure *f
         return false;
     const struct place *place = place_of(failure->process, stack);
     conclude(report, CAUSE_WORKSPACE,
-             "cuDNN needs %s of its own for the %s at %s, which is none of your tensors. It grows with the batch and "
-             "the length.",
+             "cuDNN needs %s of its own for the %s at %s, which is none of your tensors and grows with the batch "
+             "and the length.",
              SIZE(wanted), place->module_class ? place->module_class : "recurrent net", SITE(place->site));
     blame(report, failure->process, stack, wanted);
     clear_the_request(report, failure);

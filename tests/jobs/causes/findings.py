@@ -186,15 +186,15 @@ def one_long_input():
 
 
 def handle(net, ready):
-    batch = torch.empty(110_000, 1024, device="cuda")  # threads
-    ready.wait(1)
+    batch = torch.empty(120_000, 1024, device="cuda")  # threads
+    ready.wait(3)
     return net(batch[:8]).shape
 
 
 def threads():
     net, ready = mlp(1), threading.Event()
-    with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda _: handle(net, ready), range(6)))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: handle(net, ready), range(4)))
 
 
 async def answer():

@@ -163,6 +163,22 @@ class Writer:
     def iterables(self) -> list[ast.expr]:
         return [each.iter for store in self.stores for each in nodes(store.value, ast.comprehension)]
 
+    def undoes_each_store(self) -> bool:
+        """Whether the whole collection would come back to the card beside the store, so that nothing is gained."""
+
+        def block_of(node: ast.AST) -> list[ast.stmt]:
+            source = self.scopes.source_of(node)
+            return source.block_of(source.statement_of(node))
+
+        beside = [block_of(store.value) for store in self.stores]
+        return any(
+            isinstance(node, ast.Name)
+            and node.id == self.action.chain.name
+            and bool(self.action.chain.steps)
+            and any(block_of(node) is each for each in beside)
+            for node in plan_mends(self.moved).whole
+        )
+
     def change_stores(self, edit: Edit) -> None:
         for part in self.parts:
             source = self.scopes.source_of(part.node)
@@ -250,5 +266,8 @@ def ways(project: Project, action: TransformStore) -> Iterator[Writing]:
     )
     if action.transform == "to_host" and not (plain.joins or any(each.is_addition or each.steps for each in stores)):
         raise Unsuitable("no_store")  # it is one tensor, which is in use
-    is_safe = action.transform != "to_host" or not plain.moved.breaks()
-    yield from (each.write for each in ((plain, mended) if is_safe else (mended, plain, tolerant)))
+    if action.transform != "to_host" or not plain.moved.breaks():
+        order = [plain, mended]
+    else:
+        order = [plain, tolerant] if mended.undoes_each_store() else [mended, plain, tolerant]
+    yield from (each.write for each in order)
