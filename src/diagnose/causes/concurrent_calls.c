@@ -96,10 +96,20 @@ static const char *find_function(const struct report *report, const struct failu
     return best;
 }
 
+/* Without names, what ended threads have left behind would pass for running calls. */
+static bool may_have_other_calls(const struct failure *failure) {
+    if (!failure->incident->thread || !failure->request || !has_findings(failure->state->census)) return false;
+    uint64_t others = 0;
+    FOR_EACH (block, failure->state->blocks)
+        if (block->thread != failure->incident->thread && !place_of(failure->process, block->stack)->in_backward)
+            others += block->size;
+    return !failure->place->in_backward &&
+           (is_share(others, failure, 15) || stack_runs_in(failure->process, failure->incident->stack, "/asyncio/"));
+}
+
 bool concurrent_calls_rule(struct report *report, const struct failure *failure) {
     struct calls calls = {0};
-    const char *function =
-        failure->incident->thread && failure->request ? find_function(report, failure, &calls) : NULL;
+    const char *function = may_have_other_calls(failure) ? find_function(report, failure, &calls) : NULL;
     if (!function || !is_share(calls.others, failure, 15) || calls.others < failure->short_by ||
         calls.others < failure->growth.grown / 2)
         return false;

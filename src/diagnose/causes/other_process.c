@@ -34,6 +34,7 @@ static uint64_t parent_of(const struct process *process) {
 /* What it is to the process that failed, if they are of one job and so would go to any other card together. */
 static const char *kinship(const struct neighbour *neighbour, const struct process *own) {
     const struct process *other = neighbour->traced;
+    if (!parent_of(own)) return NULL;
     if (other ? is_main_thread(other, parent_of(own)) : neighbour->pid == parent_of(own)) return "parent";
     if (!other || !parent_of(other)) return NULL;
     return is_main_thread(own, parent_of(other))                    ? "child"
