@@ -23,7 +23,7 @@ static void apply_census(struct places *places, const struct card_state *state, 
     }
     /* A model that only a cycle keeps is garbage, and no part of the one that is in use. */
     const struct holder *holder = holder_of_block(state, block);
-    if (holder && holder->how == HOLD_CYCLE && categories[storage->role]) block->category = CATEGORY_OTHER;
+    if (storage && holder && holder->how == HOLD_CYCLE && categories[storage->role]) block->category = CATEGORY_OTHER;
     const char *module = module_of_block(state, block);
     char **path = &places->of_stack[block->stack].module_path;
     if (module && *path) keep_common_part(*path, module);
