@@ -30,10 +30,10 @@ REMEDY(no_create_graph_if_unused, .price = PRICE_NONE, .condition = "the gradien
                        SIZE(remedy->saving));
 }
 
-/* What the next step reads needs its graph, or else to be detached. */
+/* What is read again, as by the next step, is better detached. */
 static void stop_retaining(struct plan *plan, const struct remedy *remedy) {
     const struct holder_total *holder = remedy->detail;
-    if (!(holder->flags & HOLDER_IS_FINISHED) && holder->chain.links[holder->chain.count - 1].kind != STEP_ITEM) return;
+    if (!(holder->flags & HOLDER_IS_FINISHED)) return;
     struct change *change = add_change(plan, remedy, "retain_graph", label);
     ACT(change, turn_off, .name = "retain_graph", .calls = backward_calls, .stack = remedy->stack);
 }
