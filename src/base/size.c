@@ -49,3 +49,14 @@ struct size_text format_size(uint64_t bytes) {
     snprintf(result.text, sizeof result.text, "%.*f %ciB", decimals, value, *unit);
     return result;
 }
+
+struct count_text format_count(uint64_t count) {
+    struct count_text result = {""};
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%llu", (unsigned long long)count);
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from && (length - from) % 3 == 0) result.text[to++] = ',';
+        result.text[to++] = digits[from];
+    }
+    return result;
+}

@@ -22,4 +22,12 @@ struct size_text format_size(uint64_t bytes);
 /* For use as a printf argument: the text lasts until the end of the full expression. */
 #define SIZE(bytes) (format_size(bytes).text)
 
+struct count_text {
+    char text[28];
+};
+
+/* "9,000", whatever the locale. */
+struct count_text format_count(uint64_t count);
+#define GROUPED(count) (format_count(count).text)
+
 #endif

@@ -2,7 +2,7 @@
 #include "cli/trial_options.h"
 #include "fix/answer.h"
 #include "render/json/values.h"
-#include "trial/progress.h"
+#include "trial/patience.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -21,19 +21,18 @@ static void add_remedies(struct remedies *remedies, char *list) {
     }
 }
 
-/* Only that of the job as it is, and not after its epochs were cut short, which it may not expect. */
+/* Only that of the job as it is. */
 static struct crash find_crash(struct trial_runner *runner, const struct sizing *sizing, struct fit_question question,
                                char **command) {
     const struct fit *fit = &sizing->fit;
-    if (is_changed(sizing) || !fit->cards.count || read_progress(fit->cards.items[0].process).has_short_epochs)
-        return (struct crash){0};
+    if (is_changed(sizing) || !fit->cards.count) return (struct crash){0};
     struct trial_plan plan = runner->plan;
     plan_sizing(&plan, &question);
     plan.command = command;
     return examine_crash(runner, plan, sizing->trial);
 }
 
-static int answer(const struct sizing *sizing, const struct crash *crash, char **command, bool as_json) {
+static int answer(const struct sizing *sizing, const struct crash *crash, char **command, bool as_json, bool checks) {
     const struct fit *fit = &sizing->fit;
     bool is_cut_short =
         count_open_doubts(fit) && !fit->has_run_out && fit->ending != TRIAL_STOPPED && fit->ending != TRIAL_FINISHED;
@@ -56,40 +55,45 @@ static int answer(const struct sizing *sizing, const struct crash *crash, char *
         if (sizing->candidate) render_variation_text(&terminal, sizing);
         render_fit_text(&terminal, fit);
     }
-    return !fit->cards.count || is_cut_short || is_interrupted();
+    return !fit->cards.count || is_cut_short || is_interrupted() || (checks && (!fit->fits || crash->facts));
 }
 
 static int fit(int argc, char **argv) {
     static const struct option flags[] = {{"steps", required_argument, NULL, 'n'},
                                           {"gpus", required_argument, NULL, 'g'},
                                           {"with", required_argument, NULL, 'W'},
+                                          {"check", no_argument, NULL, 'C'},
                                           TRIAL_OPTIONS,
                                           {0}};
     struct trial_options options = default_trial_options();
     struct trial_runner *runner = &options.runner;
     struct remedies remedies = {0};
     unsigned steps = DEFAULT_STEPS, gpus = 0;
+    bool checks = false;
     for (int letter; (letter = next_option(&fit_command, argc, argv, "+:y", flags)) != -1;) {
         if (letter == 'n') steps = count_argument("--steps", optarg, MOST_COUNTED);
         if (letter == 'g') gpus = count_argument("--gpus", optarg, TRACE_MAX_DEVICES);
         if (letter == 'W') add_remedies(&remedies, optarg);
+        checks |= letter == 'C';
         add_trial_option(&options, letter, optarg);
     }
     if (optind == argc) fail(EXIT_USAGE, "no command to run: try vramtrace fit -- python train.py");
     if (runner->vary && !runner->plan.card.capacity)
         fail(EXIT_USAGE, "--vary needs the card that the job is to fit: add --card");
+    if (checks && !runner->plan.card.capacity)
+        fail(EXIT_USAGE, "--check needs the card that the job is to fit: add --card");
     if (gpus) runner->plan.card.count = gpus;
     runner->plan.keeps_stdout_clear = options.as_json;
-    /* The first step has no optimizer state. */
-    struct fit_question question = {MAXIMUM(steps, 2), runner->plan.card, .seconds = runner->plan.seconds};
     PUSH(remedies.kinds, NULL);
 
     open_runner(&options);
+    /* The first step has no optimizer state. */
+    struct fit_question question = {MAXIMUM(steps, 2), runner->plan.card, .seconds = runner->plan.seconds};
     struct sizing sizing = runner->vary || remedies.kinds.items[0]
                                ? size_variation(runner, &question, argv + optind, remedies.kinds.items)
                                : size_command(runner, &question, argv + optind);
     struct crash crash = find_crash(runner, &sizing, question, argv + optind);
-    int status = answer(&sizing, &crash, argv + optind, options.as_json);
+    int status = answer(&sizing, &crash, argv + optind, options.as_json, checks);
     free_crash(&crash);
     free_sizing(&sizing);
     free(remedies.kinds.items);
@@ -100,6 +104,7 @@ static int fit(int argc, char **argv) {
 const struct command fit_command = {
     "fit", fit, "[OPTIONS] -- COMMAND...", "Find the smallest card for a job, from a few steps on a simulated GPU",
     "  --card CARD         run as on this card, such as 24G, L4 or 8xH100, and say whether the job fits it\n"
+    "  --check             exit with 1 unless the job fits --card\n"
     "  --with REMEDIES     change the job first, as in checkpoint,bf16\n"
     "  --vary NAME         find a round value of this setting that fits --card with headroom, as in batch_size. Or\n"
     "                      words for the command, with {} for the value, as in 'data.batch_size={}'\n"

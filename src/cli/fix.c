@@ -55,7 +55,7 @@ static void plan_for_twin(struct trial_plan *plan, const struct twin *twin) {
     }
     plan->folder = twin->invocation.folder;
     plan->environment = (const char *const *)twin->environment.items;
-    plan->epoch_steps = twin->epoch_steps;
+    plan->look.least = twin->mark.steps + STEPS_BEYOND;
 }
 
 static int fix(int argc, char **argv) {
@@ -84,6 +84,9 @@ static int fix(int argc, char **argv) {
     if (!has_command) ask_to_run(&twin, options.has_consent);
     if (has_trace) plan_for_twin(&runner->plan, &twin);
     runner->plan.is_quiet = runner->plan.wants_report = runner->plan.wants_names = true;
+    /* Steps that are skipped leak nothing, and leave the cache in fewer pieces. */
+    bool needs_every_step = twin.mark.growth_per_step || twin.recorded.cause == CAUSE_FRAGMENTATION;
+    runner->plan.look.steps = has_trace && needs_every_step ? 0 : STEPS_BEYOND;
     open_runner(&options);
     struct search search = search_for_fixes(runner, original, has_trace ? &twin : NULL);
     struct terminal terminal = terminal_for(stdout, STDOUT_FILENO);

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { DEFAULT_SECONDS = 600 };
+enum { DEFAULT_SECONDS = 600, DEFAULT_SECONDS_AHEAD = 60 };
 
 unsigned count_argument(const char *flag, const char *text, unsigned most) {
     char *end;
@@ -23,8 +23,9 @@ static char *writable_argument(const char *path) {
 
 struct trial_options default_trial_options(void) {
     static struct sandbox sandbox;
-    return (struct trial_options){
-        .runner = {&sandbox, .plan = {.card = {.count = 1, .context = PLAIN_CONTEXT}, .seconds = DEFAULT_SECONDS}}};
+    return (struct trial_options){.runner = {&sandbox, .plan = {.card = {.count = 1, .context = PLAIN_CONTEXT},
+                                                                .look.seconds = DEFAULT_SECONDS_AHEAD,
+                                                                .seconds = DEFAULT_SECONDS}}};
 }
 
 void add_trial_option(struct trial_options *options, int letter, const char *value) {
@@ -33,13 +34,18 @@ void add_trial_option(struct trial_options *options, int letter, const char *val
     if (letter == 'v') runner->vary = value;
     if (letter == 'v' && is_template(value)) check_own_words("--vary", value);
     if (letter == 't') runner->plan.seconds = count_argument("--timeout", value, MOST_COUNTED);
+    if (letter == 'A')
+        runner->plan.look.seconds = strcmp(value, "0") ? count_argument("--ahead", value, MOST_COUNTED) : 0;
     if (letter == 'w') PUSH(runner->sandbox->guard.writable, writable_argument(value));
     runner->sandbox->guard.allows_network |= letter == 'N';
     options->has_consent |= letter == 'y';
+    options->has_timeout |= letter == 't';
     options->as_json |= letter == 'j';
 }
 
 void open_runner(struct trial_options *options) {
+    struct trial_plan *plan = &options->runner.plan;
+    if (!options->has_timeout && plan->look.seconds > DEFAULT_SECONDS_AHEAD) plan->seconds += 2 * plan->look.seconds;
     catch_interruptions();
     char *gaps = open_sandbox(options->runner.sandbox);
     if (could_reach_gpu(&options->runner.sandbox->guard)) fail(1, "%s", GPU_WITHIN_REACH);

@@ -7,20 +7,22 @@
 
 #define TRIAL_OPTIONS                                                                             \
     {"card", required_argument, NULL, 'c'}, {"vary", required_argument, NULL, 'v'},               \
-        {"timeout", required_argument, NULL, 't'}, {"allow-write", required_argument, NULL, 'w'}, \
-        {"allow-network", no_argument, NULL, 'N'}, {"yes", no_argument, NULL, 'y'}, {             \
+        {"timeout", required_argument, NULL, 't'}, {"ahead", required_argument, NULL, 'A'},       \
+        {"allow-write", required_argument, NULL, 'w'}, {"allow-network", no_argument, NULL, 'N'}, \
+        {"yes", no_argument, NULL, 'y'}, {                                                        \
         "json", no_argument, NULL, 'j'                                                            \
     }
-#define TRIAL_OPTIONS_HELP                                                      \
-    "  --timeout SECONDS   stop each trial then at the latest (default: 600)\n" \
-    "  --allow-write PATH  let what the job writes there be kept\n"             \
+#define TRIAL_OPTIONS_HELP                                                                    \
+    "  --ahead SECONDS     look through the job's data for that long at most (default: 60)\n" \
+    "  --timeout SECONDS   stop each trial then at the latest (default: 600)\n"               \
+    "  --allow-write PATH  let what the job writes there be kept\n"                           \
     "  --allow-network     let it download, and so also upload\n"
 
 enum { MOST_COUNTED = 1000000 };
 
 struct trial_options {
     struct trial_runner runner;
-    bool has_consent, as_json;
+    bool has_consent, has_timeout, as_json;
 };
 
 struct trial_options default_trial_options(void);

@@ -100,7 +100,7 @@ json_t *action_value(const struct process *process, const struct action *action)
     PUT("chains", action->chains, chains_value(action->chains));
     TEXT(consumer), TEXT(reducer), TEXT(transform);
     LIST(calls), LIST(aliases), LIST(flags), LIST(parsers), LIST(unless), LIST(trainers), LIST(makers);
-    LIST(siblings);
+    LIST(siblings), LIST(fields);
     NUMBER("value", number), NUMBER("pieces", pieces), NUMBER("parts", parts);
     SWITCH(only_if_given), SWITCH(multiplies), SWITCH(drops_graph), SWITCH(updates_buffers), SWITCH(is_list);
     LIST(drops), NUMBER("rows", rows), NUMBER("rank", rank), SWITCH(is_shared);

@@ -37,6 +37,7 @@
     X(switch_mode)     \
     X(skip_conversion) \
     X(limit_calls)     \
+    X(cut_batch)       \
     X(turn_off)
 
 #define VERB_ROW(name) DO_##name,
@@ -55,7 +56,7 @@ struct action {
     const char *context, *extent, *module, *call, *method, *owner, *dtype, *consumer, *reducer;
     const char *const *calls, *const *aliases, *const *flags, *const *parsers, *const *unless;
     const char *const *trainers, *const *makers, *const *siblings;
-    const char *const *drops;
+    const char *const *drops, *const *fields;
     const char *transform;
     struct chain chain;
     const struct chain *chains; /* up to an empty one */

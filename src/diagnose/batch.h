@@ -13,7 +13,7 @@ void propose_less_at_once(struct report *, const struct failure *, uint64_t savi
 struct outsized {
     const struct shape_record *earlier; /* the largest that the failed operation had made, or NULL */
     double times;                       /* by its length if it has one, and else by its elements; zero if unknown */
-    uint64_t length, earlier_length;    /* zeros unless it is a sequence that has grown */
+    uint64_t length;                    /* zero unless it is a sequence that has grown */
 };
 
 struct outsized measure_outsized(const struct report *, const struct failure *);

@@ -28,6 +28,7 @@ struct change {
     bool is_customary;      /* it only uses the job's own settings, so it goes before any patch, whatever its results */
     bool is_opaque;         /* it brings kernels whose results and time cannot be measured */
     bool sets_accumulation; /* so more backward passes must come before each of the optimizer's steps */
+    bool is_always_tried;   /* it costs so little that it is offered beside fixes that keep results */
     bool is_fallback;       /* it is tried only if the one before cannot be written, breaks or is not enough */
     bool is_adjustable;     /* a later change of its kind takes its place */
     bool acts_late;         /* it may show only after the place of the failure, so others are built on it regardless */

@@ -69,9 +69,14 @@ struct action *set_for_trainer(struct plan *plan, struct change *change, struct 
     return &LAST(change->actions);
 }
 
-bool stack_runs_in(const struct process *process, uint32_t stack, const char *part_of_path) {
-    const struct catalog *catalog = &process->catalog;
+bool stack_calls(const struct catalog *catalog, uint32_t stack, const char *part_of_path, const char *function) {
     for (uint64_t at = catalog->stacks.items[stack].python; at; at = catalog->python.items[at].caller)
-        if (strstr(catalog_text(catalog, catalog->python.items[at].file), part_of_path)) return true;
+        if ((!function || strcmp(catalog_text(catalog, catalog->python.items[at].function), function) == 0) &&
+            strstr(catalog_text(catalog, catalog->python.items[at].file), part_of_path))
+            return true;
     return false;
+}
+
+bool stack_runs_in(const struct process *process, uint32_t stack, const char *part_of_path) {
+    return stack_calls(&process->catalog, stack, part_of_path, NULL);
 }

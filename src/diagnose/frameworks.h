@@ -13,6 +13,9 @@ bool runs_in(const struct catalog *, const char *part_of_path);
 /* Likewise, of one stack's frames. */
 bool stack_runs_in(const struct process *, uint32_t stack, const char *part_of_path);
 
+/* Likewise, and that frame is of this function, unless that is NULL. */
+bool stack_calls(const struct catalog *, uint32_t stack, const char *part_of_path, const char *function);
+
 bool runs_function(const struct catalog *, const char *name);
 
 /* The first from there on that the job has, or NULL. The list may be NULL. */

@@ -77,21 +77,10 @@ void propose_for_logits(struct report *report, const struct failure *failure, co
                 .is_shown = true);
 }
 
-static struct phrase with_commas(uint64_t count) {
-    struct phrase phrase = {""};
-    char digits[24];
-    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
-    for (int from = 0, to = 0; from < length; from++) {
-        if (from && (length - from) % 3 == 0) phrase.text[to++] = ',';
-        phrase.text[to++] = digits[from];
-    }
-    return phrase;
-}
-
 struct phrase logits_phrase(const struct logits *logits) {
     struct phrase phrase;
     snprintf(phrase.text, sizeof phrase.text,
              logits->are_of_tokens ? "%.30s tokens by a vocabulary of %.30s" : "%.30s rows by %.30s classes",
-             with_commas(logits->rows).text, with_commas(logits->classes).text);
+             GROUPED(logits->rows), GROUPED(logits->classes));
     return phrase;
 }

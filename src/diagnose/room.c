@@ -5,7 +5,7 @@
 bool is_short_of_room(const struct plan *plan) {
     enum cause cause = plan->report->cause;
     return plan->facts.wanted || cause == CAUSE_WORKING_SET || cause == CAUSE_LARGE_REQUEST ||
-           cause == CAUSE_WORKSPACE || cause == CAUSE_STALE_REFERENCE;
+           cause == CAUSE_WORKSPACE || cause == CAUSE_STALE_REFERENCE || cause == CAUSE_FRAGMENTATION;
 }
 
 const struct card_state *state_of(const struct plan *plan) { return shown_state(plan->report->run.device); }

@@ -30,8 +30,8 @@ void propose_for_room(struct plan *plan) {
         (is_short_of_room(plan) && state->ledger[ROW_CACHED] > report->requested && overflow_of(plan, 0) < 1.12))
         PROPOSE(plan, allocator_settings, AT(failed));
     PROPOSE(plan, load_on_host, AT(failed));
-    if (is_short_of_room(plan) || report->cause == CAUSE_FRAGMENTATION) PROPOSE(plan, fused_attention, AT(failed));
     if (is_short_of_room(plan)) {
+        PROPOSE(plan, fused_attention, AT(failed));
         if (state->by_category[CATEGORY_BUCKETS] > report->run.device->total / 50)
             PROPOSE(plan, gradients_in_buckets, AT(failed));
         if (plan->facts.wanted || needed_state(plan)->by_category[CATEGORY_OPTIMIZER_TEMPORARIES])
@@ -43,6 +43,7 @@ void propose_for_room(struct plan *plan) {
         PROPOSE(plan, checkpointing, AT(activation_stack(plan)));
         PROPOSE(plan, offload, AT(activation_stack(plan)));
         PROPOSE(plan, precision, AT(activation_stack(plan)));
+        if (plan->facts.long_samples.holds && !*plan->facts.applied) PROPOSE(plan, length_limit, AT(failed));
         if (!fails_in_optimizer(&report->run)) PROPOSE(plan, shorter_input, AT(failed));
         PROPOSE(plan, narrower_weights, AT(failed));
         PROPOSE(plan, sharding, AT(failed));

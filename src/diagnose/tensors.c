@@ -77,8 +77,8 @@ void describe_holder(struct report *report, const struct holder_total *holder) {
         add_evidence(report, "It holds views that show only %s of that, and a view keeps its whole tensor.",
                      SIZE(holder->viewed));
     if (is_retained(report, holder))
-        add_evidence(report,
-                     "It keeps its autograd graph, which a backward pass would have freed but for retain_graph=True.");
+        add_evidence(report, "It keeps its autograd graph, which a backward pass has run through and not freed, as "
+                             "with retain_graph=True.");
     else if (holder->how == HOLD_GRAPH)
         add_evidence(report, "It is not detached, so it keeps its autograd graph, and all that the graph saved.");
     if (holder->how == HOLD_EXCEPTION)

@@ -30,6 +30,16 @@ struct loader {
     bool has_ended;
 };
 
+/* What looking through the data found, where a long sample is what does not fit. */
+struct long_samples_found {
+    uint64_t holds, longest; /* lengths; the first is zero if there is no such sample */
+    uint64_t longer;         /* samples, or zero if they could not be counted */
+    uint64_t batches;
+    bool is_whole, is_of_rank;
+    uint32_t read_at;          /* a stack of the run with room */
+    const char *const *fields; /* as the editor's cut_batch takes them, or NULL */
+};
+
 struct trial_facts {
     const struct run *with_room;        /* the unchanged job on a card with room for everything, or NULL */
     const struct card_state *lean_peak; /* of that run, or NULL if its own peak will do */
@@ -38,6 +48,7 @@ struct trial_facts {
     const char *wanted;         /* the only kind to make, whatever the verdict; or NULL */
     const char *vary;           /* the setting that the user named, or NULL */
     struct loader loader;
+    struct long_samples_found long_samples;
     struct job_settings settings;
 };
 

@@ -84,6 +84,7 @@ json_t *search_value(const struct trial_runner *runner, const struct search *sea
     add_likeness(root, &search->likeness);
     SET(root, "learned_workspaces", number(search->learned_workspaces));
     SET(root, "convolutions_modelled", json_boolean(search->has_modelled_convolution));
+    SET(root, "skipped_to_step", number_or_null(search->skipped_to, search->skipped_to));
     SET(root, "caught", json_boolean(search->is_caught));
     SET(root, "ending", json_string(trial_ending_keys[search->unchanged->ending]));
     SET(root, "need", search->need.cards.count ? fit_value(&search->need) : json_null());

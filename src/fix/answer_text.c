@@ -281,9 +281,9 @@ void render_search_text(struct terminal *terminal, const struct trial_runner *ru
         if (twin && !search->is_by_rate && twin->recorded.cause != report->cause && twin->recorded.cause != CAUSE_NONE)
             say(terminal, PLAIN, 2, "The cause here is %s, where the recording's is %s.", cause_key(report->cause),
                 cause_key(twin->recorded.cause));
-        if (runner->plan.epoch_steps)
-            say(terminal, PLAIN, 2, "Training epochs were cut to %u steps, to reach the evaluation.",
-                runner->plan.epoch_steps);
+        if (search->skipped_to)
+            say(terminal, PLAIN, 2, "That is at step %s, which the trial reached by skipping steps.",
+                GROUPED(search->skipped_to));
         render_attempts(terminal, runner, search);
         render_untested(terminal, search);
         render_unwritten(terminal, search);

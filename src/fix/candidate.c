@@ -50,7 +50,8 @@ struct candidate *changed_candidate(const struct candidate *base, const struct c
                            .dose = change->dose,
                            .sets_accumulation = change->sets_accumulation,
                            .is_adjustable = change->is_adjustable,
-                           .acts_late = change->acts_late};
+                           .acts_late = change->acts_late,
+                           .is_always_tried = change->is_always_tried};
     const struct action *first = change->actions.items;
     bool turns_dial =
         first && (first->verb == DO_set_setting || (first->verb == DO_accumulate && starts_with(did->way, "lowered")));

@@ -31,7 +31,7 @@ struct candidate {
     char *way;
     unsigned own_rank, dose;
     bool sets_accumulation;
-    bool is_adjustable, acts_late;
+    bool is_adjustable, acts_late, is_always_tried;
     bool is_setting;        /* the job may ignore it */
     char *dial;             /* the id of the number that it sets, or NULL */
     struct candidate *next; /* another way to write it, or a fallback */

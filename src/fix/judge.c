@@ -5,12 +5,14 @@
 #include "passes/exceptions.h"
 #include "passes/growth.h"
 #include "trial/fit.h"
+#include "trial/progress.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
 
 enum {
     SHORTEST_RUN_MS = 120000, /* much of what a change can break shows only later, so a short job runs to its end */
+    SHORTEST_AFTER_EPOCH_MS = 30000,
     TIME_FOR_A_RATE_MS = 15000,
     TIME_FOR_A_FAILURE_MS = 45000,
     SMALLEST_LEAK = 16384,
@@ -102,6 +104,20 @@ static uint64_t least_spare(const struct run *run) {
     return least == UINT64_MAX ? 0 : least;
 }
 
+enum headway { STILL_LOOKING, NOT_LOOKING, HAS_SEEN_EPOCH };
+
+/* The last, once training has gone on after its data and whatever follows that. */
+static enum headway headway_of(const struct run *run) {
+    bool is_open = false, has_seen_epoch = false;
+    FOR_EACH (process, run->processes) {
+        struct ahead ahead = read_ahead(*process);
+        is_open |= (*process)->is_alive && is_looking(&ahead);
+        FOR_EACH (look, ahead.looks) has_seen_epoch |= look->trains && look > main_look(&ahead) && ahead.skips.count;
+        free_ahead(&ahead);
+    }
+    return is_open ? STILL_LOOKING : has_seen_epoch ? HAS_SEEN_EPOCH : NOT_LOOKING;
+}
+
 static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void *context) {
     const struct mark *recorded = context;
     uint64_t steps = steps_in(run);
@@ -110,7 +126,9 @@ static bool has_shown_failure(const struct run *run, uint64_t milliseconds, void
         run->outcome == OUTCOME_FAILURE)
         return false;
     if (!recorded->growth_per_step && has_backed_off(run) && steps > recorded->steps) return true;
-    if (recorded->steps && steps > 2 * recorded->steps + STEPS_BEYOND) return true;
+    enum headway headway = headway_of(run);
+    if (headway == HAS_SEEN_EPOCH) return true;
+    if (recorded->steps && steps > 2 * recorded->steps + STEPS_BEYOND && headway != STILL_LOOKING) return true;
     uint64_t rate =
         steps < STEPS_FOR_A_RATE || (recorded->steps && !recorded->growth_per_step) ? 0 : growth_in(run, recorded);
     /* One that will soon fail may as well. */
@@ -145,7 +163,8 @@ bool is_past(const struct run *run, const struct mark *mark) {
         has_trained |= progress.optimizer_steps > 0;
         has_evaluated |= progress.evaluation_passes >= STEPS_BEYOND || progress.has_resumed_training;
     }
-    return !mark->is_in_evaluation || !has_trained || has_evaluated;
+    return (!mark->is_in_evaluation || !has_trained || has_evaluated) &&
+           (!mark->is_after_skipping || headway_of(run) != STILL_LOOKING);
 }
 
 /* A short job runs to its end, which shows all that it needs. */
@@ -159,7 +178,10 @@ static bool is_well_past(const struct run *run, uint64_t milliseconds, void *con
     const struct mark *mark = context;
     if (run->outcome != OUTCOME_FAILURE && milliseconds > mark->milliseconds && catches_too_much(run, mark))
         return true;
-    return !mark->ends_within_ms && milliseconds >= MAXIMUM(SHORTEST_RUN_MS, 2 * mark->milliseconds) &&
+    if (milliseconds < SHORTEST_AFTER_EPOCH_MS) return false;
+    enum headway headway = headway_of(run);
+    uint64_t least = headway == STILL_LOOKING ? 2 * SHORTEST_RUN_MS : headway == NOT_LOOKING ? SHORTEST_RUN_MS : 0;
+    return !mark->ends_within_ms && milliseconds >= MAXIMUM(least, 2 * mark->milliseconds) &&
            run->outcome != OUTCOME_FAILURE && is_past(run, mark) && !missed_line(run, mark->watched, false);
 }
 
@@ -169,6 +191,7 @@ struct trial *try_past(struct trial_runner *runner, const struct candidate *cand
     if (mark->ends_within_ms) plan.seconds = (unsigned)MINIMUM(plan.seconds, mark->ends_within_ms / 1000);
     plan.has_shown_enough = is_well_past;
     plan.context = &goal;
+    plan.look.least *= candidate->stretch;
     struct trial *trial = try_candidate(runner, plan, candidate);
     if (catches_too_much(&trial->run, mark)) turn_to_caught(trial);
     return trial;
@@ -177,6 +200,7 @@ struct trial *try_past(struct trial_runner *runner, const struct candidate *cand
 static struct trial *try_with_room(struct trial_runner *runner, const struct candidate *candidate,
                                    const struct mark *mark, __typeof__(is_well_past) *has_shown_enough) {
     struct trial_plan plan = runner->plan;
+    plan.look.room = mark->is_after_skipping ? excess(plan.card.capacity, plan.card.context) : 0;
     plan.card.capacity = LARGEST_SIMULATED_CARD;
     plan.wants_names = false;
     plan.has_shown_enough = has_shown_enough;
@@ -220,6 +244,17 @@ static void append_estimates(char **text, const struct run *run, const struct ca
     free_estimates(&estimates);
 }
 
+static void append_coverage(char **text, const struct trial *trial) {
+    struct ahead ahead = read_ahead(trial->report.run.subject);
+    const struct look *data = main_look(&ahead);
+    char *coverage = data && ahead.skips.count && data->ending != LOOK_ONE_SHAPE ? describe_coverage(data) : NULL;
+    if (coverage) append_text(text, " It ran the largest of %s.", coverage);
+    if (trial->has_failed_to_skip && trial->ending != TRIAL_FINISHED)
+        append_text(text, " It failed when it was taken to later steps, and this trial may not have got there.");
+    free(coverage);
+    free_ahead(&ahead);
+}
+
 static char *describe_success(const struct attempt *attempt, const struct trial *trial, const struct mark *goal,
                               uint64_t rate) {
     const struct run *run = &trial->report.run;
@@ -231,12 +266,13 @@ static char *describe_success(const struct attempt *attempt, const struct trial 
     else if (goal->growth_per_step)
         append_text(&text, " that no longer grows");
     if (attempt->has_finished)
-        append_text(&text, ", and ran to its end.");
+        append_text(&text, ", and ran to its end%s.", has_skipped(run) ? " with steps skipped" : "");
     else if (trial->is_waiting)
         append_text(&text, ". It was stopped once it had started and took no more, so requests are untested.");
     else
         append_text(&text, ". It was stopped after %" PRIu64 " passes, so what comes later is untested.",
                     steps_in(run));
+    append_coverage(&text, trial);
     char *doubt = describe_made_up_shape(run);
     if (doubt) append_text(&text, " %s", doubt);
     free(doubt);
@@ -271,7 +307,9 @@ struct attempt judge(const struct trial_runner *runner, const struct candidate *
         attempt.outcome =
             run->is_survived ? format_text("It still runs out of memory, and goes on only because it catches that.")
             : run->engine    ? format_text("It still runs out of memory.")
-                          : format_text("It still runs out of memory, in pass %" PRIu64 ".", MAXIMUM(steps_in(run), 1));
+            : step_skipped_to(run)
+                ? format_text("It still runs out of memory, at step %s.", GROUPED(step_skipped_to(run)))
+                : format_text("It still runs out of memory, in pass %" PRIu64 ".", MAXIMUM(steps_in(run), 1));
     } else if (mark->crash && have_same_crash(trial, mark->crash) && is_past(run, &goal) && !still_grows && !missed) {
         attempt.result = RESULT_UNPROVEN;
         attempt.ends_on_crash = true;

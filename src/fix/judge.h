@@ -14,7 +14,7 @@ enum catching { MAY_BACK_OFF, MAY_CATCH, MAY_NOT_CATCH };
 struct mark {
     uint64_t steps, milliseconds;
     uint64_t growth_per_step; /* if a leak is the fault */
-    bool is_in_evaluation;
+    bool is_in_evaluation, is_after_skipping;
     uint64_t allocations;
     const char *exception; /* that it ended on, or NULL */
     const json_t *watched; /* the lines that the changed job must reach */

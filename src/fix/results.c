@@ -19,7 +19,7 @@ const char *const sameness_keys[] = {"same", "equivalent", "unchecked", "differ"
 struct measuring {
     const struct results_question *question;
     const char *folder;
-    bool is_original;
+    bool is_original, is_short;
 };
 
 /* The caller frees them with globfree. */
@@ -50,9 +50,8 @@ static bool has_concluded(const char *folder) {
 static bool has_measured_enough(const struct run *run, uint64_t milliseconds, void *context) {
     const struct measuring *measuring = context;
     const struct results_question *question = measuring->question;
-    uint64_t least = question->fitting->ending == TRIAL_FINISHED
-                         ? MAXIMUM(TIME_TO_END_MS, TIMES_SLOWER * question->fitting->milliseconds)
-                         : SHORTEST_MS;
+    uint64_t least =
+        measuring->is_short ? MAXIMUM(TIME_TO_END_MS, TIMES_SLOWER * question->fitting->milliseconds) : SHORTEST_MS;
     uint64_t longest = question->unchanged.seconds * UINT64_C(1000) / 3;
     least = MINIMUM(least, longest);
     if (measuring->is_original && milliseconds >= least && question->is_past(run, question->context)) {
@@ -77,7 +76,10 @@ static char *measure(const struct results_question *question, struct trial_plan 
     /* Compiled code is one opaque kernel, so the job runs as it is written. */
     const char **environment =
         environment_with(&plan, TEXTS(own, other, rates, "PYTHONHASHSEED=0", "TORCHDYNAMO_DISABLE=1"));
-    struct measuring measuring = {question, folder, .is_original = !original};
+    struct measuring measuring = {question, folder, .is_original = !original,
+                                  .is_short = question->fitting->ending == TRIAL_FINISHED &&
+                                              question->fitting->milliseconds < TIME_TO_END_MS &&
+                                              (plan.look.steps || !has_skipped(&question->fitting->run))};
     plan.environment = environment;
     plan.wants_report = plan.wants_names = false;
     plan.label = "comparing results";

@@ -1,10 +1,12 @@
 #include "fix/runner.h"
 
+#include "base/complain.h"
 #include "base/text.h"
 #include "launch/child.h"
 #include "sim/probe/probe.h"
 #include "sites/invocation.h"
 #include "trial/layer.h"
+#include "trial/progress.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -86,6 +88,19 @@ const char **environment_with(const struct trial_plan *plan, const char *const *
     return all.items;
 }
 
+void run_looking_ahead(struct trial_runner *runner, struct trial *trial, struct trial_plan plan, bool is_unchanged) {
+    run_trial(trial, runner->sandbox, &plan);
+    if (trial->ending != TRIAL_FAILED || trial->run.outcome == OUTCOME_FAILURE || plan.look.is_cautious ||
+        !has_skipped(&trial->run) || is_interrupted())
+        return;
+    complain("the job failed after steps were skipped, so it runs again with none skipped");
+    end_trial(trial);
+    plan.look.is_cautious = plan.is_quiet = true;
+    runner->plan.look.is_cautious |= is_unchanged;
+    run_trial(trial, runner->sandbox, &plan);
+    trial->has_failed_to_skip = true;
+}
+
 struct trial *try_candidate(struct trial_runner *runner, struct trial_plan plan, const struct candidate *candidate) {
     plan = plan_for_candidate(plan, candidate);
     char *lines = json_dumps(candidate->writing.watched, JSON_ENSURE_ASCII);
@@ -97,7 +112,7 @@ struct trial *try_candidate(struct trial_runner *runner, struct trial_plan plan,
     plan.is_called_off = is_interrupted;
 
     struct trial *trial = NEW(struct trial);
-    run_trial(trial, runner->sandbox, &plan);
+    run_looking_ahead(runner, trial, plan, !count_changes(candidate));
     if (trial->start_error) fail_to_start(plan.command[0], trial->start_error);
     if (trial->ending == TRIAL_INTERRUPTED) interrupt();
     RAISE(runner->longest_trial_ms, trial->milliseconds);

@@ -33,6 +33,9 @@ bool lacks_package(const struct trial_runner *, const struct candidate *);
 /* A new list for a plan: its environment, and more. */
 const char **environment_with(const struct trial_plan *, const char *const *more);
 
+/* As run_trial does. A job that fails after steps were skipped may not have expected that, so it runs again. */
+void run_looking_ahead(struct trial_runner *, struct trial *, struct trial_plan, bool is_unchanged);
+
 /* Runs it by the plan. The result is new, for drop_trial. */
 struct trial *try_candidate(struct trial_runner *, struct trial_plan, const struct candidate *);
 void drop_trial(struct trial *);

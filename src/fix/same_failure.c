@@ -1,6 +1,7 @@
 #include "fix/same_failure.h"
 
 #include "base/text.h"
+#include "trial/ahead.h"
 
 #include <inttypes.h>
 
@@ -9,7 +10,8 @@ static struct failed_request failed_request(const struct report *report) {
     const struct incident *failure = run->outcome == OUTCOME_FAILURE ? run->incident : run->caught;
     if (!failure || !run->device) return (struct failed_request){0};
     return (struct failed_request){place_of(run->subject, failure->stack)->site,
-                                   failure->requested ? failure->requested : failure->size, run->device->moment.step};
+                                   failure->requested ? failure->requested : failure->size,
+                                   step_skipped_to(run) ?: run->device->moment.step};
 }
 
 /* The two runs may have their files in other folders. */

@@ -7,6 +7,7 @@
 #include "fix/own_words.h"
 #include "fix/trying.h"
 #include "fix/variations.h"
+#include "trial/progress.h"
 
 static bool is_leak(const struct report *report) {
     return report->cause == CAUSE_GROWTH || report->cause == CAUSE_UNUSED_GRAPH || report->cause == CAUSE_NONE;
@@ -83,6 +84,9 @@ static void mend(struct search *search, struct trial_runner *runner) {
         mark.steps = 0;     /* they were the turns of a loop over weights */
     if (search->is_by_rate) /* there is no failure to get past, only a rate to see */
         mark = (struct mark){MINIMUM(mark.steps, STEPS_FOR_A_RATE), 0, mark.growth_per_step, .allocations = 0};
+    if (mark.growth_per_step) runner->plan.look.steps = 0;
+    RAISE(runner->plan.look.least, search->skipped_to + STEPS_BEYOND);
+    mark.is_after_skipping = search->skipped_to;
     mark.catching = search->is_caught ? MAY_NOT_CATCH : has_backed_off(&report->run) ? MAY_BACK_OFF : MAY_CATCH;
     mark.exception = uncaught_exception(&report->run.subject->catalog);
     if (report->cause == CAUSE_WORKING_SET || report->cause == CAUSE_LARGE_REQUEST) measure(search, runner, &mark);
@@ -116,6 +120,18 @@ static void try_unchanged(struct search *search, struct trial_runner *runner, co
                          report->growth_per_step > recorded->growth_per_step / 2;
     search->is_caught = !search->is_by_rate && turn_to_caught(search->unchanged);
     search->is_reproduced = has_failed || search->is_by_rate || search->is_caught;
+    search->skipped_to = step_skipped_to(&report->run);
+}
+
+/* A failure may take every step before it, as when the cache falls to pieces. */
+static void try_every_step(struct search *search, struct trial_runner *runner, const struct mark *recorded) {
+    enum trial_ending ending = search->unchanged->ending;
+    if (search->is_reproduced || is_interrupted() || (ending != TRIAL_FINISHED && ending != TRIAL_STOPPED) ||
+        !has_skipped(&search->unchanged->run))
+        return;
+    complain("trial %u: the job as it is, with no step skipped", runner->trials + 1);
+    runner->plan.look.steps = 0;
+    try_unchanged(search, runner, recorded);
 }
 
 /* A trial teaches only as far as it gets, so one that failed too soon may take a second correction. */
@@ -141,6 +157,7 @@ struct search search_for_fixes(struct trial_runner *runner, const struct candida
     complain("trial 1: the job as it is");
     try_unchanged(&search, runner, twin ? &twin->mark : &(struct mark){0});
     if (twin && runner->plan.card.lessons) learn(&search, runner, twin);
+    try_every_step(&search, runner, twin ? &twin->mark : &(struct mark){0});
     const struct run *run = &search.unchanged->run;
     if (run->device) {
         struct estimates estimates = weigh_estimates(run->subject, run->device, &runner->plan.card);

@@ -14,6 +14,7 @@ struct search {
     bool is_reproduced, is_by_rate;
     struct failure_likeness likeness; /* all zero without a twin of the recorded card */
     unsigned learned_workspaces;
+    uint64_t skipped_to;            /* the step of the failure, if steps were skipped before it; else zero */
     bool is_caught;                 /* the job survives its failure */
     ARRAY(struct attempt) attempts; /* those that fit come first, best first */
     size_t fixes;

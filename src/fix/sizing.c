@@ -3,6 +3,8 @@
 #include "base/complain.h"
 #include "launch/child.h"
 #include "replay/beside.h"
+#include "sim/probe/probe.h"
+#include "trial/patience.h"
 
 enum { MOST_OTHER_CARDS = 3 };
 
@@ -13,7 +15,7 @@ static struct sizing size_by(struct trial_runner *runner, struct fit_question *q
     plan.is_quiet = is_quiet;
     plan.is_called_off = is_interrupted;
     struct sizing sizing = {candidate, .trial = candidate ? try_candidate(runner, plan, candidate) : NEW(struct trial)};
-    if (!candidate) run_trial(sizing.trial, runner->sandbox, &plan);
+    if (!candidate) run_looking_ahead(runner, sizing.trial, plan, true);
     if (sizing.trial->start_error) fail_to_start(plan.command[0], sizing.trial->start_error);
     if (sizing.trial->ending == TRIAL_INTERRUPTED) interrupt();
     sizing.fit = size_job(sizing.trial, question);
@@ -98,7 +100,8 @@ struct sizing size_once(struct trial_runner *runner, struct fit_question *questi
 
 void try_leaner_plans(struct trial_runner *runner, const struct fit_question *first, struct fit *fit) {
     uint64_t room = first->card.capacity - margin_within(first->card.capacity);
-    if (fit->fits || !room || !fit->cards.count || first->on_card || has_doubt(fit, "sizes_itself") || is_interrupted())
+    if (fit->fits || !room || !fit->cards.count || first->on_card || has_doubt(fit, "sizes_itself") ||
+        fit->outlook.is_by_rate || is_interrupted())
         return;
     FOR_EACH (need, fit->cards)
         if (!need->fits && (!need->estimates.convolution_share ||
@@ -112,9 +115,40 @@ void try_leaner_plans(struct trial_runner *runner, const struct fit_question *fi
         fit->needs_leaner_plans = lean.fit.cards.items[0].device->peak_in_use < fit->cards.items[0].device->peak_in_use;
         fit->fits = true;
         fit->is_tight = false;
+        fit->outlook.fails_at_step = fit->outlook.holds = fit->outlook.longer = 0;
         FOR_EACH (need, fit->cards) need->fits = true;
     }
     free_sizing(&lean);
+}
+
+void try_resuming(struct trial_runner *runner, struct fit_question question, struct sizing *sizing) {
+    if (!sizing->fit.outlook.has_saved || !seems_to_resume(sizing->fit.cards.items[0].process) || is_interrupted())
+        return;
+    complain("the job may resume from what it saves, so it is stopped after that and started again");
+    struct trial_runner twice = *runner;
+    ARRAY(char *) words = {0};
+    for (const char *const *word = TEXTS("/bin/sh", "-c", UNTIL_SAVED_VARIABLE "=1 \"$@\"; exec \"$@\"", "sh"); *word;
+         word++)
+        PUSH(words, (char *)*word);
+    for (char **word = runner->plan.command; *word; word++) PUSH(words, *word);
+    PUSH(words, NULL);
+    twice.plan.command = words.items;
+    twice.plan.label = "resuming the job";
+    question.is_resumed = true;
+    struct sizing resumed = size_by(&twice, &question, NULL, true);
+    uint64_t fresh = sizing->fit.cards.items[0].smallest_card;
+    bool needs_more = has_run(&resumed) && resumed.fit.cards.items[0].smallest_card > fresh + fresh / 100;
+    if (needs_more) {
+        resumed.fit.from_fresh_start = fresh;
+        free_sizing(sizing);
+        *sizing = resumed;
+    } else {
+        PUSH(sizing->fit.notes,
+             format_text(has_run(&resumed) ? "Started again with what it had saved, it needed no more."
+                                           : "Started again with what it had saved, it did not run."));
+        free_sizing(&resumed);
+    }
+    free(words.items);
 }
 
 void try_other_cards(struct trial_runner *runner, const struct fit_question *first, const struct candidate *candidate,

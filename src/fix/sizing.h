@@ -31,6 +31,9 @@ bool has_run(const struct sizing *);
  * the margin. PyTorch then falls back to leaner plans, and the fit says whether that was enough. */
 void try_leaner_plans(struct trial_runner *, const struct fit_question *, struct fit *);
 
+/* Where the job may look for its own checkpoint as it starts, sizes it with one. The needier of the two stays. */
+void try_resuming(struct trial_runner *, struct fit_question, struct sizing *);
+
 /* Runs the job as on a few of the cards that the fit's own trial does not speak for, and adds them to its list. */
 void try_other_cards(struct trial_runner *, const struct fit_question *, const struct candidate *, struct fit *);
 

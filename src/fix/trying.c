@@ -22,10 +22,11 @@ struct trying {
         const struct candidate *candidate;
         struct failing to_beat;
     })
-    queue; /* best first */
+    queue;                         /* best first */
+    const struct candidate *plain; /* a setting that is tried whatever else is found, or NULL */
     unsigned last_trial;
-    unsigned last_alternative; /* the trial up to which a fix that is in hand may get company */
-    struct original_results original;
+    unsigned last_alternative;               /* the trial up to which a fix that is in hand may get company */
+    struct original_results original[2];     /* with every step, and with steps skipped */
     ARRAY(const struct candidate *) ignored; /* by the job */
 };
 
@@ -135,6 +136,7 @@ static bool splits_no_better(const struct candidate *other, const struct attempt
 /* While every fix is known to change results, the search goes on for one that does not, however long the job. */
 static bool is_worth_a_trial(const struct trying *trying, const struct candidate *candidate) {
     if (candidate->is_very_slow && trying->search->fixes) return false;
+    if (candidate->is_always_tried || candidate == trying->plain) return true;
     bool is_wanted = !trying->search->fixes || !candidate->alters_results;
     FOR_EACH (attempt, trying->search->attempts) {
         if (are_same_job(attempt->candidate, candidate) || splits_no_better(candidate, attempt)) return false;
@@ -181,16 +183,20 @@ static void measure_results(struct trying *trying, struct attempt *fix, const st
         fix->results.text = format_text("Results were not compared: only PyTorch's own operators can be followed.");
         return;
     }
-    if (is_interrupted()) return;
+    if (is_interrupted() || (fix->candidate->alters_results && trying->mark.is_after_skipping)) return;
     struct trial_plan plan = trying->runner->plan;
     plan.is_called_off = is_interrupted;
+    /* Both runs must get the same batches. Where those are of another size, only the first steps can be compared. */
+    bool skips = trying->mark.is_after_skipping && fix->candidate->stretch == 1;
+    struct mark mark = trying->mark.is_after_skipping && !skips ? (struct mark){0} : trying->mark;
+    plan.look.steps *= skips;
     struct results_question question = {trying->runner->sandbox,
                                         plan_for_candidate(plan, trying->search->original),
                                         plan_for_candidate(plan, fix->candidate),
                                         trial,
                                         is_past_failure,
-                                        &trying->mark};
-    fix->results = compare_results(&trying->original, &question);
+                                        &mark};
+    fix->results = compare_results(&trying->original[skips], &question);
 }
 
 /* Alternatives are worth a few trials if the job is short. They must end as the fix did. */
@@ -199,9 +205,12 @@ static void take_fix(struct trying *trying, const struct attempt *fix, const str
     enum { SLACK_MS = 10000 };
     if (!trying->search->fixes++ && fix->has_finished)
         trying->last_alternative = trying->runner->trials + TRIALS_FOR_ALTERNATIVES;
-    if (!is_settled(fix))
+    if (!is_settled(fix)) {
         enqueue(trying, fix->candidate->alters_results ? NULL : another_way(fix->candidate), to_beat, true);
-    else if (fix->has_finished && !trying->mark.ends_within_ms)
+        /* If results differ anyway, a lower setting is simpler than the patch that was to keep them. */
+        const struct candidate *plain = fix->candidate->is_patch ? costlier_fallback(fix->candidate) : NULL;
+        if (plain && !plain->is_patch) enqueue(trying, trying->plain = plain, to_beat, true);
+    } else if (fix->has_finished && !trying->mark.ends_within_ms)
         trying->mark.ends_within_ms = 3 * trial->milliseconds + SLACK_MS;
 }
 
@@ -294,6 +303,8 @@ static int best_first(const void *a, const void *b) {
         order = COMPARE(first->candidate->is_very_slow, second->candidate->is_very_slow);
         if (!order) order = COMPARE(first->candidate->is_workaround, second->candidate->is_workaround);
         if (!order) order = COMPARE(doubt_of(first), doubt_of(second));
+        if (!order && doubt_of(first) == RESULTS_DIFFER)
+            order = COMPARE(first->candidate->is_patch, second->candidate->is_patch);
         if (!order) order = COMPARE(first->candidate->rank, second->candidate->rank);
         if (!order) order = COMPARE(shown_burden(first), shown_burden(second));
     }
@@ -314,6 +325,28 @@ static void put_settings_before_patches(struct search *search) {
     }
 }
 
+struct fields {
+    json_t *facts; /* which holds the list's strings */
+    ARRAY(const char *) list;
+};
+
+static struct long_samples_found find_long_samples(const struct run *with_room, uint64_t capacity,
+                                                   struct fields *fields) {
+    struct outlook outlook = foresee(with_room->subject, with_room->device, capacity);
+    if (!outlook.holds || !outlook.failing.facts) return (struct long_samples_found){0};
+    fields->facts = json_loads(outlook.failing.facts, 0, NULL);
+    json_t *list = json_object_get(fields->facts, "fields");
+    for (size_t i = 0; i <= json_array_size(list); i++) PUSH(fields->list, json_string_value(json_array_get(list, i)));
+    return (struct long_samples_found){outlook.holds,
+                                       outlook.failing.length,
+                                       outlook.longer,
+                                       outlook.data.batches,
+                                       outlook.data.ending == LOOK_WHOLE,
+                                       with_room->processes.count > 1,
+                                       outlook.failing.stack,
+                                       json_array_size(list) ? fields->list.items : NULL};
+}
+
 void try_changes(struct search *search, struct trial_runner *runner, const struct trial *uncapped, struct mark mark) {
     /* The first trial and the one with room count, and those that only learned workspaces do not. */
     struct trying trying = {search,
@@ -324,6 +357,9 @@ void try_changes(struct search *search, struct trial_runner *runner, const struc
     struct card_state lean = {0};
     if (uncapped) lean = take_lean_peak(uncapped->report.run.subject, uncapped->report.run.device);
     if (lean.is_taken) trying.facts.lean_peak = &lean;
+    struct fields fields = {0};
+    if (uncapped && mark.is_after_skipping)
+        trying.facts.long_samples = find_long_samples(&uncapped->report.run, runner->plan.card.capacity, &fields);
     trying.last_trial += (unsigned)runner->tries.count;
     FOR_EACH (words, runner->tries)
         if (!is_interrupted())
@@ -342,7 +378,10 @@ void try_changes(struct search *search, struct trial_runner *runner, const struc
     free(trying.queue.items);
     free(trying.ignored.items);
     free_card_state(&lean);
-    free_original_results(&trying.original);
+    free_original_results(&trying.original[0]);
+    free_original_results(&trying.original[1]);
+    json_decref(fields.facts);
+    free(fields.list.items);
     SORT(search->attempts, best_first);
     put_settings_before_patches(search);
 }

@@ -6,8 +6,6 @@
 
 #include <unistd.h>
 
-enum { STEPS_IN_SHORT_EPOCH = 32, MOST_STEPS_TO_REPEAT = 200 };
-
 static bool is_mendable(const struct report *report) {
     const struct run *run = &report->run;
     bool has_failed = has_run_out(report) && report->cause != CAUSE_HOST_MEMORY;
@@ -79,8 +77,6 @@ char *find_twin_card(struct twin *twin) {
     bool is_leak = report->cause == CAUSE_GROWTH || (report->cause == CAUSE_NONE && !run->caught);
     twin->mark = (struct mark){.steps = MAXIMUM(run->subject->steps, 1),
                                .growth_per_step = is_leak ? report->growth_per_step : 0};
-    if (report->phase == PHASE_EVALUATION && run->device->moment.trained_steps > MOST_STEPS_TO_REPEAT)
-        twin->epoch_steps = STEPS_IN_SHORT_EPOCH;
     return NULL;
 }
 

@@ -13,7 +13,7 @@ struct twin {
     struct invocation shown;      /* the same, as the trace has it */
     ARRAY(char *) environment;    /* as a trial's */
     struct card_choice card;
-    unsigned architecture, epoch_steps;
+    unsigned architecture;
     struct mark mark;
     uint64_t withheld; /* of the real card, by others */
     bool has_masked_words, lacks_program;

@@ -31,7 +31,8 @@ struct sizing size_command(struct trial_runner *runner, struct fit_question *que
     runner->plan.command = command;
     runner->plan.label = "sizing the job";
     struct sizing sizing = size_once(runner, question, NULL);
-    if (has_run(&sizing)) try_leaner_plans(runner, question, &sizing.fit);
+    if (has_run(&sizing)) try_resuming(runner, *question, &sizing);
+    if (has_run(&sizing) && !sizing.fit.from_fresh_start) try_leaner_plans(runner, question, &sizing.fit);
     return with_other_cards(runner, question, sizing);
 }
 

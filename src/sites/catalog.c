@@ -63,7 +63,7 @@ static uint32_t skip_simulator(const struct catalog *catalog, uint64_t *frame) {
     for (uint64_t id = *frame; id; id = catalog->python.items[id].caller) {
         const char *file = catalog_text(catalog, catalog->python.items[id].file);
         runs += (catalog->python.items[id].flags & FRAME_ENTRY) != 0;
-        if (strstr(file, "/<simulator: values") || strstr(file, "/<simulator: results")) {
+        if (contains_any(file, TEXTS("/<simulator: values", "/<simulator: results", "/<simulator: ahead"))) {
             *frame = catalog->python.items[id].caller;
             skipped = runs;
         } else if (!ends_with(file, "/torch/_ops.py")) {

@@ -48,7 +48,8 @@ static void keep_earlier_names(struct census *later, const struct census *earlie
     }
     free(missed.items);
     SORT(later->storages, by_address);
-    FOR_EACH (module, earlier->modules) PUSH(later->modules, *module);
+    if (!later->modules.count)
+        FOR_EACH (module, earlier->modules) PUSH(later->modules, *module);
 }
 
 static void note_state(struct censuses *censuses, const struct census_record *record, uint64_t position) {

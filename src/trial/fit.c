@@ -6,94 +6,10 @@
 #include "diagnose/report.h"
 #include "passes/growth.h"
 #include "replay/beside.h"
-#include "trial/progress.h"
+#include "trial/patience.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
-
-enum {
-    PATIENCE = 4,          /* times the wanted steps, for memory that is still growing */
-    PASSES_PER_STEP = 64,  /* to wait for a first optimizer step, since gradients may be accumulating */
-    NOTABLE_GROWTH = 16384 /* bytes a pass; a kept scalar is 512 */
-};
-
-/* Whether the last third of the passes after a position set a record by more than 1%. Those of loading are left out. */
-static bool is_peak_rising(const struct device *device, uint64_t position) {
-    const struct step_sample *samples = device->steps.items;
-    size_t first = 0, count = device->steps.count;
-    while (first < count && LAST(device->steps).is_model_step && !samples[first].is_model_step) first++;
-    while (first < count && samples[first].position < position) first++;
-    uint64_t early = 0, late = 0;
-    for (size_t i = first; i < count; i++) RAISE(*(i < count - (count - first) / 3 ? &early : &late), samples[i].peak);
-    return late >= device->peak_in_use && late > early + early / 100;
-}
-
-static bool is_steady(const struct process *process) {
-    bool steady = true;
-    FOR_EACH_DEVICE (device, process) {
-        struct growth growth = measure_growth(device);
-        steady &= growth.per_step < NOTABLE_GROWTH && !is_peak_rising(device, 0);
-        free(growth.sites.items);
-    }
-    return steady;
-}
-
-/* The last step that began may not have ended. */
-static uint64_t whole_steps(const struct process *process, const struct progress *progress) {
-    return excess(progress->optimizer_steps ? MINIMUM(progress->optimizer_steps, process->steps)
-                                            : process->steps / PASSES_PER_STEP + 1,
-                  1);
-}
-
-/* Whether the process has steps to wait for. A launcher has none, and a loop that calls no model is only loading. */
-static bool is_working(const struct process *process) {
-    bool calls_model = false;
-    FOR_EACH_DEVICE (device, process) calls_model |= device->steps.count && LAST(device->steps).is_model_step;
-    return process->backward_nodes || calls_model;
-}
-
-static bool is_loading(const struct process *process) { return !is_working(process) && !is_steady(process); }
-
-static bool has_evaluated_enough(const struct process *process, const struct progress *progress, unsigned passes) {
-    return progress->has_resumed_training ||
-           (progress->evaluation_passes > (uint64_t)PATIENCE * passes && is_steady(process));
-}
-
-static bool has_run_enough(const struct run *run, uint64_t milliseconds, void *fit_question) {
-    struct fit_question *question = fit_question;
-    const struct framework *engine = run->engine;
-    if (engine && engine->sizing == FILLS_CARD && !question->on_card) return true;
-    if (engine && !has_kv_cache(run)) return false;
-    bool is_enough = false, awaits_evaluation = false, has_evaluated = false;
-    FOR_EACH (process, run->processes) {
-        if (!(*process)->is_alive || (!(*process)->steps && !is_working(*process))) continue;
-        struct progress progress = read_progress(*process);
-        uint64_t steps = whole_steps(*process, &progress);
-        if (steps < question->steps || is_loading(*process)) return false;
-        if (progress.optimizer_steps && steps < (uint64_t)PATIENCE * question->steps && !is_steady(*process))
-            return false;
-        is_enough = true;
-        awaits_evaluation |=
-            progress.evaluation_passes || (progress.optimizer_steps && seems_to_have_evaluation(*process));
-        has_evaluated |= has_evaluated_enough(*process, &progress, question->steps); /* perhaps on one rank alone */
-    }
-    if (!is_enough || run->subject->steps < question->least_passes) return false;
-    if (!question->trained_enough_at) question->trained_enough_at = milliseconds;
-    uint64_t longest_wait = MAXIMUM(question->seconds * UINT64_C(100), 8 * question->trained_enough_at);
-    return !awaits_evaluation || has_evaluated ||
-           milliseconds >= MINIMUM(question->trained_enough_at + longest_wait, question->seconds * UINT64_C(1000));
-}
-
-void plan_sizing(struct trial_plan *plan, struct fit_question *question) {
-    question->trained_enough_at = 0;
-    plan->card = question->card;
-    plan->card.capacity = question->on_card ? question->on_card : LARGEST_SIMULATED_CARD;
-    plan->wants_report |= question->on_card > 0;
-    plan->seconds = question->seconds;
-    plan->epoch_steps = PATIENCE * question->steps + 2;
-    plan->has_shown_enough = has_run_enough;
-    plan->context = question;
-}
 
 static int neediest_first(const void *a, const void *b) {
     return COMPARE(((const struct card_need *)b)->smallest_card, ((const struct card_need *)a)->smallest_card);
@@ -171,9 +87,6 @@ static void doubt_ending(struct fit *fit, const struct trial *trial, unsigned wa
               "meaningless "
               "results are not uploaded. Download what it needs first, or add --allow-network.",
               trial->denial);
-    else if (trial->ending == TRIAL_FAILED && has_enough_steps &&
-             read_progress(fit->cards.items[0].process).has_short_epochs)
-        doubt(fit, "job_failed", "The job failed after fit had cut an epoch short to reach what follows it.%s", reason);
     else if (trial->ending == TRIAL_FAILED)
         doubt(fit, "job_failed", "The job failed with %s %d.%s", WIFSIGNALED(trial->status) ? "signal" : "exit status",
               WIFSIGNALED(trial->status) ? WTERMSIG(trial->status) : WEXITSTATUS(trial->status), reason);
@@ -225,17 +138,39 @@ static void doubt_shapes(struct fit *fit, const struct process *process, const s
               testing->site->name);
 }
 
+static void find_filling_step(struct fit *fit, const struct growth *growth) {
+    struct card_need *need = &fit->cards.items[0];
+    uint64_t room = excess(fit->asked.capacity + need->device->peak_in_use, need->smallest_card);
+    if (fit->asked.capacity && !fit->has_run_out && foresee_leak(&fit->outlook, need->device, growth, room))
+        fit->fits = fit->is_tight = need->fits = false;
+}
+
 static void doubt_growth(struct fit *fit, const struct device *device, const struct progress *progress) {
-    struct growth growth = measure_growth(device);
+    bool is_neediest = device == fit->cards.items[0].device;
+    struct growth growth = is_neediest ? measure_unskipped_growth(&fit->outlook, device) : (struct growth){0};
+    bool is_in_training = growth.per_step >= NOTABLE_GROWTH;
+    if (!is_in_training && (!is_neediest || fit->outlook.skipped_at)) {
+        free(growth.sites.items);
+        growth = measure_growth(device);
+    }
     bool ends_in_evaluation = progress->evaluation_passes && !progress->has_resumed_training;
-    if (growth.per_step >= NOTABLE_GROWTH)
+    bool is_explained =
+        fit->outlook.is_worst_at_peak || (progress->has_skipped && fit->outlook.data.ending != LOOK_OPEN);
+    if (growth.per_step >= NOTABLE_GROWTH) {
         doubt(fit, "still_growing", "Memory was still growing, by %s a pass, most of it at %s.",
               SIZE((uint64_t)growth.per_step), growth.sites.items[0].history->site->name);
-    else if (is_peak_rising(device, ends_in_evaluation ? progress->evaluation_position : 0))
+        if (is_in_training && (fit->outlook.skipped_at || !ends_in_evaluation)) find_filling_step(fit, &growth);
+    } else if (!is_explained && is_peak_rising(device, ends_in_evaluation ? progress->evaluation_position : 0)) {
         doubt(fit, "still_growing", "The peak was still growing in the last steps. Raise --steps.");
-    else if (growth.sites.count && device == fit->cards.items[0].device)
-        PUSH(fit->notes, format_text("%s keeps %s more with every pass, which adds up in a very long run.",
-                                     growth.sites.items[0].history->site->name, SIZE((uint64_t)growth.per_step)));
+    } else if (growth.sites.count && is_neediest) {
+        uint64_t spare = excess(fit->asked.capacity, fit->cards.items[0].smallest_card);
+        char *note = format_text("%s keeps %s more with every pass, which adds up in a very long run.",
+                                 growth.sites.items[0].history->site->name, SIZE((uint64_t)growth.per_step));
+        if (spare && growth.per_step >= 1)
+            append_text(&note, " It would fill the card after about %s.",
+                        GROUPED((uint64_t)((double)spare / growth.per_step)));
+        PUSH(fit->notes, note);
+    }
     free(growth.sites.items);
 }
 
@@ -247,8 +182,27 @@ static void doubt_process(struct fit *fit, const struct process *process) {
               "A backward pass ran but no optimizer step did, so any optimizer state is missing. The job may skip "
               "steps on values that are made up here, accumulate gradients for longer, or update weights by hand.");
     doubt_shapes(fit, process, &progress);
-    if (fit->ending == TRIAL_FINISHED && !progress.has_short_epochs) return; /* it has no more to grow */
+    if (fit->ending == TRIAL_FINISHED && !progress.has_skipped) return; /* it has no more to grow */
     FOR_EACH_DEVICE (device, process) doubt_growth(fit, device, &progress);
+}
+
+static void doubt_data(struct fit *fit) {
+    const struct look *data = &fit->outlook.data;
+    if (!data->is_told) return;
+    char *coverage = describe_coverage(data);
+    if (data->ending == LOOK_OUT_OF_TIME && fit->outlook.has_varied)
+        doubt(fit, "data_not_seen", "Time ran out after %s, and a larger one may come later. Raise --ahead.", coverage);
+    else if (data->ending == LOOK_ONE_SHAPE)
+        PUSH(fit->notes, format_text("Its batches seem to have one shape, so it read only %s.", coverage));
+    else if (data->ending == LOOK_WHOLE && fit->outlook.skipped_at)
+        PUSH(fit->notes,
+             format_text("It looked through %s, and the model saw those that set a record in size.", coverage));
+    else if (data->ending != LOOK_WHOLE && fit->ending != TRIAL_FINISHED)
+        PUSH(fit->notes, format_text("It saw %s. A larger one later may need more.", coverage));
+    else if (data->ending == LOOK_OUT_OF_TIME)
+        PUSH(fit->notes,
+             format_text("Time ran out after %s, all of one shape. Raise --ahead to see the rest.", coverage));
+    free(coverage);
 }
 
 static void doubt_evaluation(struct fit *fit, const struct run *run) {
@@ -256,7 +210,7 @@ static void doubt_evaluation(struct fit *fit, const struct run *run) {
     FOR_EACH (process, run->processes) {
         struct progress progress = read_progress(*process);
         has_evaluated |= progress.evaluation_passes > 0;
-        is_shortened |= progress.has_short_epochs;
+        is_shortened |= progress.has_skipped;
     }
     if (!has_evaluated && fit->optimizer_steps && (fit->ending != TRIAL_FINISHED || is_shortened) &&
         seems_to_have_evaluation(fit->cards.items[0].process))
@@ -270,9 +224,11 @@ static void add_notes(struct fit *fit, const struct process *process, const stru
     if (!process->backward_nodes)
         PUSH(fit->notes, format_text("No backward pass ran, so this is not the size of training."));
     if (progress->evaluation_passes) PUSH(fit->notes, format_text("The figure includes an evaluation."));
-    if (progress->has_short_epochs)
-        PUSH(fit->notes, format_text("Its epochs were cut short. A longer batch later in one may need more."));
-    else if (fit->ending != TRIAL_FINISHED)
+    if (fit->outlook.has_saved)
+        PUSH(fit->notes, format_text("The figure includes saving."));
+    else if (fit->optimizer_steps && (fit->ending != TRIAL_FINISHED || progress->has_skipped) && seems_to_save(process))
+        PUSH(fit->notes, format_text("The job seems to save, and did not get to that."));
+    if (!fit->outlook.data.is_told && fit->ending != TRIAL_FINISHED)
         PUSH(fit->notes, format_text("The job did not run to its end. Longer batches%s later may need more.",
                                      progress->evaluation_passes ? "" : " or an evaluation"));
     if (progress->reading_stack)
@@ -348,6 +304,8 @@ struct fit size_job(const struct trial *trial, const struct fit_question *questi
     if (!engine && fit.may_size_itself && !question->ignores_size) doubt_size(&fit, run, question);
     bool is_for_one_card = question->on_card || has_doubt(&fit, "sizes_itself");
     choose_cards(&fit, is_for_one_card ? SAME_CARD : interest.likeness);
+    bool is_too_large = fit.asked.capacity && !fit.fits && !fit.is_tight && !engine;
+    fit.outlook = foresee(neediest, fit.cards.items[0].device, is_too_large ? fit.asked.capacity : 0);
     unsigned architecture = fit.cards.items[0].device->architecture;
     if (!question->card.model && interest.likeness != ANY_CARD)
         PUSH(fit.notes, format_text("The figures are for compute capability %u.%u. Another kind of card may need more.",
@@ -360,6 +318,9 @@ struct fit size_job(const struct trial *trial, const struct fit_question *questi
         if (!engine || (*process)->backward_nodes) doubt_process(&fit, *process);
     if (trial->is_waiting)
         PUSH(fit.notes, format_text("It was stopped once it had started and took no more, so requests are untested."));
+    doubt_data(&fit);
+    if (trial->has_failed_to_skip)
+        PUSH(fit.notes, format_text("The job failed when steps were skipped, so it ran again with none skipped."));
     doubt_evaluation(&fit, run);
     fit.is_lower_bound = fit.doubts.count;
     FOR_EACH (each, fit.doubts) fit.is_lower_bound &= !each->may_be_less;

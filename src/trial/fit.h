@@ -4,6 +4,7 @@
 
 #include "trial/card_list.h"
 #include "trial/estimates.h"
+#include "trial/outlook.h"
 
 #define CARD_FOR_SELF_SIZING (80 * GIB) /* when none is asked about */
 
@@ -14,7 +15,10 @@ struct fit_question {
     uint64_t trained_enough_at; /* in milliseconds of the trial; zero until then */
     uint64_t on_card;      /* the job sizes itself, so it runs on a card of this size; zero for one with room for all */
     uint64_t least_passes; /* where it is known to fail after that many */
-    bool ignores_size;     /* trials have shown that it does not */
+    uint64_t looked_until; /* like trained_enough_at */
+    unsigned look_seconds;
+    bool is_resumed;   /* the command starts the job twice, and the second start counts */
+    bool ignores_size; /* trials have shown that it does not */
 };
 
 /* A reason why the real job may need more, or less. */
@@ -42,18 +46,17 @@ struct fit {
     struct card_list list;
     bool may_size_itself;
     struct card_choice asked;
-    bool fits;               /* that card */
-    bool is_tight;           /* it does so only without the margin */
-    bool needs_leaner_plans; /* it fits, but a trial on it has had to pass over the fastest of cuDNN */
-    bool has_run_out;        /* on it */
+    bool fits;                 /* that card */
+    bool is_tight;             /* it does so only without the margin */
+    bool needs_leaner_plans;   /* it fits, but a trial on it has had to pass over the fastest of cuDNN */
+    bool has_run_out;          /* on it */
+    uint64_t from_fresh_start; /* the smallest card then, if the figures are for a job that has resumed; else zero */
     uint64_t passes, optimizer_steps;
+    struct outlook outlook; /* of the neediest card */
     ARRAY(struct doubt) doubts;
     bool is_lower_bound; /* there are doubts, and none of them allows for less */
     ARRAY(char *) notes;
 };
-
-/* Sets a trial up to answer the question, on a card with room for all that the job would take. */
-void plan_sizing(struct trial_plan *, struct fit_question *);
 
 /* It has no cards if the job allocated nothing. The trial must outlive it. */
 struct fit size_job(const struct trial *, const struct fit_question *);

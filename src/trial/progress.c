@@ -107,6 +107,22 @@ bool seems_to_have_evaluation(const struct process *process) {
                      TEXTS(".eval()", "validation_step", ".evaluate(", "eval_dataset", "do_eval", "eval_strategy"));
 }
 
+bool seems_to_save(const struct process *process) {
+    return speaks_of(process, TEXTS("torch.save(", "save_state(", "save_checkpoint("));
+}
+
+bool seems_to_resume(const struct process *process) {
+    return speaks_of(process, TEXTS("load_state", "resume_from_checkpoint", "ckpt_path")) &&
+           speaks_of(process, TEXTS("exists(", "isfile(", "is_file(", "glob(", "listdir(", "FileNotFoundError",
+                                    "last_checkpoint", "\"last\"", "'last'"));
+}
+
+bool has_skipped(const struct run *run) {
+    FOR_EACH (process, run->processes)
+        if (read_progress(*process).has_skipped) return true;
+    return false;
+}
+
 static void on_question(struct progress *progress, const char *topic, uint32_t stack) {
     if (strcmp(topic, "size") == 0) keep_first(&progress->sizing_stack, stack);
     progress->has_asked_size |= strcmp(topic, "size") == 0;
@@ -142,7 +158,7 @@ struct progress read_progress(const struct process *process) {
         if (strcmp(text, "lost index") == 0) keep_first(&progress.losing_stack, stack);
         if (starts_with(text, "asked ")) on_question(&progress, text + strlen("asked "), stack);
         if (strcmp(text, "line reached") == 0) progress.reached_lines |= UINT64_C(1) << record.note.value % 64;
-        progress.has_short_epochs |= strcmp(text, "short epoch") == 0;
+        progress.has_skipped |= strcmp(text, "steps skipped") == 0;
         if (strcmp(text, "optimizer step") == 0) {
             progress.has_resumed_training = progress.evaluation_passes;
             progress.optimizer_steps += has_gradients || !progress.optimizer_steps;

@@ -24,8 +24,8 @@ struct progress {
     bool has_asked_size;      /* perhaps with no stack */
     bool is_probed;           /* so its questions and the watched lines were seen */
     enum likeness likeness;
-    uint64_t reached_lines; /* a bit for each that is watched */
-    bool has_short_epochs;
+    uint64_t reached_lines;       /* a bit for each that is watched */
+    bool has_skipped;             /* steps, by looking ahead */
     uint64_t evaluation_passes;   /* of a model, after training began and from a line that training does not use */
     uint64_t evaluation_position; /* in the trace, just before the first of them */
     bool has_resumed_training;
@@ -38,6 +38,12 @@ struct loader find_loader(const struct run *);
 
 /* Whether the job's own files or its command speak of one. */
 bool seems_to_have_evaluation(const struct process *);
+bool seems_to_save(const struct process *);
+
+/* From a checkpoint that it looks for by itself. */
+bool seems_to_resume(const struct process *);
+
+bool has_skipped(const struct run *);
 
 /* Of all its processes. A job whose questions cannot be seen may have asked anything. */
 struct card_interest {

@@ -11,6 +11,7 @@
 #include "trace/location.h"
 #include "trace/options.h"
 #include "trace/supervisor.h"
+#include "trial/ahead.h"
 #include "trial/family.h"
 #include "trial/layer.h"
 #include "trial/output.h"
@@ -23,7 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { POLL_MS = 20, SHORTEST_REST_MS = 100, NAMES_WAIT_MS = 8000, LINE_EVERY_MS = 20000 };
+enum { POLL_MS = 20, SHORTEST_REST_MS = 100, NAMES_WAIT_MS = 8000, LINE_EVERY_MS = 10000, REDRAW_EVERY_MS = 500 };
 
 const char *const trial_ending_keys[] = {"stopped",        "finished",  "failed",      "write_denied",
                                          "network_denied", "timed_out", "interrupted", "host_full"};
@@ -53,13 +54,24 @@ static bool redraws_progress(const struct trial_plan *plan) {
     return plan->label && plan->is_quiet && isatty(STDERR_FILENO);
 }
 
+static void append_looking(char **text, const struct process *process) {
+    struct ahead ahead = read_ahead(process);
+    const struct look *look = main_look(&ahead);
+    char *coverage = look && look->ending != LOOK_ONE_SHAPE ? describe_coverage(look) : NULL;
+    if (coverage) append_text(text, ", looked through %s", coverage);
+    free(coverage);
+    free_ahead(&ahead);
+}
+
 static void show_progress(struct supervisor *supervisor, const struct run *run, uint64_t elapsed) {
     const struct trial_plan *plan = supervisor->plan;
-    if (!plan->label || (!redraws_progress(plan) && elapsed < supervisor->last_line + LINE_EVERY_MS)) return;
+    if (!plan->label || elapsed < supervisor->last_line + (redraws_progress(plan) ? REDRAW_EVERY_MS : LINE_EVERY_MS))
+        return;
     supervisor->last_line = elapsed;
     char *text = format_text("%s: %" PRIu64 " s", plan->label, elapsed / 1000);
     if (run->device)
         append_text(&text, ", pass %" PRIu64 ", peak %s", run->subject->steps, SIZE(run->device->peak_in_use));
+    if (run->device && plan->look.steps) append_looking(&text, run->subject);
     fprintf(stderr, redraws_progress(plan) ? "\rvramtrace: %s\033[K" : "vramtrace: %s\n", text);
     free(text);
 }
@@ -184,13 +196,16 @@ static void lay_out_replacements(const struct replacement *replacements, const c
 }
 
 static void set_probe(const struct trial_plan *plan, const char *folder) {
-    char *steps = format_text("%u", plan->epoch_steps), *request = format_text("%s/names", folder);
-    setenv(EPOCH_VARIABLE, steps, 1);
+    const struct look_plan *look = &plan->look;
+    char *wishes = format_text("[%u, %u, %u, %" PRIu64 ", %" PRIu64 ", %d]", look->steps, look->patience, look->seconds,
+                               look->least, look->room, look->is_cautious);
+    char *request = format_text("%s/names", folder);
+    if (look->steps) setenv(AHEAD_VARIABLE, wishes, 1);
     if (plan->wants_names) setenv(NAMES_REQUEST_VARIABLE, request, 1);
     if (plan->wants_report) unsetenv("VRAMTRACE_NAMES");
     if (plan->wants_report) setenv(SETTINGS_VARIABLE, folder, 1);
     lay_out_replacements(plan->replacements, folder);
-    free(steps);
+    free(wishes);
     free(request);
 }
 

@@ -26,6 +26,16 @@ struct replacement {
     const char *path, *text;
 };
 
+/* How the job's loaders are looked through. */
+struct look_plan {
+    unsigned steps;    /* of the optimizer, before any is skipped; zero to skip none */
+    unsigned patience; /* as many are run while memory grows; zero for all */
+    unsigned seconds;  /* for reading the training data */
+    uint64_t least;    /* batches of it that are read, however long they take */
+    uint64_t room;     /* for tensors, on a card for which the longest sample that fits is to be found; or zero */
+    bool is_cautious;  /* the job's counters are left alone, and it gets as many batches as there are */
+};
+
 struct trial_plan {
     char **command;
     const char *folder;             /* to run it in; NULL for ours */
@@ -33,7 +43,7 @@ struct trial_plan {
     struct card_choice card;
     unsigned architecture;                  /* 86 for 8.6; zero for the card's */
     const struct replacement *replacements; /* up to one with no path. May be NULL */
-    unsigned epoch_steps; /* a DataLoader ends after this many optimizer steps; zero to leave it alone */
+    struct look_plan look;
     unsigned seconds;
     bool keeps_stdout_clear;
     bool is_quiet;                  /* the job's output is not shown, and it gets no input */
@@ -47,12 +57,13 @@ struct trial_plan {
 
 struct trial {
     enum trial_ending ending;
-    int start_error;                          /* the errno, if it could not be started */
-    int status;                               /* as wait gives it */
-    char *denial;                             /* the job's own words for what it was denied, or NULL */
-    char *last_words;                         /* its last error message, or else its last line; or NULL */
-    const char *simulator_limit;              /* that it met, or NULL */
-    bool is_waiting;                          /* it was stopped as a server that has started, and gets no request */
+    int start_error;             /* the errno, if it could not be started */
+    int status;                  /* as wait gives it */
+    char *denial;                /* the job's own words for what it was denied, or NULL */
+    char *last_words;            /* its last error message, or else its last line; or NULL */
+    const char *simulator_limit; /* that it met, or NULL */
+    bool has_failed_to_skip;     /* an earlier run of it failed after steps were skipped, so this one is cautious */
+    bool is_waiting;             /* it was stopped as a server that has started, and gets no request */
     uint64_t milliseconds, idle_milliseconds; /* the second, since its last event */
     struct run run;                           /* empty if it left no trace */
     struct report report;                     /* of no subject, unless it was wanted and there is a trace */

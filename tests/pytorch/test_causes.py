@@ -87,7 +87,7 @@ FAILING = [
     ("unknown", "quick_exit", "_exit(3)", {"file": "endings"}),
     ("unknown", "refused_with_room", "was free a moment later", {"file": "endings", **fails("cudaMalloc=2")}),
     ("growth", "fallback_fails", "1 other allocation failed without ending", {"file": "recoveries"}),
-    ("working_set", "two_threads", "2 threads were in request() at once", {"file": "recoveries"}),
+    ("working_set", "two_threads", "The request that failed was for 1.17 GiB", {"file": "recoveries"}),
     ("unknown", "then_its_own_error", "ended on RuntimeError", {"file": "recoveries"}),
 ]  # fmt: skip
 

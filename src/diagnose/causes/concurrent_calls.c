@@ -13,12 +13,6 @@ struct calls {
     bool are_threads;
 };
 
-static bool is_in_function(const struct catalog *catalog, uint32_t stack, const char *function) {
-    for (uint64_t at = catalog->stacks.items[stack].python; at; at = catalog->python.items[at].caller)
-        if (strcmp(catalog_text(catalog, catalog->python.items[at].function), function) == 0) return true;
-    return false;
-}
-
 /* What a list or a global keeps may be from a call that has long ended. */
 static bool is_of_running_call(const struct card_state *state, const struct block *block) {
     if (block->is_freed || (block->category != CATEGORY_ACTIVATIONS && block->category != CATEGORY_OTHER &&
@@ -30,7 +24,7 @@ static bool is_of_running_call(const struct card_state *state, const struct bloc
     if (holder->how == HOLD_EXCEPTION) return state->census->is_late; /* that call failed a moment later */
     if (root->kind == ROOT_FORWARD_PASS) return true;
     return holder->how <= HOLD_GRAPH && root->kind == ROOT_LOCAL && !(holder->flags & HOLDER_IS_SHARED) &&
-           is_in_function(state->places->catalog, block->stack, root->owner);
+           stack_calls(state->places->catalog, block->stack, "", root->owner);
 }
 
 static struct calls count_threads(const struct failure *failure, const char *function) {
@@ -39,7 +33,7 @@ static struct calls count_threads(const struct failure *failure, const char *fun
     struct calls calls = {.are_threads = true};
     uint64_t largest = 0;
     FOR_EACH (block, failure->state->blocks) {
-        if (!block->thread || !is_in_function(&failure->process->catalog, block->stack, function) ||
+        if (!block->thread || !stack_calls(&failure->process->catalog, block->stack, "", function) ||
             !is_of_running_call(failure->state, block))
             continue;
         size_t at = 0;

@@ -3,12 +3,7 @@
 #include "diagnose/frameworks.h"
 
 static bool is_gather(const struct process *process, uint32_t stack) {
-    const struct catalog *catalog = &process->catalog;
-    for (uint64_t at = catalog->stacks.items[stack].python; at; at = catalog->python.items[at].caller)
-        if (ends_with(catalog_text(catalog, catalog->python.items[at].file), "/torch/nn/parallel/scatter_gather.py") &&
-            strcmp(catalog_text(catalog, catalog->python.items[at].function), "gather") == 0)
-            return true;
-    return false;
+    return stack_calls(&process->catalog, stack, "/torch/nn/parallel/scatter_gather.py", "gather");
 }
 
 /* The stack that has lately gathered most, or zero. What it made may be gone, and only its copies left. */

@@ -11,24 +11,21 @@ static const struct device *device_on_card(const struct process *other, const st
     return NULL;
 }
 
+static uint64_t parent_of(const struct process *process) {
+    const char *parent = first_property(&process->catalog, PROPERTY_PARENT);
+    return parent ? strtoull(parent, NULL, 10) : 0;
+}
+
 /* It is a peer that has, or should have, a card of its own. */
 static bool is_stray_rank(const struct process *other, const struct failure *failure) {
-    const struct catalog *own = &failure->process->catalog;
-    const char *parent = first_property(own, PROPERTY_PARENT),
-               *others_parent = first_property(&other->catalog, PROPERTY_PARENT);
     return (other->rank >= 0 && failure->process->rank >= 0 && other->rank != failure->process->rank) ||
-           (count_devices(other) > 1 && parent && others_parent && strcmp(parent, others_parent) == 0);
+           (count_devices(other) > 1 && parent_of(other) && parent_of(other) == parent_of(failure->process));
 }
 
 /* A shell may start two jobs that have nothing to do with each other. */
 static bool is_worker(const struct process *process) {
     const char *command = first_property(&process->catalog, PROPERTY_COMMAND);
     return command && strstr(command, "multiprocessing");
-}
-
-static uint64_t parent_of(const struct process *process) {
-    const char *parent = first_property(&process->catalog, PROPERTY_PARENT);
-    return parent ? strtoull(parent, NULL, 10) : 0;
 }
 
 /* What it is to the process that failed, if they are of one job and so would go to any other card together. */

@@ -14,8 +14,11 @@ static bool is_second_order(const struct failure *failure, const struct block *b
 bool second_order_rule(struct report *report, const struct failure *failure) {
     const struct card_state *state = failure->state;
     const struct block *largest = NULL;
-    uint64_t bytes = 0;
+    uint64_t bytes = 0, of_forward_passes = 0;
     FOR_EACH (block, state->blocks) {
+        if (!block->is_freed && !place_of(failure->process, block->stack)->in_backward &&
+            (block->in_graph || block->category == CATEGORY_ACTIVATIONS))
+            of_forward_passes += block->size;
         if (!is_second_order(failure, block)) continue;
         bytes += block->size;
         if (!largest || block->size > largest->size) largest = block;
@@ -24,7 +27,7 @@ bool second_order_rule(struct report *report, const struct failure *failure) {
     const struct holder_total *holder = report->holders.groups.count ? report->holders.groups.items : NULL;
     if (holder && (holder->how != HOLD_GRAPH || holder->bytes < bytes / 2)) holder = NULL;
     /* One such graph is what a gradient penalty needs. A pile of them is a gradient that was kept with its graph. */
-    bool pile_up = failure->growth.grown > bytes / 2 || bytes > SUM_OF(state, graph_bytes) / 5 * 4;
+    bool pile_up = failure->growth.grown > bytes / 2 || bytes > 4 * of_forward_passes;
     uint32_t stack = holder && holder->stored_at ? holder->stored_at : largest->stack;
     blame(report, failure->process, stack, bytes);
     conclude(report, pile_up ? CAUSE_GROWTH : CAUSE_WORKING_SET,

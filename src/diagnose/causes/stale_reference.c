@@ -24,8 +24,8 @@ static bool earlier_models_rule(struct report *report, const struct failure *fai
             holder->chain.links[1].kind != STEP_ITEM)
             continue;
         FOR_EACH (block, state->blocks) {
-            const struct named_storage *storage = block->is_freed ? NULL : named_storage_of(state, block);
-            struct chain own = storage ? state->census->holders.items[storage->holder]->chain : (struct chain){0};
+            const struct holder *other = block->is_freed ? NULL : holder_of_block(state, block);
+            struct chain own = other ? other->chain : (struct chain){0};
             if (block->is_freed || block->stack != holder->largest.stack || block->step <= holder->largest.step + 1 ||
                 (is_collection(own) && have_same_root(own, holder->chain)))
                 continue;
@@ -57,7 +57,7 @@ bool retry_rule(struct report *report, const struct failure *failure) {
         if (!is_handled || !is_share(holder->bytes, failure, 10) || holder->bytes < failure->short_by) continue;
         blame(report, failure->process, holder->largest.stack, holder->bytes);
         conclude(report, CAUSE_STALE_REFERENCE,
-                 "The job tried again while it still held the failed attempt: %s keeps %" PRIu64 " tensor%s alive, %s.",
+                 "The job went on while it still held the failed attempt: %s keeps %" PRIu64 " tensor%s alive, %s.",
                  holder->name, holder->count, plural(holder->count), SIZE(holder->bytes));
         describe_holder(report, holder);
         clear_the_request(report, failure);

@@ -154,6 +154,14 @@ class InsertCall(NamedTuple):
     stack: Stack
 
 
+class CutBatch(NamedTuple):
+    """Where the job reads it from its loader."""
+
+    stack: Stack
+    fields: List[str]  # each a tensor's dimension, and then the keys that lead to the tensor, as in "1.input_ids"
+    value: int  # the length
+
+
 class RemoveCall(NamedTuple):
     """Wherever it is a statement."""
 

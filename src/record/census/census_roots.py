@@ -242,8 +242,9 @@ class Roots:
                 self.shared.update((link, root.chain[0]))
 
     def keywords(self) -> set[str]:
-        """Those of the user's calls, among other words."""
-        tuples = (each for code in self.users_code for each in code.co_consts if type(each) is tuple)
+        """Those of the calls in the user's functions that may pass True, among other words."""
+        constants = (code.co_consts for code in self.users_code if any(each is True for each in code.co_consts))
+        tuples = (each for some in constants for each in some if type(each) is tuple)
         return {word for each in tuples for word in each if type(word) is str}
 
     def chain_of(self, root: Root) -> Chain:

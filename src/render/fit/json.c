@@ -42,6 +42,9 @@ json_t *fit_value(const struct fit *fit) {
     SET(root, "cards", cards);
     SET(root, "fits", fit->asked.capacity ? json_boolean(fit->fits) : json_null());
     SET(root, "tight", fit->asked.capacity ? json_boolean(fit->is_tight) : json_null());
+    SET(root, "ahead", outlook_value(&fit->outlook));
+    SET(root, "fails_at_step", number_or_null(fit->outlook.fails_at_step, fit->outlook.fails_at_step));
+    SET(root, "resumed", json_boolean(fit->from_fresh_start));
     SET(root, "leaner_plans", json_boolean(fit->needs_leaner_plans));
     SET(root, "convolutions_modelled", json_boolean(fit->cards.items[0].estimates.has_modelled_convolution));
     json_t *holding = json_array(), *untried = json_array(), *tight = json_array();

@@ -114,6 +114,16 @@ static void render_answer(struct terminal *terminal, const struct fit *fit) {
     free(text);
     end_line(terminal);
 
+    text = fit->from_fresh_start
+               ? format_text("That is once it resumes from its own checkpoint. From a fresh start it needs %s.",
+                             SIZE(fit->from_fresh_start))
+               : NULL;
+    if (text) put_paragraph(terminal, text);
+    free(text);
+    text = describe_outlook(fit);
+    if (text) put_paragraph(terminal, text);
+    free(text);
+
     text = format_text("The peak is %s allocated and %s reserved", SIZE(need->device->peak_allocated),
                        SIZE(need->device->peak_reserved));
     if (fit->passes > 1) append_text(&text, ", over %" PRIu64 " passes", fit->passes);

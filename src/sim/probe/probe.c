@@ -58,8 +58,14 @@ static void look_at_shape(const int64_t *sizes, size_t dimensions, const char *a
         probe_note("empty tensor", dimensions);
 }
 
-EMBED_SCRIPT(trial_script, "src/sim/probe/trial.py");
-const char *const vramtrace_probe_script = trial_script;
+/* Each imports only those before it. */
+#define MODULES(X)   \
+    X(ahead_batches) \
+    X(ahead_data) X(ahead_counters) X(ahead_landmarks) X(ahead_pace) X(ahead_look) X(ahead_steps) X(trial)
+#define EMBED(name) EMBED_SCRIPT(name##_script, "src/sim/probe/" #name ".py");
+#define LIST(name) {#name, name##_script},
+MODULES(EMBED)
+const struct python_module vramtrace_probe_modules[] = {MODULES(LIST){0}};
 
 static _Atomic int optimizer_steps;
 

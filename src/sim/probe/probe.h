@@ -6,8 +6,9 @@
 
 #define REPLACED_VARIABLE "VRAMTRACE_TRIAL_REPLACED"   /* a folder with changed files, each below it at its own path */
 #define NAMES_REQUEST_VARIABLE "VRAMTRACE_TRIAL_NAMES" /* once this file exists, the job is searched for names */
-#define EPOCH_VARIABLE "VRAMTRACE_TRIAL_EPOCH"         /* for trial.py */
-#define WATCHED_VARIABLE "VRAMTRACE_TRIAL_WATCHED"     /* likewise: a JSON list of paths and lines */
+#define AHEAD_VARIABLE "VRAMTRACE_TRIAL_AHEAD"         /* for trial.py: the members of a look_plan, as a JSON list */
+#define UNTIL_SAVED_VARIABLE "VRAMTRACE_TRIAL_UNTIL_SAVED" /* likewise: the job is ended after its first save */
+#define WATCHED_VARIABLE "VRAMTRACE_TRIAL_WATCHED"         /* likewise: a JSON list of paths and lines */
 /* A folder for three files, each with an item to a line: `opened`, `parsers` and `packages`. The editor's Request has
  * them as opened, parsers and packages_in. */
 #define SETTINGS_VARIABLE "VRAMTRACE_TRIAL_SETTINGS"
@@ -39,7 +40,11 @@ void vramtrace_probe_launch(void) __attribute__((weak, visibility("default")));
 /* How many have begun. NULL unless the probe is loaded. */
 int vramtrace_probe_optimizer_steps(void) __attribute__((weak, visibility("default")));
 
-/* Python to run in a job that uses PyTorch. */
-extern const char *const vramtrace_probe_script __attribute__((weak, visibility("default")));
+struct python_module {
+    const char *name, *script;
+};
+
+/* To run in a job that uses PyTorch, up to one with no name. */
+extern const struct python_module vramtrace_probe_modules[] __attribute__((weak, visibility("default")));
 
 #endif

@@ -1,11 +1,12 @@
 """Runs in a job on trial.
 
-It cuts training epochs short, so that the trial reaches the evaluation that follows them, notes what the job asks about
-its card, which loaders it reads and which watched lines it reaches, and awaits a call for names.
+It looks ahead in the job's data, notes what the job asks about its card, which loaders it reads, when it saves and
+which watched lines it reaches, and awaits a call for names.
 """
 
 from __future__ import annotations
 
+import collections
 import ctypes
 import functools
 import itertools
@@ -15,24 +16,31 @@ import sys
 import threading
 import traceback
 import weakref
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import torch
+from ahead_data import asked_indices, batch_size_of, read_batch
+from ahead_look import Look
+from ahead_pace import WISHES
+from ahead_steps import Stepper
+from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.data import dataloader
+from values_process import process
 
-process = ctypes.PyDLL(None)
-optimizer_steps = process.vramtrace_probe_optimizer_steps
-STEPS_IN_EPOCH = int(os.environ.get("VRAMTRACE_TRIAL_EPOCH", "0"))
 WATCHED = json.loads(os.environ.get("VRAMTRACE_TRIAL_WATCHED", "[]"))
 TOPICS = {"total_memory": "size", "name": "name", "multi_processor_count": "name", "major": "kind", "minor": "kind"}
 
-began_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+looks: weakref.WeakKeyDictionary[Any, tuple[Look, Iterator[Any]] | None] = weakref.WeakKeyDictionary()
+stepper = Stepper(WISHES) if WISHES else None
+has_saved = False
 new_numbers = itertools.count(1)
 numbers_by_data: dict[tuple[int, int], int] = {}
 numbers_by_sampler: dict[int, int] = {}
 last_read: int | None = None
 make_loader = dataloader.DataLoader.__init__
-next_batch = dataloader._BaseDataLoaderIter.__next__
+begin_epoch = dataloader._BaseDataLoaderIter._reset
+next_indices = dataloader._BaseDataLoaderIter._next_index
+save = torch.serialization._save
 set_native_id = threading.Thread._set_native_id  # type: ignore[attr-defined]
 
 
@@ -43,16 +51,6 @@ def note(text: bytes, value: int) -> None:
 def note_early(text: bytes, value: int) -> None:
     """Also before the job has used its card."""
     process.vramtrace_probe_note_early(text, ctypes.c_uint64(value))
-
-
-def batch_size_of(sampler: Any) -> int:
-    """Zero if it cannot be told. Accelerate and Lightning wrap the sampler."""
-    for _ in range(3):
-        size = getattr(sampler, "batch_size", None)
-        if isinstance(size, int):
-            return size if 0 < size < 1 << 32 else 0
-        sampler = getattr(sampler, "batch_sampler", None)
-    return 0
 
 
 @functools.wraps(make_loader)
@@ -66,19 +64,61 @@ def make_noted_loader(loader: Any, *args: Any, **keywords: Any) -> None:
     numbers_by_sampler[id(loader._index_sampler)] = numbers_by_data[key]
 
 
-@functools.wraps(next_batch)
+def begin_noted_epoch(batches: Any, *args: Any, **keywords: Any) -> None:
+    """Persistent workers keep their iterator."""
+    looks.pop(batches, None)
+    asked_indices.pop(batches, None)
+    begin_epoch(batches, *args, **keywords)
+
+
+def next_noted_indices(batches: Any) -> Any:
+    indices = next_indices(batches)
+    if looks.get(batches, True) and isinstance(indices, list) and indices and indices[0] is not None:
+        asked_indices.setdefault(batches, collections.deque()).append(indices)
+    return indices
+
+
+def next_to_show(batches: Any) -> Any:
+    if batches not in looks:
+        look = Look(batches, WISHES) if WISHES else None
+        looks[batches] = look and (look, look.batches())
+    look, shown = looks[batches] or (None, None)
+    if not look or not shown:
+        return read_batch(batches)
+    if stepper and look.pace.trains:
+        stepper.is_off = True
+    try:
+        return next(shown)
+    except Exception as error:
+        if not isinstance(error, StopIteration):  # the job may catch it, and read on
+            looks[batches] = None
+        raise
+
+
+def stop_if_saved(*_: Any) -> None:
+    """For a trial that starts the job again, to see it resume."""
+    if has_saved:
+        os._exit(1)  # a launcher then ends the other ranks
+
+
+def noted_save(*args: Any, **keywords: Any) -> Any:
+    global has_saved
+    result = save(*args, **keywords)
+    if process.vramtrace_probe_optimizer_steps():
+        has_saved = True
+        note(b"saved", 0)
+    return result
+
+
+@functools.wraps(read_batch)
 def next_noted_batch(batches: Any) -> Any:
     global last_read
-    size = batch_size_of(batches._index_sampler)
-    reading = numbers_by_sampler.get(id(batches._index_sampler), 0) << 32 | size
+    reading = numbers_by_sampler.get(id(batches._index_sampler), 0) << 32 | batch_size_of(batches._index_sampler)
     if reading != last_read:
         last_read = reading
         note(b"loader read", reading)
     try:
-        if STEPS_IN_EPOCH and optimizer_steps() - began_at.setdefault(batches, optimizer_steps()) >= STEPS_IN_EPOCH:
-            note(b"short epoch", STEPS_IN_EPOCH)
-            raise StopIteration
-        return next_batch(batches)
+        return next_to_show(batches)
     except StopIteration:
         last_read = None
         note(b"loader ended", 0)
@@ -103,6 +143,13 @@ def begin_thread(thread: threading.Thread) -> None:
 
 dataloader.DataLoader.__init__ = make_noted_loader
 dataloader._BaseDataLoaderIter.__next__ = next_noted_batch
+if stepper:
+    dataloader._BaseDataLoaderIter._reset = begin_noted_epoch
+    dataloader._BaseDataLoaderIter._next_index = next_noted_indices
+    torch.serialization._save = noted_save
+    register_optimizer_step_post_hook(stepper.after_step)
+    if "VRAMTRACE_TRIAL_UNTIL_SAVED" in os.environ:
+        register_optimizer_step_post_hook(stop_if_saved)
 for name, topic in TOPICS.items():
     properties = torch._C._CudaDeviceProperties
     setattr(properties, name, property(noting(topic, getattr(properties, name).fget)))

@@ -52,7 +52,8 @@ class Importer:
     def exec_module(self, module: Any) -> None:
         """A file in PyTorch's folder counts as plumbing."""
         name = module.__name__.rpartition(".")[2]
-        file = f"{sys.modules['torch'].__path__[0]}/<simulator: results.{name}>"
+        folder = getattr(sys.modules.get("torch"), "__path__", [""])[0]
+        file = f"{folder}/<simulator: results.{name}>"
         exec(compile(sources[name], file, "exec"), vars(module))
 
 
@@ -60,5 +61,7 @@ def start() -> None:
     random.seed(SEED)
     os.register_at_fork(after_in_child=lambda: random.seed(SEED))
     sys.meta_path.insert(0, Importer())
+    if "VRAMTRACE_TRIAL_CRASH" not in os.environ:
+        importlib.import_module(".clock", __name__).install()
     for name in AFTER_IMPORT.keys() & sys.modules.keys():
         AFTER_IMPORT[name](sys.modules[name])

@@ -10,11 +10,12 @@ from .fingerprints import digest, jobs_line
 from .record import Line, Record
 
 NUMBER = r"[-+]?\d+\.?\d*(?:e[-+]?\d+)?"
+FIGURE = rf"(?:\d{{1,3}},(?=\d{{3}}))*{NUMBER}(?:[KMGT]i?B)?(?: ?\({NUMBER} ?%\))?"  # as in 12,345 or 1.2GiB(5%)
 OF_THE_MACHINE = re.compile(
     r",? ?device='[^']*'|\S*/\w+/\S*|\b0x\w+|\d+:\d\d[\d:.,]*|\d{4}-\d\d-\d\d"
-    rf"|{NUMBER} ?(?:[mµun]?s|secs?|seconds?|min|minutes?|[KMGT]i?B?|bytes|\w*/s(?:ec)?|s/it)\b"
+    rf"|{NUMBER} ?(?:[mµun]?s|secs?|seconds?|min|minutes?|[KMGT]i?B?|bytes|\w*/s(?:ec)?|s/it)\b(?: ?\({NUMBER} ?%\))?"
     rf"|(?:time|(?<![a-z])dt|second|elapsed|took|duration|speed|throughput|latency|mem|peak|allocated|reserved|(?<![a-z])pid"
-    rf"|(?<![a-z])eta|mfu|flop)\w*\W{{0,4}}(?:is |of |was )?{NUMBER}",
+    rf"|(?<![a-z])eta|mfu|flop|(?<![a-z])[tsfiwu]ps\b|per_sec)\w*\W{{0,4}}(?:is |of |was )?{FIGURE}",
     re.IGNORECASE,
 )
 

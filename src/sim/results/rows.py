@@ -106,6 +106,8 @@ def treatment(call: Call, dims: dict[int, int]) -> str:
         is_apart = not options["batch_sizes"] and all(dim == (each not in sequences) for each, dim in split.items())
     elif name.startswith("nll_loss") and options["reduction"] == 1:  # a mean that could not be made a sum
         return UNEVEN if any(each.name == "weight" for each in call.operands) else UNKNOWN
+    elif "batch_norm" in name and split.get("input") == 1:  # by channels, as instance norm folds its batch
+        return APART
     elif BATCH_FIRST.fullmatch(name):
         is_norming = "batch_norm" in name and options.get("training", options.get("train", True))
         is_apart = not any(dims.values()) and not is_norming

@@ -4,11 +4,12 @@
 #include "sim/probe/probe.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <string.h>
 
 /* clang-format off */
 #define MODULES(X) \
-    X(calls) X(comparison) X(crash) X(fingerprints) X(hooks) X(observers) X(operators) X(output) X(pieces) X(record) \
+    X(calls) X(clock) X(comparison) X(crash) X(fingerprints) X(hooks) X(observers) X(operators) X(output) X(pieces) X(record) \
     X(regrouping) X(rows) X(storages) X(tensors) X(timing) X(training) X(translation)
 /* clang-format on */
 
@@ -21,6 +22,7 @@ EMBED(__init__)
 
 static _Thread_local bool is_accounted_for;
 static _Atomic bool has_foreign_kernels;
+static _Atomic unsigned launches;
 
 /* In this thread. Returns the old state. */
 EXPORT int vramtrace_probe_account_for_kernels(int);
@@ -30,7 +32,11 @@ int vramtrace_probe_account_for_kernels(int accounts) {
     return was_accounted_for;
 }
 
+EXPORT int vramtrace_probe_launches(void);
+int vramtrace_probe_launches(void) { return (int)(launches & INT_MAX); }
+
 void vramtrace_probe_launch(void) {
+    launches++;
     if (!is_accounted_for) has_foreign_kernels = true;
 }
 

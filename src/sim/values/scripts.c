@@ -40,16 +40,20 @@ static void run_as_part_of(void *torch, const char *name, const char *script, vo
  * They lose their own names, by which torch.compile would import them. */
 static void run_modules(void *torch, void *modules) {
 #define LIST(name) {#name, name##_script},
-    static const struct { const char *name, *script; } ours[] = {MODULES(LIST)};
-    void *jobs[COUNT(ours)];
-    for (size_t i = 0; i < COUNT(ours); i++) {
+    enum { MOST_MODULES = 32 };
+    struct python_module ours[MOST_MODULES] = {MODULES(LIST)};
+    void *jobs[MOST_MODULES];
+    size_t count = 0;
+    while (ours[count].name) count++;
+    for (const struct python_module *each = vramtrace_probe_modules; each && each->name; each++) ours[count++] = *each;
+    for (size_t i = 0; i < count; i++) {
         void *module = PYTHON(void *, PyModule_New, const char *)(ours[i].name);
         jobs[i] = PYTHON(void *, PyDict_GetItemString, void *, const char *)(modules, ours[i].name);
         PYTHON(void, Py_IncRef, void *)(jobs[i]);
         CALL_METHOD(modules, "__setitem__", "sO", ours[i].name, module);
         run_as_part_of(torch, ours[i].name, ours[i].script, PYTHON(void *, PyModule_GetDict, void *)(module));
     }
-    for (size_t i = 0; i < COUNT(ours); i++) {
+    for (size_t i = 0; i < count; i++) {
         CALL_METHOD(CALL_METHOD(modules, "pop", "s", ours[i].name), "__delattr__", "s", "__name__");
         if (jobs[i]) CALL_METHOD(modules, "__setitem__", "sO", ours[i].name, jobs[i]);
     }
@@ -61,8 +65,6 @@ static void run_untraced(void *torch, void *modules) {
     void *thread = PYTHON(void *, PyThreadState_Get, void)();
     if (suspend) suspend(thread);
     run_modules(torch, modules);
-    if (&vramtrace_probe_script)
-        run_as_part_of(torch, "trial", vramtrace_probe_script, PYTHON(void *, PyDict_New, void)());
     if (suspend) PYTHON(void, PyThreadState_LeaveTracing, void *)(thread);
 }
 

@@ -255,6 +255,18 @@ def jacobian():
     return torch.stack(found).shape
 
 
+def gradient_penalty():
+    critic = mlp(14)
+    optimizer = torch.optim.SGD(critic.parameters(), 0.1)
+
+    def loss():
+        point = rows(16384).requires_grad_()
+        (slope,) = torch.autograd.grad(critic(point).sum(), point, create_graph=True)  # gradient_penalty
+        return (slope.norm(dim=1) - 1).pow(2).mean()
+
+    train(loss, optimizer)
+
+
 def retained():
     net = mlp(14)
     optimizer = torch.optim.SGD(net.parameters(), 0.1)
@@ -301,6 +313,24 @@ class Messages(nn.Module):
 def whole_graph():
     net, edges = Messages(), torch.zeros(400_000, dtype=torch.long, device="cuda")
     train(lambda: net(rows(5000, 128), edges, edges).sum(), torch.optim.SGD(net.parameters(), 0.1))
+
+
+class Experts(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.experts = nn.ModuleList(nn.Linear(1024, 1024) for _ in range(4))
+
+    def forward(self, tokens):
+        mixed = torch.zeros_like(tokens)
+        for at, expert in enumerate(self.experts):
+            own = torch.arange(at, len(tokens), 4, device="cuda")
+            mixed.index_add_(0, own, expert(tokens[own]))  # experts
+        return mixed
+
+
+def experts():
+    net = nn.Sequential(*(Experts() for _ in range(16))).cuda()
+    train(lambda: net(rows(16384)).sum(), torch.optim.SGD(net.parameters(), 0.1))
 
 
 def needs_room():
