@@ -18,7 +18,7 @@ struct command {
 
 extern const struct command run_command, fix_command, fit_command, sim_command, report_command, whatif_command,
     attach_command, detach_command, demo_command, prune_command, top_command, watch_command, keep_command, diff_command,
-    export_command;
+    export_command, spans_command;
 
 /* getopt_long, which also answers --help and refuses what it does not know. Options that are only long use letters too.
  * A leading + in letters stops at the first word that is no option. */

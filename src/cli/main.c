@@ -11,7 +11,7 @@
 static const struct command *const commands[] = {&run_command,    &top_command,   &report_command, &fix_command,
                                                  &whatif_command, &diff_command,  &export_command, &attach_command,
                                                  &detach_command, &fit_command,   &sim_command,    &demo_command,
-                                                 &prune_command,  &watch_command, &keep_command};
+                                                 &prune_command,  &watch_command, &keep_command,   &spans_command};
 
 static void print_help(void) {
     puts("vramtrace says why a job ran out of GPU memory, which line is at fault and what will fix it.\n\n"
@@ -26,7 +26,7 @@ static void print_help(void) {
 
 static int dispatch(int argc, char **argv) {
     if (argc < 2) fail(EXIT_USAGE, "no command given: try vramtrace run -- python train.py, or vramtrace --help");
-    if (!equals_any(argv[1], TEXTS("top", "watch", "keep", "fit", "fix")))
+    if (!equals_any(argv[1], TEXTS("top", "watch", "keep", "spans", "fit", "fix")))
         show_progress(); /* these read in the background */
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcasecmp(argv[1], commands[i]->name) == 0) return commands[i]->run(argc - 1, argv + 1);

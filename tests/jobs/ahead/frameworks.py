@@ -38,7 +38,7 @@ def trainer(max_steps="-1"):
 
 
 def lightning():
-    import lightning
+    import pytorch_lightning as lightning
 
     class Model(lightning.LightningModule):
         def __init__(self):
