@@ -1,11 +1,11 @@
 RECORDER_BENCHMARKS := $(addprefix bench-,time instructions size long-run threads)
-.PHONY: bench bench-recorder bench-page bench-replay bench-attach bench-snapshot bench-scaling bench-ranks bench-names bench-fix bench-tools $(RECORDER_BENCHMARKS)
+.PHONY: bench bench-recorder bench-page bench-replay bench-attach bench-snapshot bench-scaling bench-ranks bench-names bench-fix bench-ahead bench-tools $(RECORDER_BENCHMARKS)
 
 BENCH_PYTHON = $$(scripts/test-env torch-2.11.0)/bin/python
 
 # One after another, even under -j.
 bench:
-	for name in page replay attach snapshot scaling ranks names fix recorder; do $(MAKE) --no-print-directory bench-$$name || exit; done
+	for name in page replay attach snapshot scaling ranks names fix ahead recorder; do $(MAKE) --no-print-directory bench-$$name || exit; done
 
 $(BUILD)/bench/%: $(call objects,program,bench/%.c $(ANALYSER_SOURCES))
 	@mkdir -p $(@D)
@@ -57,3 +57,6 @@ bench-names: all
 
 bench-fix: all
 	PYTHONPATH=$$(scripts/test-env models trl lightning | sed 's|$$|/site-packages|' | paste -sd:) python3 bench/fix.py $(PROGRAM) $(BENCH_PYTHON)
+
+bench-ahead: all
+	PYTHONPATH=$$(scripts/test-env models)/site-packages python3 bench/ahead.py $(PROGRAM) $(BENCH_PYTHON)

@@ -4,7 +4,7 @@
 #include "fix/crash.h"
 #include "passes/exceptions.h"
 #include "passes/growth.h"
-#include "trial/fit.h"
+#include "trial/patience.h"
 #include "trial/progress.h"
 
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 
 enum {
     SHORTEST_RUN_MS = 120000, /* much of what a change can break shows only later, so a short job runs to its end */
-    SHORTEST_AFTER_EPOCH_MS = 30000,
+    TIME_TO_END_MS = 20000,   /* beyond the failure, if the trial has been taken to its later steps */
     TIME_FOR_A_RATE_MS = 15000,
     TIME_FOR_A_FAILURE_MS = 45000,
     SMALLEST_LEAK = 16384,
@@ -170,19 +170,23 @@ bool is_past(const struct run *run, const struct mark *mark) {
 /* A short job runs to its end, which shows all that it needs. */
 static bool is_just_past(const struct run *run, uint64_t milliseconds, void *context) {
     const struct mark *mark = context;
-    return milliseconds >= MINIMUM(4 * mark->milliseconds, mark->milliseconds + TIME_FOR_A_FAILURE_MS) &&
-           is_past(run, mark);
+    return is_past(run, mark) && milliseconds >= MINIMUM(4 * mark->milliseconds,
+                                                         mark->milliseconds + (has_shown_later_steps(run, STEPS_BEYOND)
+                                                                                   ? TIME_TO_END_MS / 4
+                                                                                   : TIME_FOR_A_FAILURE_MS));
 }
 
 static bool is_well_past(const struct run *run, uint64_t milliseconds, void *context) {
     const struct mark *mark = context;
     if (run->outcome != OUTCOME_FAILURE && milliseconds > mark->milliseconds && catches_too_much(run, mark))
         return true;
-    if (milliseconds < SHORTEST_AFTER_EPOCH_MS) return false;
+    if (mark->ends_within_ms || run->outcome == OUTCOME_FAILURE || milliseconds < mark->milliseconds + TIME_TO_END_MS)
+        return false;
     enum headway headway = headway_of(run);
-    uint64_t least = headway == STILL_LOOKING ? 2 * SHORTEST_RUN_MS : headway == NOT_LOOKING ? SHORTEST_RUN_MS : 0;
-    return !mark->ends_within_ms && milliseconds >= MAXIMUM(least, 2 * mark->milliseconds) &&
-           run->outcome != OUTCOME_FAILURE && is_past(run, mark) && !missed_line(run, mark->watched, false);
+    bool has_shown_all =
+        headway == HAS_SEEN_EPOCH || (!mark->growth_per_step && has_shown_later_steps(run, STEPS_BEYOND));
+    uint64_t least = MAXIMUM(SHORTEST_RUN_MS, 2 * mark->milliseconds) * (headway == STILL_LOOKING ? 2 : 1);
+    return (has_shown_all || milliseconds >= least) && is_past(run, mark) && !missed_line(run, mark->watched, false);
 }
 
 struct trial *try_past(struct trial_runner *runner, const struct candidate *candidate, const struct mark *mark) {

@@ -209,7 +209,11 @@ static void take_fix(struct trying *trying, const struct attempt *fix, const str
         enqueue(trying, fix->candidate->alters_results ? NULL : another_way(fix->candidate), to_beat, true);
         /* If results differ anyway, a lower setting is simpler than the patch that was to keep them. */
         const struct candidate *plain = fix->candidate->is_patch ? costlier_fallback(fix->candidate) : NULL;
-        if (plain && !plain->is_patch) enqueue(trying, trying->plain = plain, to_beat, true);
+        if (plain && !plain->is_patch) {
+            PUSH(trying->queue, (struct waiting){0});
+            memmove(trying->queue.items + 1, trying->queue.items, (trying->queue.count - 1) * sizeof(struct waiting));
+            trying->queue.items[0] = (struct waiting){trying->plain = plain, to_beat};
+        }
     } else if (fix->has_finished && !trying->mark.ends_within_ms)
         trying->mark.ends_within_ms = 3 * trial->milliseconds + SLACK_MS;
 }
@@ -312,12 +316,13 @@ static int best_first(const void *a, const void *b) {
 }
 
 /* The best fix that only uses the job's own settings passes the patches. */
-static void put_settings_before_patches(struct search *search) {
+static void put_settings_before_patches(struct search *search, const struct candidate *plain) {
     struct attempt *first_patch = NULL;
     FOR_EACH (attempt, search->attempts) {
         if (attempt->result != RESULT_FITS) return;
         if (attempt->candidate->is_patch && !first_patch) first_patch = attempt;
-        if (!attempt->candidate->is_customary) continue;
+        bool is_plain = plain && have_same_kinds(attempt->candidate, plain) && !attempt->candidate->is_patch;
+        if (!attempt->candidate->is_customary && !is_plain) continue;
         struct attempt own = *attempt;
         for (struct attempt *at = attempt; first_patch && at > first_patch; at--) *at = at[-1];
         if (first_patch) *first_patch = own;
@@ -383,5 +388,5 @@ void try_changes(struct search *search, struct trial_runner *runner, const struc
     json_decref(fields.facts);
     free(fields.list.items);
     SORT(search->attempts, best_first);
-    put_settings_before_patches(search);
+    put_settings_before_patches(search, trying.plain);
 }

@@ -70,6 +70,17 @@ static void await_later_steps(struct awaited *awaited, const struct process *pro
     free_ahead(&ahead);
 }
 
+bool has_shown_later_steps(const struct run *run, unsigned steps) {
+    struct awaited awaited = {0};
+    bool trains = false;
+    FOR_EACH (process, run->processes) {
+        struct progress progress = read_progress(*process);
+        trains |= progress.optimizer_steps > 0;
+        if ((*process)->is_alive) await_later_steps(&awaited, *process, &progress, steps);
+    }
+    return trains && !awaited.data && awaited.has_evaluated >= awaited.evaluation && awaited.has_saved >= awaited.save;
+}
+
 static bool has_run_enough(const struct run *run, uint64_t milliseconds, void *fit_question) {
     struct fit_question *question = fit_question;
     const struct framework *engine = run->engine;

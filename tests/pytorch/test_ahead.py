@@ -73,10 +73,11 @@ def test_a_random_order_is_sized_by_the_worst_draw(fit):
     assert answer["ahead"]["worst"] == {"step": None, "shape": [12000], "length": None, "evaluation": False}
 
 
-def test_sorted_data_takes_few_steps(fit):
+def test_sorted_data_takes_few_steps(fit, tmp_path, torch_python):
     answer = fit(LOADERS, "ascending")
     assert answer["passes"] < 100 and answer["ahead"]["worst"]["step"] == 1000
-    assert answer["fails_at_step"] == pytest.approx(738, rel=0.015)  # where a whole run fails
+    whole = Recording(tmp_path, torch_python, LOADERS, "ascending").report()
+    assert answer["fails_at_step"] == pytest.approx(whole["processes"][0]["devices"][0]["step"], rel=0.01)
 
 
 def test_batches_of_one_shape_are_not_read(fit):
