@@ -125,7 +125,7 @@ RUN_PYTEST = BUILD=$(BUILD) $(TOOLS)/pytest -q -n $$(($$(nproc) + 1)) --maxproce
 test: all $(TEST_PROGRAMS) $(FUZZ_REPLAY) $(if $(PYTEST),,unit-test)
 	@scripts/install-packages test $(if $(PYTEST),,browser lint)
 	@$(if $(PYTEST),,scripts/test-env tools browser expecttest greenlet notebook lightning numba diffusers gguf llama.cpp \
-		$(addprefix torch-,$(KEPT_RELEASES)) models conda-torch-2.10.0 cuda-11 cuda-12 cuda-13 nvidia-driver $(PYTHONS) >/dev/null)
+		torch-$(firstword $(RELEASES)) models cuda-11 cuda-12 cuda-13 nvidia-driver $(PYTHONS) >/dev/null)
 	$(RUN_PYTEST) $(or $(PYTEST),-m 'not long')
 
 check:

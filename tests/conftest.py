@@ -6,6 +6,8 @@ import sys
 import pytest
 from support.paths import environment, install_packages
 
+OTHER_BUILDS = {"conda_torch_python", "conda-torch-2.10.0", "torch-2.16.0"}
+
 # The jobs' idle threads sleep instead of spinning on a core that another test could use.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
@@ -34,8 +36,12 @@ def browser():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """So that `make check` can leave out the few tests in native/ that also run PyTorch."""
+    """`make check` leaves out whatever runs PyTorch, and `make test` whatever repeats on another build of it."""
     for item in items:
         if "torch_python" in item.fixturenames:
             item.add_marker("pytorch")
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if OTHER_BUILDS & {*item.fixturenames, *(each for each in parameters if isinstance(each, str))}:
+            item.add_marker("long")

@@ -306,6 +306,9 @@ struct fit size_job(const struct trial *trial, const struct fit_question *questi
     choose_cards(&fit, is_for_one_card ? SAME_CARD : interest.likeness);
     bool is_too_large = fit.asked.capacity && !fit.fits && !fit.is_tight && !engine;
     fit.outlook = foresee(neediest, fit.cards.items[0].device, is_too_large ? fit.asked.capacity : 0);
+    enum look_ending *ending = &fit.outlook.data.ending;
+    if (trial->ending == TRIAL_FINISHED && (*ending == LOOK_OPEN || *ending == LOOK_DROPPED))
+        *ending = LOOK_WHOLE; /* of what the job reads */
     unsigned architecture = fit.cards.items[0].device->architecture;
     if (!question->card.model && interest.likeness != ANY_CARD)
         PUSH(fit.notes, format_text("The figures are for compute capability %u.%u. Another kind of card may need more.",

@@ -1,5 +1,5 @@
 # make test-matrix    every PyTorch release in releases.txt, then the other modes and frameworks
-# MATRIX='2.5 2.1' picks releases, `serving` vLLM and the like, `long` the longest tests of fix, and `modes` the rest.
+# MATRIX='2.5 2.1' picks releases, `serving` vLLM and the like, `long` the longest tests and those on other builds, and `modes` the rest.
 # PYTEST passes flags on.
 
 RELEASES := $(shell sed '/^\#/d' tests/matrix/releases.txt)

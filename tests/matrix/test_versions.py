@@ -15,7 +15,7 @@ from support.reports import assert_ledger_is_the_simulators, share_with_shapes, 
 
 JOB = JOBS / "matrix/versions.py"
 RELEASES = re.findall(r"^[\d.]+$", Path(__file__).with_name("releases.txt").read_text(), re.MULTILINE)
-CHOSEN = os.environ.get("TORCH_RELEASES", "").split() or RELEASES[:2]
+CHOSEN = os.environ.get("TORCH_RELEASES", "").split() or RELEASES[:1]
 
 SPLIT, DIVISIONS, EXPANDABLE = "max_split_size_mb:32", "roundup_power2_divisions:4", "expandable_segments:True"
 # The release that brought each thing that advice may name.

@@ -41,7 +41,7 @@ FINDINGS = [
     ("pools", "idle_cache", "private pools of CUDA graphs", "share one pool"),
     ("streams", "idle_cache", "belongs to 6 other streams", "one stream"),
     ("jacobian", "growth", "create_graph=True", "create_graph=False"),
-    ("gradient_penalty", "working_set", "create_graph=True", "create_graph"),
+    ("gradient_penalty", "working_set", "create_graph=True", "smaller batch"),
     ("retained", "stale_reference", "loss keeps", "Drop retain_graph=True"),
     ("checkpointing_in_eval_mode", "working_set", "switched on but did not happen", "train()"),
     ("one_image", "working_set", "Activations fill", "Recompute"),

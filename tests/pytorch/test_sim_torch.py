@@ -54,6 +54,7 @@ def test_a_failed_launch_reaches_python(request, python):
     assert "no kernel image is available" in result.stderr
 
 
+@pytest.mark.long
 def test_cub_runs_on_a_card_that_has_no_build_of_its_own():
     python = environment("torch-2.16.0") / "bin/python"
     job = simulate(python, "-c", "import torch; torch.ones(9999, device='cuda').cumsum(0)", card="L4")

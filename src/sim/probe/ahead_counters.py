@@ -53,8 +53,11 @@ class Variable(NamedTuple):
     @contextlib.contextmanager
     def owner(self, frames: Frames, writes: bool = False) -> Iterator[Any]:
         frame = frames.get(self.code)
-        with variables_of(frame, writes) if frame else contextlib.nullcontext({}) as owner:
-            owner = frame.f_globals if frame and self.is_global else owner
+        if not frame:
+            yield {}
+            return
+        with variables_of(frame, writes) as owner:
+            owner = frame.f_globals if self.is_global else owner
             for name in self.names[:-1]:
                 owner = parts_of(owner.get(name))
             yield owner

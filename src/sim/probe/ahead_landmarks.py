@@ -42,8 +42,9 @@ def range_in(iterable: ast.expr, frame: FrameType) -> range | None:
             with contextlib.suppress(TypeError, ValueError):
                 return range(*(evaluate(each, frame) for each in node.args))
         value = evaluate(node, frame) if isinstance(node, ast.Name) else None
-        if type(getattr(value, "iterable", value)) is range:  # in a progress bar
-            return getattr(value, "iterable", value)  # type: ignore[no-any-return]
+        value = getattr(value, "iterable", value)  # in a progress bar
+        if type(value) is range:
+            return value
     return None
 
 

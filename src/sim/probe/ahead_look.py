@@ -173,7 +173,8 @@ class Look:
 
     def read_to(self, last: float) -> list[Batch]:
         """The batches up to there that the job is to see: records and the last one, or all if they are few."""
-        epoch, since, kept, before, batch = self.epoch, time.monotonic(), [], None, None
+        kept: list[Batch] = []
+        epoch, since, before, batch = self.epoch, time.monotonic(), None, None
         first_step, are_few = epoch.step, last - epoch.step <= FEW_STEPS
         asked_at = since - GLANCE_SECONDS * (not self.wishes.seconds)
         while self.reads_on and epoch.step < last:
@@ -191,6 +192,7 @@ class Look:
         if batch and not (kept and kept[-1].step == batch.step):
             self.keep(kept, batch, before)
         seconds_spent[self.pace.trains] += time.monotonic() - since
+        self.tell()
         return kept
 
     def skip_to(self, step: int, before: Batch | None = None) -> Iterator[Any]:

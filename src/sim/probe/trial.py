@@ -81,7 +81,7 @@ def next_noted_indices(batches: Any) -> Any:
 def next_to_show(batches: Any) -> Any:
     if batches not in looks:
         look = Look(batches, WISHES) if WISHES else None
-        looks[batches] = look and (look, look.batches())
+        looks[batches] = (look, look.batches()) if look else None
     look, shown = looks[batches] or (None, None)
     if not look or not shown:
         return read_batch(batches)

@@ -256,7 +256,7 @@ def jacobian():
 
 
 def gradient_penalty():
-    critic = mlp(14)
+    critic = mlp(8)
     optimizer = torch.optim.SGD(critic.parameters(), 0.1)
 
     def loss():
