@@ -5,7 +5,7 @@
 # make test     all but the longest, which are in test-matrix; PYTEST='-k name' picks some tests, and installs only what they need
 # make test-accuracy  the simulator against all figures from real cards; ACCURACY='job-*' picks some
 # make samples  stores anew the reports of the traces in tests/samples
-# make bench    every benchmark; docs/performance.md lists them
+# make bench    every benchmark; docs/contributing/benchmarks.md lists them
 # make fuzz     libFuzzer on the trace reader, for FUZZ_SECONDS; FUZZ_SEEDS=DIR adds traces to start from
 # make lint     clang-format, clang-tidy, ruff, mypy and Biome; clang-tidy's passes are remembered beside the downloads
 # WERROR=1 turns warnings into errors, and V=1 prints whole commands.

@@ -8,7 +8,7 @@
 
 #define CAPACITY(gibibytes) ((uint64_t)((gibibytes)*1024 + 0.5) * MIB)
 
-/* docs/simulator.md gives the sources. */
+/* docs/contributing/simulator.md gives the sources. */
 const struct card_model card_models[] = {
     {"RTX 3060", "3060", 12, 86, 28, false, false, CAPACITY(11.63), 214 * MIB, {13, 13, 26, 360, 32}},
     {"T4", "t4", 16, 75, 40, false, false, CAPACITY(14.74), 120 * MIB, {8, 8, 65, 320, 16}},

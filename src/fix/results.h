@@ -1,4 +1,5 @@
-/* Measures what a change does to a job's results, and estimates its time. docs/results.md gives the method. */
+/* Measures what a change does to a job's results, and estimates its time. docs/contributing/search.md gives the method.
+ */
 #ifndef VRAMTRACE_FIX_RESULTS_H
 #define VRAMTRACE_FIX_RESULTS_H
 

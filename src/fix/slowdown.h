@@ -1,4 +1,5 @@
-/* Compares what src/sim/results/timing.py estimates for two runs of a job. docs/fix.md gives the method. */
+/* Compares what src/sim/results/timing.py estimates for two runs of a job. docs/contributing/search.md gives the
+ * method. */
 #ifndef VRAMTRACE_FIX_SLOWDOWN_H
 #define VRAMTRACE_FIX_SLOWDOWN_H
 

@@ -29,7 +29,7 @@ static bool is_modelled_convolution(const struct workspace *workspace) {
     return workspace->kind == WORKSPACE_CONVOLUTION && workspace->is_estimate;
 }
 
-/* docs/evidence.md has the measurements behind the factor. */
+/* docs/contributing/measurements.md has the measurements behind the factor. */
 static uint64_t most_beyond(const struct workspace *workspace) {
     enum { GREEDIEST_CONVOLUTION = 5 };
     if (is_modelled_convolution(workspace))

@@ -123,6 +123,7 @@ def test_changes_are_combined(folder, torch_python):
     assert len(fix["kinds"]) > 1 and fix["changes_results"]
 
 
+@pytest.mark.long
 def test_accumulation_in_a_loop_trains_as_before(folder, torch_python):
     """The CPU is the oracle: the same samples must give the same weights."""
     answer = ask(folder, "--card", "1G", "--", torch_python, "plain.py", "--batch-size=64")
@@ -194,6 +195,7 @@ def test_a_traces_command_is_shown_and_asked_about(trace, folder):
     assert again.returncode == 1 and "does not reproduce" in again.stdout and "No fix is offered" in again.stdout
 
 
+@pytest.mark.long
 def test_a_slow_leak_is_judged_by_its_rate(folder, torch_python):
     answer = ask(folder, "--card", "80G", "--timeout", "25", "--", torch_python, "faults.py", "slow_leak")
     fix = answer["fixes"][0]
@@ -324,6 +326,7 @@ def test_fit_with_remedies_under_fsdp(folder, torch_python):
     assert changed["change"]["kinds"] == ["checkpoint", "precision"] and plain["smallest_card"] > 4 * GIB
 
 
+@pytest.mark.long
 def test_fit_reaches_an_evaluation_or_says_that_it_did_not(folder, torch_python):
     job = [torch_python, "plain.py", "--batches=1000000", "--batch-size=1", "--depth=1", "--checked-rows=256"]
     (folder / "plain.py").write_text((folder / "plain.py").read_text().replace("train(False)", "eval()"))

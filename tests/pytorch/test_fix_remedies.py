@@ -8,6 +8,7 @@ from test_fix import ask, folder, mend  # noqa: F401
 # ruff: noqa: F811
 
 
+@pytest.mark.long
 def test_a_missing_package_is_named_and_costs_no_trial(folder, torch_python):
     (folder / "bitsandbytes").mkdir()  # which is no package
     answer = ask(folder, "--card", "1G", "--", torch_python, "by_hand.py", "state")
@@ -20,6 +21,7 @@ def test_a_missing_package_is_named_and_costs_no_trial(folder, torch_python):
     assert not any(each["needs"] for each in answer["fixes"])
 
 
+@pytest.mark.long
 def test_logits_of_a_model_written_by_hand(folder, torch_python):
     fix = mend(folder, "1G", torch_python, "by_hand.py", "logits")
     assert fix["kinds"] == ["fused_loss"] and fix["results"] in ("equivalent", "unchecked"), fix["price"]

@@ -25,6 +25,7 @@ def fix(tmp_path, torch_python):
     return run
 
 
+@pytest.mark.long
 def test_a_crash_while_a_failure_is_handled_is_listed_as_a_crash_beside_the_fix(fix):
     text = fix("""
         batch_size = 64
@@ -57,6 +58,7 @@ def test_the_loaders_setting_is_turned_and_a_fix_that_keeps_results_comes_first(
     assert lowered["text"] == "Lower rows_at_once from 64 to 32." and lowered["trial"] < pieces["trial"]
 
 
+@pytest.mark.long
 def test_no_trial_is_spent_on_splitting_a_batch_of_one(fix):
     answer = fix(
         """

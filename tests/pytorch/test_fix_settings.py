@@ -43,6 +43,7 @@ def test_accumulation_that_the_job_ignores_is_not_claimed(first_fix):
     assert not any("accumulation_steps" in (each["edit"] or "") for each in fixes)
 
 
+@pytest.mark.long
 def test_the_loader_that_is_read_has_the_batch_size_though_it_came_before_the_card(tmp_path, torch_python):
     shutil.copy(JOBS / "fix/early_loaders.py", tmp_path)
     fix = answer("fix", "--card", "2G", "--", torch_python, "early_loaders.py", cwd=tmp_path)["fixes"][0]

@@ -113,6 +113,7 @@ def test_the_archive_stays_under_16_mib_by_leaving_out_the_largest(tmp_path, mon
     assert archive.left_out == ["first/1.vramtrace", "huge/1.vramtrace"]
 
 
+@pytest.mark.long
 def test_the_step_time_is_compared_but_not_judged_in_a_dry_run(gpu_check, torch_python, tmp_path):
     dry_run = gpu_check("--sim", "2G", "--python", torch_python, "--only", "step-time", "--limit", "280")
     assert dry_run.returncode == 0, dry_run.stdout + dry_run.stderr
@@ -150,6 +151,7 @@ def test_the_parts_of_the_accuracy_suite_make_up_the_whole(gpu_check):
     assert sorted(sum(parts, [])) == sorted(whole) and {"job-qlora", "failure-adam_8b", "opinfo-2"} < set(whole)
 
 
+@pytest.mark.long
 def test_the_accuracy_suite_is_measured_in_its_own_formats(gpu_check, torch_python, tmp_path):
     expected = {
         "cudnn-description": "not run",
@@ -179,6 +181,7 @@ def test_the_accuracy_suite_is_measured_in_its_own_formats(gpu_check, torch_pyth
         ("--accuracy --only job-sparse*", r"WRONG sparse_graph_convolution: peak allocated .*\(-2.0%\)"),
     ],
 )
+@pytest.mark.long
 def test_a_fit_that_is_2_percent_low_fails(gpu_check, bundle, torch_python, tmp_path, check, complaint):
     program = tmp_path / "low/bin/vramtrace"
     program.parent.mkdir(parents=True)

@@ -16,6 +16,12 @@ def lines_in(page, language):
     return [line for kind, block in blocks if kind == language for line in block.splitlines() if line]
 
 
+def test_the_readmes_real_failure_is_the_h100s():
+    report = (ROOT / "tests/samples/h100/sft_logits.txt").read_text().splitlines()
+    shown = lines_in(PAGES[0], "text")
+    assert shown and [line for line in shown if line not in report] == []
+
+
 def test_they_do_what_they_show(tmp_path, torch_python):
     (install, *quick), walk = ([line.partition("  #")[0].strip() for line in lines_in(page, "sh")] for page in PAGES)
     assert [command for command in walk if command in quick] == quick

@@ -49,6 +49,7 @@ for step in range(2):
 """
 
 
+@pytest.mark.long
 def test_both_runs_of_a_job_that_sets_no_seed_get_the_same(tmp_path, torch_python):
     (tmp_path / "job.py").write_text(UNSEEDED)
     result = vramtrace("fix", "--json", "--card", "1200M", "--", torch_python, "job.py", cwd=tmp_path, timeout=900)

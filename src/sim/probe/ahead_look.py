@@ -1,6 +1,6 @@
-"""Goes through a loader's data, and lets the job see only the batches that matter. docs/ahead.md gives the method.
+"""Goes through a loader's data, and lets the job see only the batches that matter.
 
-src/trial/ahead.c reads the notes.
+docs/contributing/looking-ahead.md gives the method, and src/trial/ahead.c reads the notes.
 """
 
 from __future__ import annotations

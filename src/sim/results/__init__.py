@@ -1,4 +1,4 @@
-"""Measures a job's results on a card that computes no floats. docs/results.md gives the method.
+"""Measures a job's results on a card that computes no floats. docs/contributing/search.md gives the method.
 
 start.c runs this before the job's first line. It seeds each generator that is imported, and then loads the rest.
 """
