@@ -196,6 +196,7 @@ struct trial *try_past(struct trial_runner *runner, const struct candidate *cand
     plan.has_shown_enough = is_well_past;
     plan.context = &goal;
     plan.look.least *= candidate->stretch;
+    plan.look.whole_seconds = mark->is_after_skipping ? 0 : TIME_TO_END_MS / 1000;
     struct trial *trial = try_candidate(runner, plan, candidate);
     if (catches_too_much(&trial->run, mark)) turn_to_caught(trial);
     return trial;

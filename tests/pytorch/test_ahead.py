@@ -61,6 +61,19 @@ def test_every_kind_of_loop_is_taken_to_the_long_batch(fit, job):
     assert answer["ending"] != "failed" and (answer["passes"] < 200) == (job != "counts_its_samples")
 
 
+def test_a_sampler_that_never_ends_is_read_once_round(fit):
+    answer = fit(LOADERS, "endless")
+    assert answer["fails_at_step"] == 635 and not any("skipped" in note for note in answer["notes"])
+
+
+def test_looking_at_the_loop_keeps_none_of_its_tensors(fit):
+    assert fit(LOADERS, "lets_go_of_a_local")["peak_allocated"] < GIB // 2
+
+
+def test_a_batch_that_cannot_be_copied_does_the_job_no_harm(fit):
+    assert fit(LOADERS, "uncopyable")["ending"] == "finished"
+
+
 @pytest.mark.parametrize("job", ["stops_early", "sliced", "counted"])
 def test_data_that_the_job_never_reads_does_not_count(fit, job):
     answer = fit(LOADERS, job)
@@ -104,7 +117,7 @@ def test_what_a_loop_collects_keeps_its_size(fit):
 
 @pytest.mark.parametrize("job", ["saves", "saves_without_loader"])
 def test_the_first_save(fit, job):
-    answer = fit(LOADERS, job, card="1G")
+    answer = fit(FOLDER / "saving.py", job, card="1G")
     assert answer["fails_at_step"] == 5000 and answer["passes"] < 2000 and answer["peak_allocated"] > GIB
 
 

@@ -72,7 +72,7 @@ FAULTS = {
 }
 
 
-USUAL_FAULTS = "shared_step", "replay", "cycle", "second_model", "whole_dataset"
+USUAL_FAULTS = "replay", "cycle", "second_model"
 
 
 @pytest.mark.parametrize(
@@ -85,10 +85,10 @@ def test_the_fault_is_removed(folder, torch_python, job):
 
 
 FRAMEWORKS = [
-    (["with_trainer.py", "32000"], "3G", ["models"], "+    gradient_accumulation_steps="),
     (["with_lightning.py"], "1500M", ["lightning"], "accumulate_grad_batches=2"),
 ]
 LONG_FRAMEWORKS = [
+    (["with_trainer.py", "32000"], "3G", ["models"], "+    gradient_accumulation_steps="),
     (["with_trl.py"], "2G", ["models", "trl"], "+        gradient_accumulation_steps="),
     (["with_accelerate.py", "settings.json"], "2G", ["models"], "Accelerator(gradient_accumulation_steps=2)"),
 ]

@@ -51,8 +51,12 @@ class Epoch:
         self.has_plain_batches = self.is_mapped and any(type(each) is BatchSampler for each in self.samplers)
         self.is_random = any(map(is_shuffled, [*self.samplers, self.dataset, getattr(self.dataset, "dataset", None)]))
         self.length = 0  # in batches; zero if unknown
-        with contextlib.suppress(TypeError, NotImplementedError):
-            self.length = len(batches) if self.is_mapped else -(-len(self.dataset) // (self.batch_size or 1))
+        with contextlib.suppress(Exception):
+            self.length = len(batches) if self.is_mapped else 0
+        self.is_endless = self.is_mapped and not self.length  # its sampler may go round and round
+        with contextlib.suppress(Exception):
+            self.length = self.length or -(-len(self.dataset) // (self.batch_size or 1))
+        self.error: Exception | None = None  # the loader's own
         self.step = 0
         self.has_ended = self.has_varied = False
         self.first: Batch | None = None
@@ -67,6 +71,9 @@ class Epoch:
         except StopIteration:
             self.has_ended = True
             return None
+        except Exception as error:
+            self.error = error
+            raise
         self.step += 1
         asked = asked_indices.get(self.reference())
         batch = Batch(value, self.step, asked.popleft() if asked else None)

@@ -117,9 +117,11 @@ class Look:
         is_in_step, is_watching = True, False
         while True:
             begins_step = self.pace.watch()
-            if self.pace.turns == 2 or (begins_step and time.monotonic() > self.told_at + 1):
+            if (self.pace.turns > 1 and not self.told_at) or (begins_step and time.monotonic() > self.told_at + 1):
                 self.tell()
             has_more = not self.epoch.length or self.epoch.length > self.given + 3 * self.pace.period
+            if self.epoch.is_endless and self.given == self.epoch.length:
+                self.conclude()
             if begins_step and is_in_step and not is_watching and has_more:
                 is_settled = self.is_settled()
                 is_in_step, is_watching = is_settled is not None, bool(is_settled)
@@ -272,8 +274,16 @@ class Look:
                 yield from self.skip_to(step)
                 yield from self.fill(1)
 
+    def pass_the_rest(self) -> Iterator[Any]:
+        self.skipped = 0
+        yield from map(self.pass_on, iter(self.epoch.read, None))
+
     def later_steps(self) -> Iterator[Any]:
         landmarks = self.landmarks = Landmarks(self.counters, self.watched_at, self.epoch.length)
+        in_all = landmarks.in_all if self.pace.trains else self.epoch.length
+        if all(self.ranks.gather(self.pace.is_short(in_all, self.wishes))):
+            yield from self.pass_the_rest()
+            return
         # Two loaders that are read side by side have the same counters.
         variables = set(landmarks.variables)
         self.is_bold &= not any(other.landmarks and variables & set(other.landmarks.variables) for other in movers)
@@ -290,7 +300,9 @@ class Look:
         if not self.epoch.has_ended:
             yield from self.go_to(end, True)
         self.conclude()
-        if not self.is_bold or landmarks.is_counted:  # it counts on them all
+        if self.epoch.is_endless:
+            yield from self.pass_the_rest()
+        elif not self.is_bold or landmarks.is_counted:  # it counts on them all
             self.skipped = 0
             yield from self.fill((self.epoch.length or self.epoch.step) - self.given)
         while not self.is_bold and not self.epoch.has_ended and end == math.inf:

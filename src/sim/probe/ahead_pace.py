@@ -6,6 +6,7 @@ import contextlib
 import datetime
 import json
 import os
+import time
 from typing import Any, NamedTuple
 
 import torch
@@ -24,6 +25,7 @@ class Wishes(NamedTuple):
     seconds: int
     least: int
     room: int
+    whole_seconds: int
     is_cautious: bool
 
 
@@ -44,6 +46,7 @@ class Pace:
         self.floors: list[tuple[int, int]] = []
         self.last = self.counts()
         self.first_node = self.last[2]
+        self.begun_at, self.step_seconds = 0.0, float("inf")  # the second, of the quickest
 
     @staticmethod
     def counts() -> tuple[int, int, int]:
@@ -68,9 +71,15 @@ class Pace:
             self.period = 1
         begins_step = bool(self.period) and (self.batches - (ends[-1] if ends else 0)) % self.period == 0
         if begins_step:
+            self.step_seconds = min(self.step_seconds, time.monotonic() - self.begun_at)
+            self.begun_at = time.monotonic()
             self.floors = [*self.floors[-STEPS_FOR_GROWTH:], (memory("allocated_bytes"), memory("allocation"))]
         self.batches += 1
         return begins_step
+
+    def is_short(self, batches: int | None, wishes: Wishes) -> bool:
+        """So many can all be run, which also shows what builds up only now and then."""
+        return bool(batches) and (batches or 0) / self.period * self.step_seconds < wishes.whole_seconds
 
     def may_grow(self) -> bool:
         """A longer batch leaves more bytes behind, but no more tensors. To skip steps would hide a leak."""

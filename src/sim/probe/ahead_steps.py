@@ -42,6 +42,8 @@ class Stepper:
         step = pace.batches + counters.watched
         landmarks = Landmarks(counters, step, 0)
         note("steps in all", landmarks.in_all or 0)
+        if all(ranks.gather(pace.is_short(landmarks.in_all, wishes))):
+            return
         wanted = {each for some in ranks.gather(landmarks.steps(landmarks.last or math.inf)) for each in some}
         note("steps to visit", len(wanted))
         done = skipped = 0

@@ -89,10 +89,14 @@ def next_to_show(batches: Any) -> Any:
         stepper.is_off = True
     try:
         return next(shown)
-    except Exception as error:
-        if not isinstance(error, StopIteration):  # the job may catch it, and read on
-            looks[batches] = None
+    except StopIteration:
         raise
+    except Exception as error:
+        looks[batches] = None  # the job may catch it, and read on
+        is_loaders, look.epoch.error = error is look.epoch.error, None
+        if is_loaders:
+            raise
+    return read_batch(batches)  # the job must not fail on a batch that we could not copy
 
 
 def stop_if_saved(*_: Any) -> None:

@@ -114,6 +114,30 @@ def counted():
         step(next(batches))
 
 
+def endless():
+    class Again:
+        def __iter__(self):
+            return itertools.cycle(list(range(at, at + 4)) for at in range(0, COUNT, 4))
+
+    Again.batch_size = 4
+    batches = iter(DataLoader(Documents(), batch_sampler=Again(), collate_fn=pad))
+    while True:
+        step(next(batches))
+
+
+def lets_go_of_a_local():
+    """Looking at the loop's variables must not keep their tensors."""
+    for index, ids in enumerate(padded(Documents(lambda index: 30))):
+        large = None
+        large = torch.empty(100 << 20, device="cuda")
+        step(ids)
+
+
+def uncopyable():
+    for ids, _ in DataLoader(Documents(count=100), 4, collate_fn=lambda rows: (pad(rows), sys.stdout)):
+        step(ids)
+
+
 def counts_its_samples():
     """It cannot have steps skipped, since it keeps a count that is no count of steps."""
     samples = 0
@@ -145,25 +169,6 @@ def collects_features():
     everything @ everything.T
 
 
-def save(path="checkpoint.pt"):
-    copies = [torch.empty(100 << 20, device="cuda") for _ in range(3)]  # save
-    torch.save({"optimizer": optimizer.state_dict(), "copies": len(copies)}, path)
-
-
-def saves():
-    for index, ids in enumerate(padded(Documents(lambda index: 30, 10**5))):
-        step(ids)
-        if (index + 1) % 5000 == 0:
-            save()
-
-
-def saves_without_loader():
-    for number in range(1, 10**6):
-        step(torch.ones(4, 30, dtype=torch.long))
-        if number % 5000 == 0:
-            save()
-
-
 def leaks(epochs="1000", lets_go=""):
     kept = []
     for _ in range(int(epochs)):
@@ -181,4 +186,9 @@ def two_ranks():
     torch.distributed.barrier()
 
 
-globals()[sys.argv[1]](*sys.argv[2:])
+def main(jobs):
+    jobs[sys.argv[1]](*sys.argv[2:])
+
+
+if __name__ == "__main__":
+    main(globals())
