@@ -127,9 +127,8 @@ void try_resuming(struct trial_runner *runner, struct fit_question question, str
     complain("the job may resume from what it saves, so it is stopped after that and started again");
     struct trial_runner twice = *runner;
     ARRAY(char *) words = {0};
-    for (const char *const *word = TEXTS("/bin/sh", "-c", UNTIL_SAVED_VARIABLE "=1 \"$@\"; exec \"$@\"", "sh"); *word;
-         word++)
-        PUSH(words, (char *)*word);
+    static const char twice_over[] = UNTIL_SAVED_VARIABLE "=1 \"$@\"; exec \"$@\"";
+    for (const char *const *word = TEXTS("/bin/sh", "-c", twice_over, "sh"); *word; word++) PUSH(words, (char *)*word);
     for (char **word = runner->plan.command; *word; word++) PUSH(words, *word);
     PUSH(words, NULL);
     twice.plan.command = words.items;
@@ -137,9 +136,12 @@ void try_resuming(struct trial_runner *runner, struct fit_question question, str
     question.is_resumed = true;
     struct sizing resumed = size_by(&twice, &question, NULL, true);
     uint64_t fresh = sizing->fit.cards.items[0].smallest_card;
-    bool needs_more = has_run(&resumed) && resumed.fit.cards.items[0].smallest_card > fresh + fresh / 100;
+    uint64_t peak = sizing->fit.cards.items[0].device->peak_in_use;
+    bool needs_more = has_run(&resumed) && resumed.fit.cards.items[0].smallest_card > fresh &&
+                      resumed.fit.cards.items[0].device->peak_in_use > peak + peak / 100;
     if (needs_more) {
         resumed.fit.from_fresh_start = fresh;
+        FOR_EACH (need, resumed.fit.cards) need->users = (need->users + 1) / 2; /* each has been there twice */
         free_sizing(sizing);
         *sizing = resumed;
     } else {

@@ -24,6 +24,7 @@ struct trying {
     })
     queue;                         /* best first */
     const struct candidate *plain; /* a setting that is tried whatever else is found, or NULL */
+    bool is_plain_no_worse;
     unsigned last_trial;
     unsigned last_alternative;               /* the trial up to which a fix that is in hand may get company */
     struct original_results original[2];     /* with every step, and with steps skipped */
@@ -199,23 +200,27 @@ static void measure_results(struct trying *trying, struct attempt *fix, const st
     fix->results = compare_results(&trying->original[skips], &question);
 }
 
+/* A lower setting is simpler than the patch that was to keep results, if that does not, or is slow. */
+static void offer_plain_setting(struct trying *trying, const struct attempt *fix, struct failing to_beat) {
+    const struct candidate *plain = fix->candidate->is_patch ? costlier_fallback(fix->candidate) : NULL;
+    if (!plain || plain->is_patch || trying->plain || (is_settled(fix) && fix->results.slowdown < 1.4)) return;
+    trying->is_plain_no_worse = !is_settled(fix);
+    PUSH(trying->queue, (struct waiting){0});
+    memmove(trying->queue.items + 1, trying->queue.items, (trying->queue.count - 1) * sizeof(struct waiting));
+    trying->queue.items[0] = (struct waiting){trying->plain = plain, to_beat};
+}
+
 /* Alternatives are worth a few trials if the job is short. They must end as the fix did. */
 static void take_fix(struct trying *trying, const struct attempt *fix, const struct trial *trial,
                      struct failing to_beat) {
     enum { SLACK_MS = 10000 };
     if (!trying->search->fixes++ && fix->has_finished)
         trying->last_alternative = trying->runner->trials + TRIALS_FOR_ALTERNATIVES;
-    if (!is_settled(fix)) {
+    if (!is_settled(fix))
         enqueue(trying, fix->candidate->alters_results ? NULL : another_way(fix->candidate), to_beat, true);
-        /* If results differ anyway, a lower setting is simpler than the patch that was to keep them. */
-        const struct candidate *plain = fix->candidate->is_patch ? costlier_fallback(fix->candidate) : NULL;
-        if (plain && !plain->is_patch) {
-            PUSH(trying->queue, (struct waiting){0});
-            memmove(trying->queue.items + 1, trying->queue.items, (trying->queue.count - 1) * sizeof(struct waiting));
-            trying->queue.items[0] = (struct waiting){trying->plain = plain, to_beat};
-        }
-    } else if (fix->has_finished && !trying->mark.ends_within_ms)
+    else if (fix->has_finished && !trying->mark.ends_within_ms)
         trying->mark.ends_within_ms = 3 * trial->milliseconds + SLACK_MS;
+    offer_plain_setting(trying, fix, to_beat);
 }
 
 static bool has_had_no_effect(const struct attempt *attempt, const struct trial *trial, struct failing before) {
@@ -388,5 +393,5 @@ void try_changes(struct search *search, struct trial_runner *runner, const struc
     json_decref(fields.facts);
     free(fields.list.items);
     SORT(search->attempts, best_first);
-    put_settings_before_patches(search, trying.plain);
+    put_settings_before_patches(search, trying.is_plain_no_worse ? trying.plain : NULL);
 }

@@ -5,6 +5,14 @@ static bool was_running(const struct process *process, uint64_t time) {
     return process->header.start_time <= time && (!process->header.end.time || process->header.end.time >= time);
 }
 
+static bool has_company(const struct card *card, const struct process *process) {
+    FOR_EACH (other, card->users)
+        if (other->process != process && (was_running(other->process, process->header.start_time) ||
+                                          was_running(process, other->process->header.start_time)))
+            return true;
+    return false;
+}
+
 /* Processes that share a card at one time need the sum of their own. None empties its cache for another's sake. */
 struct card_need measure_card(const struct card *card) {
     struct card_need need = {.users = card->users.count};
@@ -12,7 +20,8 @@ struct card_need measure_card(const struct card *card) {
     for (size_t i = 0; i < card->users.count; i++) {
         const struct card_user *user = &card->users.items[i];
         if (user->process->rank >= 0) PUSH(need.ranks, user->process->rank);
-        own[i] = (need.users > 1 ? find_unhindered_peak : find_smallest_card)(user->process, user->device);
+        own[i] =
+            (has_company(card, user->process) ? find_unhindered_peak : find_smallest_card)(user->process, user->device);
         if (!own[i]) own[i] = own_bytes(user->device->peak.ledger); /* the replay fits on no card */
         if (user->device->peak_in_use <= largest) continue;
         largest = user->device->peak_in_use;

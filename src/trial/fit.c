@@ -156,7 +156,7 @@ static void doubt_growth(struct fit *fit, const struct device *device, const str
     bool ends_in_evaluation = progress->evaluation_passes && !progress->has_resumed_training;
     bool is_explained =
         fit->outlook.is_worst_at_peak || (progress->has_skipped && fit->outlook.data.ending != LOOK_OPEN);
-    if (growth.per_step >= NOTABLE_GROWTH) {
+    if (growth.sites.count && growth.per_step >= NOTABLE_GROWTH) {
         doubt(fit, "still_growing", "Memory was still growing, by %s a pass, most of it at %s.",
               SIZE((uint64_t)growth.per_step), growth.sites.items[0].history->site->name);
         if (is_in_training && (fit->outlook.skipped_at || !ends_in_evaluation)) find_filling_step(fit, &growth);

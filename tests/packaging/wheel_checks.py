@@ -121,6 +121,18 @@ def test_it_holds_the_whole_package(wheel):
         assert {"vramtrace/py.typed", *sources} <= set(archive.namelist())
 
 
+def test_pytest_finds_the_plug_in(newest, tmp_path):
+    succeed(newest.python, "-m", "pip", "install", "pytest")
+    (tmp_path / "test_it.py").write_text(
+        "import ctypes, pytest\n"
+        "@pytest.mark.limit_gpu_memory('1M')\n"
+        "def test_it():\n"
+        "    ctypes.CDLL('libcudart.so.13').cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(8 << 20))\n"
+    )
+    done = execute(newest.command.with_name("pytest"), "--vramtrace-card", "1G", cwd=tmp_path)
+    assert done.returncode == 1 and "took 8.00 MiB" in done.stdout and "test_it.py:4" in done.stdout, done
+
+
 def test_every_run_path_stays_inside_the_tree(native):
     files = [path for path in native.rglob("*") if path.is_file() and path.read_bytes().startswith(b"\x7fELF")]
     paths = re.findall(r"path: \[(.*)\]", succeed("readelf", "-d", *files))

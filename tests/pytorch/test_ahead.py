@@ -124,7 +124,13 @@ def test_the_first_save(fit, job):
 def test_a_job_that_resumes(fit, tmp_path):
     answer = fit(FOLDER / "resumes.py")
     assert answer["resumed"] and answer["peak_allocated"] > 6 * 2048 * 2048 * 4
-    assert not list(tmp_path.iterdir())
+    assert answer["processes"] == 1 and not list(tmp_path.iterdir())
+
+
+@pytest.mark.long
+def test_a_job_that_only_seems_to_resume(fit):
+    answer = fit(FOLDER / "resumes.py", env={"AFRESH": "1"})
+    assert not answer["resumed"] and any("it needed no more" in note for note in answer["notes"])
 
 
 @pytest.mark.parametrize(("words", "step"), [(["1000"], 1012), (["2"], None), (["50", "lets go"], None)])

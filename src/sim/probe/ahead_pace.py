@@ -45,13 +45,14 @@ class Pace:
         self.step_ends: list[int] = []
         self.floors: list[tuple[int, int]] = []
         self.last = self.counts()
-        self.first_node = self.last[2]
+        self.first_elsewhere = self.last[2]
         self.begun_at, self.step_seconds = 0.0, float("inf")  # the second, of the quickest
 
     @staticmethod
     def counts() -> tuple[int, int, int]:
-        steps, launches = process.vramtrace_probe_optimizer_steps(), process.vramtrace_probe_launches()
-        return steps, launches, torch._C._autograd._get_sequence_nr()
+        """Of optimizers' steps, of kernels, and of those in other threads, as a backward pass has them."""
+        launches = process.vramtrace_probe_launches
+        return process.vramtrace_probe_optimizer_steps(), launches(False), launches(True)
 
     @property
     def trains(self) -> bool:
@@ -59,7 +60,7 @@ class Pace:
 
     def watch(self) -> bool:
         """Before each batch is read. Says whether that begins a step."""
-        (steps, launches, node), self.last, last = self.counts(), self.counts(), self.last
+        (steps, launches, elsewhere), self.last, last = self.counts(), self.counts(), self.last
         self.turns += launches != last[1]
         self.lag = self.lag if self.turns else self.batches
         if steps != last[0]:
@@ -67,7 +68,8 @@ class Pace:
         ends = self.step_ends
         if not self.period and len(ends) == 3 and ends[2] - ends[1] == ends[1] - ends[0]:
             self.period = ends[2] - ends[1]
-        if not self.period and self.turns >= (3 if node == self.first_node else LONGEST_PERIOD):
+        may_train = elsewhere != self.first_elsewhere and torch.is_grad_enabled()
+        if not self.period and self.turns >= (LONGEST_PERIOD if may_train else 3):
             self.period = 1
         begins_step = bool(self.period) and (self.batches - (ends[-1] if ends else 0)) % self.period == 0
         if begins_step:

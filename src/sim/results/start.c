@@ -23,6 +23,7 @@ EMBED(__init__)
 static _Thread_local bool is_accounted_for;
 static _Atomic bool has_foreign_kernels;
 static _Atomic unsigned launches;
+static _Thread_local unsigned own_launches;
 
 /* In this thread. Returns the old state. */
 EXPORT int vramtrace_probe_account_for_kernels(int);
@@ -32,11 +33,13 @@ int vramtrace_probe_account_for_kernels(int accounts) {
     return was_accounted_for;
 }
 
-EXPORT int vramtrace_probe_launches(void);
-int vramtrace_probe_launches(void) { return (int)(launches & INT_MAX); }
+/* By all threads, or only by the others. */
+EXPORT int vramtrace_probe_launches(int by_others);
+int vramtrace_probe_launches(int by_others) { return (int)((launches - (by_others ? own_launches : 0)) & INT_MAX); }
 
 void vramtrace_probe_launch(void) {
     launches++;
+    own_launches++;
     if (!is_accounted_for) has_foreign_kernels = true;
 }
 

@@ -6,7 +6,7 @@ import torch
 
 model = torch.nn.Linear(2048, 2048).cuda()
 optimizer = torch.optim.AdamW(model.parameters())
-if os.path.exists("last.pt"):
+if os.path.exists("last.pt") and "AFRESH" not in os.environ:
     checkpoint = torch.load("last.pt")
     model.load_state_dict(checkpoint["model"])
     optimizer.load_state_dict(checkpoint["optimizer"])
