@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { DEFAULT_SECONDS = 600, DEFAULT_SECONDS_AHEAD = 60 };
+enum { DEFAULT_SECONDS = 600, DEFAULT_SECONDS_AHEAD = 60, DEFAULT_SECONDS_TO_FINISH = 180 };
 
 unsigned count_argument(const char *flag, const char *text, unsigned most) {
     char *end;
@@ -23,9 +23,11 @@ static char *writable_argument(const char *path) {
 
 struct trial_options default_trial_options(void) {
     static struct sandbox sandbox;
-    return (struct trial_options){.runner = {&sandbox, .plan = {.card = {.count = 1, .context = PLAIN_CONTEXT},
-                                                                .look.seconds = DEFAULT_SECONDS_AHEAD,
-                                                                .seconds = DEFAULT_SECONDS}}};
+    return (struct trial_options){
+        .runner = {&sandbox,
+                   .plan = {.card = {.count = 1, .context = PLAIN_CONTEXT},
+                            .look = {.seconds = DEFAULT_SECONDS_AHEAD, .seconds_to_finish = DEFAULT_SECONDS_TO_FINISH},
+                            .seconds = DEFAULT_SECONDS}}};
 }
 
 void add_trial_option(struct trial_options *options, int letter, const char *value) {
@@ -36,6 +38,7 @@ void add_trial_option(struct trial_options *options, int letter, const char *val
     if (letter == 't') runner->plan.seconds = count_argument("--timeout", value, MOST_COUNTED);
     if (letter == 'A')
         runner->plan.look.seconds = strcmp(value, "0") ? count_argument("--ahead", value, MOST_COUNTED) : 0;
+    if (letter == 'A') runner->plan.look.seconds_to_finish = 0;
     if (letter == 'w') PUSH(runner->sandbox->guard.writable, writable_argument(value));
     runner->sandbox->guard.allows_network |= letter == 'N';
     options->has_consent |= letter == 'y';

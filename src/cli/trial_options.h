@@ -12,10 +12,11 @@
         {"yes", no_argument, NULL, 'y'}, {                                                        \
         "json", no_argument, NULL, 'j'                                                            \
     }
-#define TRIAL_OPTIONS_HELP                                                                    \
-    "  --ahead SECONDS     look through the job's data for that long at most (default: 60)\n" \
-    "  --timeout SECONDS   stop each trial then at the latest (default: 600)\n"               \
-    "  --allow-write PATH  let what the job writes there be kept\n"                           \
+#define TRIAL_OPTIONS_HELP                                                                                          \
+    "  --ahead SECONDS     look through the job's data for that long at most (default: 60, or 180 if that sees it " \
+    "all)\n"                                                                                                        \
+    "  --timeout SECONDS   stop each trial then at the latest (default: 600)\n"                                     \
+    "  --allow-write PATH  let what the job writes there be kept\n"                                                 \
     "  --allow-network     let it download, and so also upload\n"
 
 enum { MOST_COUNTED = 1000000 };

@@ -185,7 +185,7 @@ static bool is_well_past(const struct run *run, uint64_t milliseconds, void *con
     enum headway headway = headway_of(run);
     bool has_shown_all =
         headway == HAS_SEEN_EPOCH || (!mark->growth_per_step && has_shown_later_steps(run, STEPS_BEYOND));
-    uint64_t least = MAXIMUM(SHORTEST_RUN_MS, 2 * mark->milliseconds) * (headway == STILL_LOOKING ? 2 : 1);
+    uint64_t least = MAXIMUM(SHORTEST_RUN_MS, 2 * mark->milliseconds) * (headway == STILL_LOOKING ? 3 : 1);
     return (has_shown_all || milliseconds >= least) && is_past(run, mark) && !missed_line(run, mark->watched, false);
 }
 

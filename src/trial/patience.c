@@ -116,7 +116,7 @@ static bool has_run_enough(const struct run *run, uint64_t milliseconds, void *f
 
 void plan_sizing(struct trial_plan *plan, struct fit_question *question) {
     question->trained_enough_at = question->looked_until = 0;
-    question->look_seconds = plan->look.seconds;
+    question->look_seconds = MAXIMUM(plan->look.seconds, plan->look.seconds_to_finish);
     plan->card = question->card;
     plan->card.capacity = question->on_card ? question->on_card : LARGEST_SIMULATED_CARD;
     plan->wants_report |= question->on_card > 0;

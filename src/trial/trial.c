@@ -197,8 +197,9 @@ static void lay_out_replacements(const struct replacement *replacements, const c
 
 static void set_probe(const struct trial_plan *plan, const char *folder) {
     const struct look_plan *look = &plan->look;
-    char *wishes = format_text("[%u, %u, %u, %" PRIu64 ", %" PRIu64 ", %u, %d]", look->steps, look->patience,
-                               look->seconds, look->least, look->room, look->whole_seconds, look->is_cautious);
+    char *wishes =
+        format_text("[%u, %u, %u, %u, %" PRIu64 ", %" PRIu64 ", %u, %d]", look->steps, look->patience, look->seconds,
+                    look->seconds_to_finish, look->least, look->room, look->whole_seconds, look->is_cautious);
     char *request = format_text("%s/names", folder);
     if (look->steps) setenv(AHEAD_VARIABLE, wishes, 1);
     if (plan->wants_names) setenv(NAMES_REQUEST_VARIABLE, request, 1);

@@ -28,10 +28,11 @@ struct replacement {
 
 /* How the job's loaders are looked through. */
 struct look_plan {
-    unsigned steps;         /* of the optimizer, before any is skipped; zero to skip none */
-    unsigned patience;      /* as many are run while memory grows; zero for all */
-    unsigned seconds;       /* for reading the training data */
-    uint64_t least;         /* batches of it that are read, however long they take */
+    unsigned steps;             /* of the optimizer, before any is skipped; zero to skip none */
+    unsigned patience;          /* as many are run while memory grows; zero for all */
+    unsigned seconds;           /* for reading the training data */
+    unsigned seconds_to_finish; /* it goes on for up to that long, if that will do for all of it */
+    uint64_t least;             /* batches of it that are read, however long they take */
     uint64_t room;          /* for tensors, on a card for which the longest sample that fits is to be found; or zero */
     unsigned whole_seconds; /* a job that seems to take less skips nothing */
     bool is_cautious;       /* the job's counters are left alone, and it gets as many batches as there are */

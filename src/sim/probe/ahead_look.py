@@ -153,7 +153,9 @@ class Look:
         needed = (time.monotonic() - since) / max(epoch.step - first_step, 1) * (epoch.length - epoch.step)
         if epoch.has_images_of_one_shape() and needed > self.wishes.seconds:
             return "one_shape"
-        return "" if self.has_time(since) else "out_of_time"
+        spent = seconds_spent[True] + seconds_spent[False] + time.monotonic() - since
+        can_finish = 0 < needed < self.wishes.seconds_to_finish - spent
+        return "" if self.has_time(since) or can_finish else "out_of_time"
 
     def count_long_samples(self, batch: Batch) -> None:
         path = batch.largest()

@@ -23,6 +23,7 @@ class Wishes(NamedTuple):
     steps: int
     patience: int
     seconds: int
+    seconds_to_finish: int
     least: int
     room: int
     whole_seconds: int
