@@ -61,6 +61,11 @@ def test_every_kind_of_loop_is_taken_to_the_long_batch(fit, job):
     assert answer["ending"] != "failed" and (answer["passes"] < 200) == (job != "counts_its_samples")
 
 
+@pytest.mark.parametrize("job", ["counted_in_rounds", "pairs"])
+def test_a_long_batch_that_is_easy_to_miss(fit, job):
+    assert fit(LOADERS, job)["fails_at_step"] == 635
+
+
 def test_a_sampler_that_never_ends_is_read_once_round(fit):
     answer = fit(LOADERS, "endless")
     assert answer["fails_at_step"] == 635 and not any("skipped" in note for note in answer["notes"])

@@ -81,7 +81,9 @@ class Batch:
         self.cards: dict[int, Any] = {}
 
     def sizes(self) -> Iterator[tuple[tuple[str, int], int]]:
-        """Memory may follow the elements, those with padding, or the square of a length."""
+        """Memory may follow the elements, those with padding, the square of a length, or all the fields together."""
+        if len(self.fields) > 1:
+            yield (self.largest(), 3), sum(product(field.shape) for field in self.fields.values())
         for path, (shape, elements) in self.fields.items():
             yield (path, 0), elements
             yield (path, 1), product(shape)

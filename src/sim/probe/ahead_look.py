@@ -292,8 +292,11 @@ class Look:
         movers.add(self)
         if self.reads_on and self.epoch.length > self.given + 4 * FEW_STEPS and self.epoch.is_of_one_shape():
             self.reads_on, self.ending = False, "one_shape"
+        # A loop that stops short of the data may read on, or draw other samples, in its next round.
+        has_more_rounds = (landmarks.in_all or math.inf) > (landmarks.last or 0) + 1
+        last = None if has_more_rounds and (landmarks.is_counted or self.epoch.is_random) else landmarks.last
         # An iterable data set may have more than it says.
-        end = min(landmarks.last or math.inf, (self.epoch.is_mapped and self.epoch.length) or math.inf)
+        end = min(last or math.inf, (self.epoch.is_mapped and self.epoch.length) or math.inf)
         has_end = end < math.inf or self.ranks.count == 1
         steps = self.ranks.gather(landmarks.steps(end) if has_end else [])
         for step in sorted({step for some in steps for step in some if step < end}):

@@ -114,6 +114,24 @@ def counted():
         step(next(batches))
 
 
+def counted_in_rounds():
+    batches = iter(padded())
+    for _ in range(7):
+        for turn in range(100):
+            step(next(batches))
+
+
+def pairs():
+    """Neither half of batch 635 is the longest of its kind."""
+    lengths = {100: (2000, 20), 200: (20, 2000), 634: (1500, 1500)}
+
+    def collate(rows):
+        return [torch.ones(4, length, dtype=torch.long) for length in lengths.get(rows[0], (20, 20))]
+
+    for source, target in DataLoader(range(700), collate_fn=collate):
+        step(torch.cat([source, target], 1))
+
+
 def endless():
     class Again:
         def __iter__(self):
