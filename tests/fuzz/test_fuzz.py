@@ -29,6 +29,7 @@ def test_a_pytorch_seed_reaches_every_renderer(tmp_path, replay, torch_python):
         assert sign in output
 
 
+@pytest.mark.long
 def test_a_snapshot_seed_reaches_its_renderers(tmp_path, replay, torch_python):
     seeds.dump_snapshots(tmp_path, tmp_path, torch_python, seeds.SNAPSHOT_JOBS[:2])
     for seed in "snapshot-0", "snapshot-1":

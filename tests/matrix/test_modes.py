@@ -105,6 +105,7 @@ def test_a_leak_beside_a_graph_outranks_its_pool(fail):
     assert "CUDA graphs or MemPools also keep" in failure.advice
 
 
+@pytest.mark.long
 def test_inductor(fail, tmp_path):
     caches = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache"), "TRITON_CACHE_DIR": str(tmp_path / "triton")}
     failure = fail("inductor", "long_batch", env=caches | {"TORCHINDUCTOR_COMPILE_THREADS": "1"})
@@ -130,6 +131,7 @@ def fail_on_two_ranks(fail):
     return lambda *arguments: fail("sharded", *arguments, launcher=launcher.split(), card="2x2G")
 
 
+@pytest.mark.long
 def test_fsdp_wrapper(fail_on_two_ranks):
     failure = fail_on_two_ranks("long_batch", "wrapper")
     failure.assert_long_batch()
@@ -137,6 +139,7 @@ def test_fsdp_wrapper(fail_on_two_ranks):
     assert {process["rank"] for process in failure.report["processes"]} >= {0, 1}
 
 
+@pytest.mark.long
 def test_a_fully_sharded_model_is_not_told_to_use_fsdp(fail_on_two_ranks):
     failure = fail_on_two_ranks("large_model", "fully_shard")
     failure.assert_blames("working_set", "large_model", step=1)

@@ -58,7 +58,8 @@ def test_the_answer_says_it_in_words(tmp_path, torch_python):
 def test_every_kind_of_loop_is_taken_to_the_long_batch(fit, job):
     answer = fit(LOADERS, job, env={"COUNT": "2800"})
     assert answer["fails_at_step"] == answer["ahead"]["worst"]["step"] == 635 and answer["ahead"]["whole"]
-    assert answer["ending"] != "failed" and (answer["passes"] < 200) == (job != "counts_its_samples")
+    has_run_again = any("ran again with none skipped" in note for note in answer["notes"])
+    assert answer["ending"] != "failed" and has_run_again == (job == "counts_its_samples")
 
 
 @pytest.mark.parametrize("job", ["counted_in_rounds", "pairs"])
@@ -91,6 +92,7 @@ def test_a_random_order_is_sized_by_the_worst_draw(fit):
     assert answer["ahead"]["worst"] == {"step": None, "shape": [12000], "length": None, "evaluation": False}
 
 
+@pytest.mark.long
 def test_sorted_data_takes_few_steps(fit, tmp_path, torch_python):
     answer = fit(LOADERS, "ascending")
     assert answer["passes"] < 100 and answer["ahead"]["worst"]["step"] == 1000

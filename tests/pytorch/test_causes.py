@@ -152,6 +152,7 @@ def test_a_job_that_halves_its_batch_is_told_so(record):
     assert "float32 [4096, 100000]" in printed and "25% of that" in printed and "Find a tested fix" in printed
 
 
+@pytest.mark.long
 def test_batch_fits_once_shrunk_as_advised(record):
     percent = int(re.search(r"Shrink this batch to (\d+)%", said(record("working_set", "long_batch").report()))[1])
     assert record("working_set", "long_batch", str(24000 * percent // 100)).job.returncode == 0
@@ -203,6 +204,7 @@ def test_line_in_a_package_comes_with_its_caller(record):
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.long
 def test_generated_code_is_never_blamed(record, tmp_path, backend):
     env = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache"), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     recording = record("attribution", "compiled", backend, env=env)

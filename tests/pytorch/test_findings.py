@@ -102,17 +102,18 @@ def test_finding(tmp_path, torch_python, job, cause, summary, advice):
     ("job", "kind"),
     [
         ("jacobian", "create_graph"),
-        pytest.param("first_inference", "no_grad", marks=pytest.mark.long),
-        pytest.param("teacher", "no_grad", marks=pytest.mark.long),
-        pytest.param("widened", "keep_dtype", marks=pytest.mark.long),
-        pytest.param("copied_weights", "move_to_cpu", marks=pytest.mark.long),
-        pytest.param("loaded_weights", "map_location", marks=pytest.mark.long),
-        pytest.param("threads", "limit_calls", marks=pytest.mark.long),
-        pytest.param("coroutines", "limit_calls", marks=pytest.mark.long),
-        pytest.param("retained", "retain_graph", marks=pytest.mark.long),
-        pytest.param("checkpointing_in_eval_mode", "train_mode", marks=pytest.mark.long),
+        ("first_inference", "no_grad"),
+        ("teacher", "no_grad"),
+        ("widened", "keep_dtype"),
+        ("copied_weights", "move_to_cpu"),
+        ("loaded_weights", "map_location"),
+        ("threads", "limit_calls"),
+        ("coroutines", "limit_calls"),
+        ("retained", "retain_graph"),
+        ("checkpointing_in_eval_mode", "train_mode"),
     ],
 )
+@pytest.mark.long
 def test_fix_acts_on_it(tmp_path, torch_python, job, kind):
     folder = shutil.copytree(JOB.parent, tmp_path / "job")
     assert mend(folder, "2G", torch_python, JOB.name, job)["kinds"] == [kind]

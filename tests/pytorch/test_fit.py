@@ -87,12 +87,14 @@ def test_plain_sgd_is_seen_to_step_although_it_allocates_nothing(size, conda_tor
     assert_peak(answer, 2 * WEIGHTS)
 
 
+@pytest.mark.long
 def test_it_waits_for_a_scaled_step_after_accumulation(size):
     answer = size("mlp.py", "amp", "accumulate")
     assert reasons(answer) == [] and answer["passes"] >= 3 * 24
     assert_peak(answer, 5 * WEIGHTS)
 
 
+@pytest.mark.long
 def test_activations_with_and_without_checkpointing(size):
     layer, weights = 32768 * 512 * 4, 16 * 512 * 512 * 4
     plain, checkpointed = size("mlp.py", "tall", "sgd"), size("mlp.py", "tall", "sgd", "checkpoint")
@@ -148,6 +150,7 @@ def test_logging_a_value_is_no_reason_for_doubt(size):
     assert any("No backward pass" in note for note in answer["notes"])
 
 
+@pytest.mark.long
 def test_gpt2_under_trainer(size, models):
     answer = size("gpt2.py", "fp16", "checkpoint", env=models, flags=["--card", "A100-80G"])
     weights, logits = 124_439_808 * 4, 8 * 512 * 50257 * 4
@@ -208,6 +211,7 @@ def test_bad_flags_get_one_line(fit, flags):
     assert done.returncode == 2 and flags[0] in done.stderr and done.stderr.count("\n") == 1
 
 
+@pytest.mark.long
 def test_modelled_convolutions_make_the_peak_a_range(size, fit, torch_python):
     """PyTorch's tutorial on fusing batch norm reports these peaks for this job, on real cards with two cuDNNs."""
     old_interface = {"TORCH_CUDNN_V8_API_DISABLED": "1"}

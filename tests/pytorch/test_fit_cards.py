@@ -33,6 +33,7 @@ def reasons(answer):
     return {reason["kind"] for reason in answer["reasons"]}
 
 
+@pytest.mark.long
 def test_attention_that_older_cards_spell_out(job):
     command = job("""
         q = torch.empty(4, 32, 8192, 128, device="cuda", dtype=torch.bfloat16, requires_grad=True)
@@ -71,6 +72,7 @@ def test_a_job_that_sizes_itself_runs_on_the_card(job):
     assert answer["peak_allocated"] == pytest.approx(11 * GIB, rel=0.02) and names(answer["holding_cards"]) == {"L4"}
 
 
+@pytest.mark.long
 def test_one_that_only_looks_at_the_size_and_backs_off_does_not_fit(job):
     command = job("""
         torch.cuda.mem_get_info()
@@ -97,6 +99,7 @@ HOARDER = """
 """
 
 
+@pytest.mark.long
 def test_no_process_empties_its_cache_for_another(job, tmp_path):
     command, need = job(HOARDER), (1024 + 600 + 2 * 300) * MIB
     answer = fit(command, "--card=2G")

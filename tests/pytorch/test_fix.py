@@ -72,7 +72,7 @@ FAULTS = {
 }
 
 
-USUAL_FAULTS = "replay", "cycle", "second_model"
+USUAL_FAULTS = ("replay",)
 
 
 @pytest.mark.parametrize(
@@ -86,19 +86,14 @@ def test_the_fault_is_removed(folder, torch_python, job):
 
 FRAMEWORKS = [
     (["with_lightning.py"], "1500M", ["lightning"], "accumulate_grad_batches=2"),
-]
-LONG_FRAMEWORKS = [
     (["with_trainer.py", "32000"], "3G", ["models"], "+    gradient_accumulation_steps="),
     (["with_trl.py"], "2G", ["models", "trl"], "+        gradient_accumulation_steps="),
     (["with_accelerate.py", "settings.json"], "2G", ["models"], "Accelerator(gradient_accumulation_steps=2)"),
 ]
 
 
-@pytest.mark.parametrize(
-    ("words", "card", "needs", "setting"),
-    [pytest.param(*case, id=case[0][0]) for case in FRAMEWORKS]
-    + [pytest.param(*case, id=case[0][0], marks=pytest.mark.long) for case in LONG_FRAMEWORKS],
-)
+@pytest.mark.parametrize(("words", "card", "needs", "setting"), FRAMEWORKS, ids=[case[0][0] for case in FRAMEWORKS])
+@pytest.mark.long
 def test_a_fix_is_in_the_frameworks_terms(folder, torch_python, words, card, needs, setting):
     fix = mend(folder, card, torch_python, *words, env=packages(*needs))
     assert fix["kind"] == "smaller_batch" and setting in fix["edit"] and fix["trial"] == 3
@@ -261,6 +256,7 @@ def test_fit_recommends_a_round_batch_with_headroom(folder, torch_python):
         )
 
 
+@pytest.mark.long
 def test_fit_says_nothing_of_a_setting_that_has_no_effect(folder, torch_python):
     job = ["--steps", "2", "--card", "2G", "--", torch_python, "odd_settings.py"]
     result = vramtrace("fit", "--vary", "batch_size", *job, cwd=folder)

@@ -15,6 +15,7 @@ def fixes(*words, **options):
     return json.loads(result.stdout)["fixes"]
 
 
+@pytest.mark.long
 def test_only_as_many_layers_are_recomputed_as_the_card_needs(torch_python):
     tried = fixes("--card", "2500M", "--", torch_python, "one_sample.py", "blocks", cwd=JOBS / "fix")
     fix = tried[0]

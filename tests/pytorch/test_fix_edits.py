@@ -55,6 +55,7 @@ def test_a_line_that_ran_only_before_the_edit_proves_nothing(fixes):
     assert (fix["fits"], fix["result"]) == (False, "unproven") and "job.py:6" in fix["outcome"]
 
 
+@pytest.mark.long
 def test_a_variable_that_is_looked_up_by_name_is_not_dropped(fixes):
     text = """
         import torch
@@ -65,6 +66,7 @@ def test_a_variable_that_is_looked_up_by_name_is_not_dropped(fixes):
     assert "drop" not in [fix["kind"] for fix in fixes(text)]
 
 
+@pytest.mark.long
 def test_fewer_optimizer_steps_are_told(fixes):
     text = """
         import torch
@@ -81,6 +83,7 @@ def test_fewer_optimizer_steps_are_told(fixes):
     assert fix["fits"] and fix["results"] == "differ" and "takes 4 optimizer steps in place of 8" in fix["price"]
 
 
+@pytest.mark.long
 def test_a_job_that_backs_off_is_mended_until_it_need_not(fixes):
     text = """
         import torch

@@ -25,6 +25,7 @@ def added(fix):
     return [line[1:].strip() for line in fix["edit"].splitlines()[2:] if line.startswith("+")]
 
 
+@pytest.mark.long
 def test_the_batch_is_lowered_in_the_file_to_a_value_that_the_job_takes(first_fix):
     fix, *others = first_fix("2G", batch_size=12, max_length=512)
     assert (fix["text"], added(fix)) == ("Lower train.batch_size from 12 to 6.", ['"batch_size": 6,'])

@@ -37,6 +37,7 @@ def torch_job(folder, python, name, card="2G", max_size="1m"):
     return recording, figures, result
 
 
+@pytest.mark.long
 def test_a_dropped_peak_is_still_shown_and_exported(tmp_path, torch_python):
     recording, figures, result = torch_job(tmp_path, torch_python, "spike")
     (process,) = result["processes"]
@@ -53,6 +54,7 @@ def test_a_dropped_peak_is_still_shown_and_exported(tmp_path, torch_python):
     assert sum(int(line.split()[-1]) for line in folded.stdout.splitlines()) == figures["allocated"]
 
 
+@pytest.mark.long
 def test_a_slow_leak_is_measured_over_the_whole_run(tmp_path, torch_python):
     recording, figures, result = torch_job(tmp_path, torch_python, "slow_leak", card="1700M")
     verdict = result["verdict"]

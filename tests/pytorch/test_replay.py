@@ -70,6 +70,7 @@ def test_random_workloads_on_conda(tmp_path, conda_torch_python):
     compare(tmp_path, conda_torch_python, SEEDS[:3], [*SETTINGS[:5], "roundup_power2_divisions:[4:1,32:2,>:8]"], "2G")
 
 
+@pytest.mark.long
 def test_models(tmp_path, torch_python):
     models = ["transformer", "conv_net", "lstm", "gpt2", "resnet50"]
     compare(
@@ -77,10 +78,12 @@ def test_models(tmp_path, torch_python):
     )
 
 
+@pytest.mark.long
 def test_private_pools_and_the_fraction(tmp_path, torch_python):
     compare(tmp_path, torch_python, ["graphs", "memory_pool", "capped"], SETTINGS[:3], "2G")
 
 
+@pytest.mark.long
 def test_smallest_card_is_the_smallest(tmp_path, torch_python):
     (recorded,) = run_all(tmp_path / "recorded", torch_python, ["transformer"], "16G", None)
     card = whatif(recorded["trace"])["smallest_card"]
@@ -102,6 +105,7 @@ def test_growing_job_lasts_as_long_as_predicted(tmp_path, torch_python):
     assert failed_in + answer["more_steps"] + 1 == lasted_until
 
 
+@pytest.mark.long
 def test_larger_step_is_continued_from_a_whole_one(tmp_path, torch_python):
     job = [torch_python, JOBS / "causes/working_set.py", "long_batch"]
     recording = Recording(tmp_path, *job)

@@ -25,6 +25,7 @@ def fault_in(expected, conclusions, outputs):
     return None if agree(*outputs) == (not findings) else f"real floats say otherwise: {outputs}"
 
 
+@pytest.mark.long
 def test_each_verdict_is_that_of_real_floats(tmp_path, torch_python):
     probe = f'LD_PRELOAD="$LD_PRELOAD {SIMULATOR}/libvramtrace-probe.so" exec "$@"'
     command = simulated("sh", "-c", probe, "sh", torch_python, JOBS / "paired.py", tmp_path, card="8G")

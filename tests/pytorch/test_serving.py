@@ -72,6 +72,7 @@ def test_fix_mends_a_server_that_never_ends(tmp_path, model):
     assert fix["fits"] and not fix["finished"] and fix["command"][-2:] == ["-c", changes(recording.report())["-c"]]
 
 
+@pytest.mark.long
 def test_generate(tmp_path, torch_python):
     script, env = shutil.copy(SERVING / "with_generate.py", tmp_path / "job.py"), packages("models")
     report = Recording(tmp_path, torch_python, script, "512", card="1G", env=env).report()
@@ -83,6 +84,7 @@ def test_generate(tmp_path, torch_python):
     assert cache <= kinds(recording.report())["kv_cache"] < 1.15 * cache  # at the peak, one tensor is there twice
 
 
+@pytest.mark.long
 def test_a_vae_that_fails_is_named(tmp_path, torch_python):
     job = [torch_python, SERVING / "with_diffusers.py", "8", "512"]
     recording = Recording(tmp_path, *job, card="2G", env=packages("models", "diffusers"))

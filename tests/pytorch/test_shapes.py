@@ -19,6 +19,7 @@ def test_each_is_pytorchs(tmp_path, name):
     assert site["shapes"] == [{"shape": [4, 119, 64], "dtype": "float32", "least": [4, 100, 64], "varies": [1]}]
 
 
+@pytest.mark.long
 def test_models(tmp_path, torch_python):
     models = ["transformer", "conv_net", "lstm", "gpt2", "resnet50"]
     env = {"PYTHONPATH": environment("models") / "site-packages"}

@@ -28,6 +28,7 @@ def test_checks_of_computed_floats_pass(name):
     assert output(simulate(environment(name) / "bin/python", JOBS / "sound.py")) == {}
 
 
+@pytest.mark.long
 def test_generate_stops_and_builds_no_needless_mask(torch_python):
     env = {"PYTHONPATH": environment("models") / "site-packages"}
     on_card = output(simulate(torch_python, STEERED, "llama", "cuda", env=env))
@@ -46,6 +47,7 @@ def test_objects_cross_nccl(torch_python, tmp_path):
     assert result == {"gathered": [{"rank": 0}, {"rank": 1, "more": "x" * 99}], "sent": ["from 1"], "sum": [3, 5, 3]}
 
 
+@pytest.mark.long
 def test_what_compiled_code_changes_is_never_stale(torch_python, tmp_path):
     env = {"TORCHINDUCTOR_CACHE_DIR": tmp_path, "TRITON_HOME": tmp_path, "TORCHINDUCTOR_COMPILE_THREADS": 1}
     assert output(simulate(torch_python, STEERED, "compiled", env=env)) == {"changed": 0, "beside": 18, "graphs": 2}

@@ -54,6 +54,7 @@ def fix(folder, *words):
     return json.loads(vramtrace("fix", "--yes", "--json", *words, cwd=folder, timeout=900).stdout)
 
 
+@pytest.mark.long
 def test_a_real_workspace_makes_the_twin_fail_and_serves_a_smaller_batch(tmp_path, torch_python):
     (tmp_path / "job.py").write_text(GREEDY)
     recording = Recording(tmp_path, torch_python, "job.py", card="2G", env={"GREED": 3})
@@ -66,6 +67,7 @@ def test_a_real_workspace_makes_the_twin_fail_and_serves_a_smaller_batch(tmp_pat
     assert real.job.returncode == 0 and peak <= smaller["peak_allocated"] <= 1.01 * peak
 
 
+@pytest.mark.long
 def test_the_twin_of_a_real_card_that_we_do_not_know_has_no_room_for_cublas_either(tmp_path, torch_python):
     trace = tmp_path / "real.vramtrace"
     recorded = gzip.decompress((ROOT / "tests/samples/h100/full_before_cublas.vramtrace.gz").read_bytes())
@@ -76,6 +78,7 @@ def test_the_twin_of_a_real_card_that_we_do_not_know_has_no_room_for_cublas_eith
     assert answer["same_request"] and answer["same_line"] and answer["twin_failure"]["requested"] == 64 * MIB
 
 
+@pytest.mark.long
 def test_a_change_that_only_just_runs_is_no_fix(tmp_path, torch_python):
     (tmp_path / "job.py").write_text(ONLY_JUST)
     answer = fix(tmp_path, "--card", "8G", "--", torch_python, "job.py", 7700)
@@ -83,6 +86,7 @@ def test_a_change_that_only_just_runs_is_no_fix(tmp_path, torch_python):
     assert (best["result"], best["fits"]) == ("tight", False) and "to spare" in best["outcome"] and best["edit"]
 
 
+@pytest.mark.long
 def test_a_job_that_takes_what_is_left_needs_no_margin(tmp_path, torch_python):
     filling = (
         "rest = torch.empty(max(torch.cuda.mem_get_info()[0] - (40 << 20), 0), dtype=torch.uint8, device='cuda')\n"
